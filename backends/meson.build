@@ -1,0 +1,4 @@
+backends_include = include_directories('.')
+
+subdir('lower')
+subdir('script')

@@ -1,0 +1,68 @@
+// Everything that can be indexed, as recorded: Funcs, Inputs and constant Buffers.
+#pragma once
+
+#include <weft/runtime.h>
+#include <weft/ir/directive.hpp>
+
+#include <optional>
+
+namespace weft::ir {
+
+/// `f(indices...) = values`, once for each point of the domain where every predicate holds.
+///
+/// In an update, an index that is just a Var is pure: every read of the Func itself has that Var in the same place.
+/// No other Var appears anywhere in the definition.
+struct Definition {
+  std::vector<NodePtr> indices;  // of the pure definition: distinct Vars
+  std::vector<NodePtr> values;   // one per tuple element
+  std::shared_ptr<const Domain> domain;
+  std::vector<NodePtr> predicates;
+  Location where;
+};
+
+/// The strides that an argument runs directly with. By default: 1 in dimension 0, and none negative.
+struct Layout {
+  uint32_t any_stride = 0;  // one bit per dimension
+  int32_t interleaved = 0;  // if not 0: the last dimension has stride 1 and this extent, and dimension 0 this stride
+  bool operator==(const Layout&) const = default;
+};
+
+/// A Func computed by `int function(arguments..., weft_buffer* output...)`, which returns 0 on success.
+struct ExternStage {
+  /// A scalar, or an image that is passed as a `const weft_buffer*`.
+  struct Argument {
+    NodePtr scalar;
+    std::shared_ptr<const Image> image;
+    std::vector<NodePtr> first, last;  // the box that one output point reads, in terms of the Func's Vars
+  };
+  std::shared_ptr<const ForeignFunction> function;
+  std::vector<Argument> arguments;
+};
+
+/// The Buffer behind a constant. It may still change, so a backend copies it when it compiles.
+struct ConstantData {
+  const void* data = nullptr;  // the element at the mins
+  std::vector<weft_dim> dims;
+  std::shared_ptr<const void> owner;
+};
+
+struct Image {
+  /// A placeholder is what rfactor, in and clone_in return: it has a schedule, and lowering makes its definitions.
+  enum class Kind : uint8_t { func, input, constant, placeholder };
+  Kind kind = Kind::func;
+  uint64_t id = 0;  // unique in the process, and above 0
+  std::string name;
+  std::vector<Type> types;  // one per tuple element
+  int rank = 0;
+  Location where;
+
+  std::vector<VariablePtr> variables;   // one Var per dimension, of all but a constant or an undefined Func
+  std::vector<Definition> definitions;  // the pure one, then the updates; none for an extern stage
+  std::optional<ExternStage> extern_stage;
+  ConstantData constant;
+  Layout layout;
+  std::vector<Directive> schedule;
+};
+using ImagePtr = std::shared_ptr<const Image>;
+
+}  // namespace weft::ir

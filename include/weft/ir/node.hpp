@@ -1,0 +1,65 @@
+// Recorded expressions: an immutable DAG that the typed front end builds and every backend reads.
+#pragma once
+
+#include <weft/error.hpp>
+#include <weft/ir/op.hpp>
+#include <weft/ir/type.hpp>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::ir {
+
+struct Domain;
+struct Image;
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+/// A Var, RVar or Param. Its address is its identity; the name is only a label.
+struct Variable {
+  enum class Kind : uint8_t { pure, reduction, parameter };
+  Kind kind = Kind::pure;
+  Type type = Type::i32;
+  std::string name;
+  Location where;
+};
+using VariablePtr = std::shared_ptr<const Variable>;
+
+/// A C function. `address` is null where only the symbol is known.
+struct ForeignFunction {
+  std::string symbol;
+  void* address = nullptr;
+  Type result = Type::i32;
+  std::vector<Type> parameters;
+  Location where;
+};
+
+struct Node {
+  Op op = Op::constant;
+  Type type = Type::i32;
+  uint64_t bits = 0;
+  std::vector<NodePtr> operands;
+
+  VariablePtr variable;                            // variable
+  std::shared_ptr<const Domain> domain;            // variable, when it is an axis of an RDom
+  std::shared_ptr<const Image> image;              // load, and the buffer_* of an Input
+  uint64_t output_id = 0;                          // the buffer_* of an output Func: its Image::id, which owns nothing
+  std::shared_ptr<const ForeignFunction> foreign;  // call_extern
+  std::string message;  // require and print: each "{}" stands for the next detail, and "{{" and "}}" for braces
+  Location where;       // where it is known
+};
+
+/// One axis of a reduction domain. Its bounds are i32, and depend on no Var, RVar or Func.
+struct Axis {
+  VariablePtr variable;
+  NodePtr min, extent;
+};
+
+/// The box of an RDom, innermost axis first.
+struct Domain {
+  std::vector<Axis> axes;
+  Location where;
+};
+
+}  // namespace weft::ir

@@ -1,0 +1,30 @@
+// A recorded pipeline: what a backend compiles.
+#pragma once
+
+#include <weft/ir/image.hpp>
+
+namespace weft::ir {
+
+/// A Param or an Input.
+struct PipelineInput {
+  VariablePtr scalar;
+  ImagePtr image;
+};
+
+/// `pipeline.require`: a condition on Params and shapes that is checked on entry and assumed afterwards.
+struct Requirement {
+  NodePtr condition;
+  std::string message;
+  Location where;
+};
+
+/// A call's arguments are the inputs in order, then one buffer for each tuple element of each output.
+struct Pipeline {
+  std::string name;
+  std::vector<PipelineInput> inputs;
+  std::vector<ImagePtr> outputs;
+  std::vector<Requirement> requirements;
+  Location where;
+};
+
+}  // namespace weft::ir

@@ -1,0 +1,88 @@
+/* The C ABI between a program and the pipelines that it calls. Link with weft-runtime. */
+#ifndef WEFT_RUNTIME_H
+#define WEFT_RUNTIME_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WEFT_API __attribute__((visibility("default")))
+#define WEFT_ABI_VERSION 1
+#define WEFT_MAX_RANK 16
+
+typedef enum weft_type {
+  WEFT_BOOL = 1,
+  WEFT_I8,
+  WEFT_I16,
+  WEFT_I32,
+  WEFT_I64,
+  WEFT_U8,
+  WEFT_U16,
+  WEFT_U32,
+  WEFT_U64,
+  WEFT_F16,
+  WEFT_BF16,
+  WEFT_F32,
+  WEFT_F64,
+  WEFT_POINTER
+} weft_type;
+
+/* The stride counts elements. min + extent is at most INT32_MAX + 1. */
+typedef struct weft_dim {
+  int32_t min;
+  int32_t extent;
+  int64_t stride;
+} weft_dim;
+
+typedef struct weft_device weft_device;
+
+/* A view of an array. It owns neither its elements nor its dimensions. Dimension 0 is innermost. */
+typedef struct weft_buffer {
+  void* data; /* the element at the mins; on a device, an address that only the device understands */
+  weft_dim* dims;
+  int32_t type; /* a weft_type */
+  int32_t rank;
+  const weft_device* device; /* NULL: host memory */
+  uint64_t device_handle;
+} weft_buffer;
+
+static inline weft_buffer weft_wrap(const void* data, weft_type type, int32_t rank, weft_dim* dims) {
+  weft_buffer buffer = {(void*)data, dims, (int32_t)type, rank, NULL, 0};
+  return buffer;
+}
+
+/* Lends threads to a call, in place of the default pool. */
+typedef struct weft_executor {
+  /* Runs work(argument) once, on any thread, at any later time. A call finishes even if that is after it returns. */
+  void (*submit)(void* user, void (*work)(void* argument), void* argument);
+  void* user;
+  int32_t threads; /* how many may usefully run at once, counting the caller */
+} weft_executor;
+
+/* Supplies a call's scratch memory. Both functions are called from any thread. */
+typedef struct weft_allocator {
+  void* (*allocate)(void* user, size_t bytes, size_t alignment); /* NULL: out of memory */
+  void (*release)(void* user, void* memory, size_t bytes);
+  void* user;
+} weft_allocator;
+
+/* Settings for calls. All zero means the defaults. */
+typedef struct weft_context {
+  weft_executor executor;
+  weft_allocator allocator;
+  int32_t max_threads; /* counting the caller; 0: no limit */
+  int32_t cancelled;   /* read and written atomically; not 0 stops the calls that use this context */
+  void* reserved[8];
+} weft_context;
+
+/* The message of the last call that failed on this thread. */
+WEFT_API const char* weft_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEFT_RUNTIME_H */

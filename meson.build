@@ -1,0 +1,20 @@
+project(
+  'weft',
+  'cpp',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0 WITH LLVM-exception',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'buildtype=release'],
+)
+
+cpp = meson.get_compiler('cpp')
+pkgconfig = import('pkgconfig')
+threads_dep = dependency('threads')
+
+subdir('include')
+subdir('runtime')
+subdir('backends')
+if get_option('tests')
+  subdir('test')
+endif

@@ -1,0 +1,95 @@
+/* The ABI between generated code and the runtime. It is versioned by WEFT_ABI_VERSION.
+ *
+ * Generated code is a kernel and the closures outlined from it. Each takes the frame that it runs in and returns a
+ * status: 0, or an Errc. A function here that returns a status other than 0 has already recorded the failure, and the
+ * generated code then returns at once, through weft_rt_unwind. Only a call's first failure is reported.
+ */
+#ifndef WEFT_KERNEL_ABI_H
+#define WEFT_KERNEL_ABI_H
+
+#include <weft/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One activation of a kernel or closure. It owns the memory and the tasks that the activation makes. */
+typedef struct weft_frame weft_frame;
+
+/* arguments[i] points to a scalar's value, or to a weft_buffer that has its declared layout, is aligned to its
+ * element type, and, if it is an output, overlaps no other argument. */
+typedef int32_t (*weft_kernel)(weft_frame* frame, void* const* arguments);
+
+enum { WEFT_SCALAR_ARGUMENT, WEFT_INPUT_ARGUMENT, WEFT_OUTPUT_ARGUMENT };
+
+typedef struct weft_argument_info {
+  const char* name;
+  int32_t role;
+  int32_t type;
+  int32_t rank;
+  uint32_t any_stride; /* as in ir::Layout */
+  int32_t interleaved;
+} weft_argument_info;
+
+typedef struct weft_pipeline_info {
+  int32_t abi_version;
+  int32_t strict_layout;
+  const char* name;
+  const char* location; /* the user's "file:line", or "" */
+  weft_kernel kernel;
+  const weft_argument_info* arguments;
+  int32_t argument_count;
+} weft_pipeline_info;
+
+/* Validates the arguments, repacks those that need it, and runs the kernel. */
+WEFT_API int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* context, void* const* arguments);
+
+/* Runs the kernel as far as its needs, and reports them as Executable::required does. */
+WEFT_API int32_t weft_rt_required(const weft_pipeline_info* pipeline, void* const* arguments, weft_dim* const* regions);
+
+/* Checks that an argument covers `box`, a (min, extent) per dimension; under weft_rt_required, records the box.
+ * An empty box is always covered. `readers` says who needs it. */
+WEFT_API int32_t weft_rt_need(weft_frame* frame, int32_t argument, const int64_t* box, const char* readers);
+
+/* Not 0 under weft_rt_required: the kernel then returns 0 once it has stated its needs. */
+WEFT_API int32_t weft_rt_is_query(const weft_frame* frame);
+
+/* Messages: each "{}" stands for the next detail, and "{{" and "}}" for braces. `types` has a letter per detail:
+ * i (signed), u (unsigned), b (boolean), f (the bits of a double) or p (pointer). */
+WEFT_API int32_t weft_rt_fail(weft_frame* frame, int32_t code, const char* message, const char* types,
+                              const uint64_t* details);
+WEFT_API void weft_rt_print(const char* message, const char* types, const uint64_t* details);
+
+/* Not 0 once the call has failed or has been cancelled. */
+WEFT_API int32_t weft_rt_poll(weft_frame* frame);
+
+/* Stops and waits for the frame's tasks, which may use the caller's stack, and returns the call's status.
+ * The runtime releases the frame's memory after the generated function has returned. */
+WEFT_API int32_t weft_rt_unwind(weft_frame* frame);
+
+/* Memory for the product of `extents` elements (an extent below 0 counts as 0), aligned to 64 bytes, with 64 readable
+ * bytes on either side. NULL after recording out_of_memory, which covers a product that overflows. */
+WEFT_API void* weft_rt_allocate(weft_frame* frame, int64_t element_size, int32_t rank, const int64_t* extents,
+                                const char* name);
+WEFT_API void weft_rt_release(weft_frame* frame, void* memory);
+
+/* Runs body over parts [first, last) that together make up [begin, end), and returns when all have finished. */
+typedef int32_t (*weft_loop_body)(weft_frame* frame, int64_t first, int64_t last, const void* closure);
+WEFT_API int32_t weft_rt_parallel_for(weft_frame* frame, int64_t begin, int64_t end, weft_loop_body body,
+                                      const void* closure);
+
+/* Names a task of the same frame. 0, like the token of any finished task, means done. */
+typedef uint64_t weft_token;
+typedef int32_t (*weft_task_body)(weft_frame* frame, const void* closure);
+
+/* Copies the closure and runs body once every task in `after` has finished. While too many of the frame's tasks are
+ * unfinished it runs or waits for some, so run-ahead is bounded. Once the call has failed, tasks are skipped. */
+WEFT_API int32_t weft_rt_spawn(weft_frame* frame, weft_task_body body, const void* closure, int64_t closure_size,
+                               const weft_token* after, int32_t after_count, weft_token* token);
+WEFT_API int32_t weft_rt_await(weft_frame* frame, weft_token token);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEFT_KERNEL_ABI_H */

@@ -1,0 +1,1 @@
+runtime_include = include_directories('..')
