@@ -9,6 +9,8 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
+# Aggregates are built with their trailing members left out, on purpose.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
 

@@ -46,7 +46,7 @@ struct For {
   Expr variable;
   Expr begin, end;
   LoopKind kind = LoopKind::serial;
-  Block body = {};
+  Block body;
   /// Vectorized and unrolled loops: a constant that `end - begin` never exceeds. The loop may be shorter, or empty.
   int64_t max_extent = 0;
   bool may_partition = true;
@@ -61,7 +61,7 @@ struct While {
 struct If {
   Expr condition;
   Block then_body;
-  Block else_body = {};
+  Block else_body;
 };
 
 /// Dense, uninitialized storage that lives to the end of the block, or to a Free in the same block.
