@@ -2,3 +2,4 @@ backends_include = include_directories('.')
 
 subdir('lower')
 subdir('script')
+subdir('mlir')

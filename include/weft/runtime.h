@@ -75,7 +75,9 @@ typedef struct weft_context {
   weft_allocator allocator;
   int32_t max_threads; /* counting the caller; 0: no limit */
   int32_t cancelled;   /* read and written atomically; not 0 stops the calls that use this context */
-  void* reserved[8];
+  /* Set by a call that leaves device work running. Waits for it, and returns 0, or an Errc with its message. */
+  int32_t (*sync)(struct weft_context* context, const char** message);
+  void* reserved[7];
 } weft_context;
 
 /* The message of the last call that failed on this thread. */
