@@ -8,8 +8,8 @@ namespace weft::ir::loop {
 /// Whether `e` is an f32 exp, log, pow, sin, cos, tan, tanh, atan2 or erf.
 bool is_expandable_math(const Expr& e);
 
-/// Rewrites a node that passes `is_expandable_math`, and returns any other unchanged. Its operands are used as they are.
-/// docs/math.md gives the error of each function.
+/// Rewrites a node that passes `is_expandable_math`, and returns any other unchanged. Its operands are used as they
+/// are. docs/math.md gives the error of each function.
 ///
 /// The result has no loads and no f64. Besides plain f32 and 32-bit integer operations it holds `trunc` (in pow), `fma`
 /// (only if `use_fma`, which says that the target fuses it in hardware) and 32 x 32 -> 64-bit products (in sin, cos and

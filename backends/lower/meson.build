@@ -5,6 +5,7 @@ loop_ir_sources = files(
 
 lower_sources = files(
   'large_stack.cpp',
+  'math.cpp',
 )
 
 lower_lib = static_library(
