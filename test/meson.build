@@ -1,6 +1,9 @@
 doctest_dep = dependency('doctest')
-test_main_lib = static_library('test-main', 'main.cpp', dependencies: doctest_dep)
+# Optimizing a test takes far longer than running it.
+test_args = ['-O0']
+test_main_lib = static_library('test-main', 'main.cpp', cpp_args: test_args, dependencies: doctest_dep)
 test_dep = declare_dependency(
+  compile_args: test_args,
   link_with: test_main_lib,
   include_directories: include_directories('.'),
   dependencies: [doctest_dep, weft_dep, threads_dep],
