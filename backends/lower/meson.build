@@ -1,6 +1,10 @@
 loop_ir_sources = files(
   'ir/expr.cpp',
+  'ir/print_expr.cpp',
+  'ir/spelling.cpp',
   'ir/stmt.cpp',
+  'verify.cpp',
+  'verify_tokens.cpp',
 )
 
 lower_sources = files(

@@ -1,0 +1,12 @@
+// The loop IR as Weft Script.
+#pragma once
+
+#include "lower/ir/print_expr.hpp"
+#include "lower/ir/stmt.hpp"
+
+namespace weft::ir::loop {
+
+/// Text that parses back to the same structure, if the module passes `verify`.
+std::string print(const Module& module);
+
+}  // namespace weft::ir::loop
