@@ -20,17 +20,6 @@ typedef struct weft_frame weft_frame;
  * element type, and, if it is an output, overlaps no other argument. */
 typedef int32_t (*weft_kernel)(weft_frame* frame, void* const* arguments);
 
-enum { WEFT_SCALAR_ARGUMENT, WEFT_INPUT_ARGUMENT, WEFT_OUTPUT_ARGUMENT };
-
-typedef struct weft_argument_info {
-  const char* name;
-  int32_t role;
-  int32_t type;
-  int32_t rank;
-  uint32_t any_stride; /* as in ir::Layout */
-  int32_t interleaved;
-} weft_argument_info;
-
 typedef struct weft_pipeline_info {
   int32_t abi_version;
   int32_t strict_layout;
@@ -46,6 +35,23 @@ WEFT_API int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* c
 
 /* Runs the kernel as far as its needs, and reports them as Executable::required does. */
 WEFT_API int32_t weft_rt_required(const weft_pipeline_info* pipeline, void* const* arguments, weft_dim* const* regions);
+
+/* Bit i stands for weft::runtime::cpu_features[i], in cpu_features.hpp. */
+WEFT_API uint64_t weft_rt_cpu_features(void);
+
+/* One compilation of a pipeline, and the CPU features that it needs. */
+typedef struct weft_variant {
+  const weft_pipeline_info* pipeline;
+  uint64_t features;
+} weft_variant;
+
+/* The first variant that this CPU can run. If there is none, NULL, and weft_last_error says what the CPU lacks. */
+WEFT_API const weft_pipeline_info* weft_rt_choose(const weft_variant* variants, int32_t count);
+
+/* Every object puts a pointer to its weft_entry in this section, and defines this symbol, weakly, as the section's
+ * start and end. So a shared library of such objects lists them all. */
+#define WEFT_ENTRY_SECTION "weft_entries"
+#define WEFT_ENTRY_TABLE "weft_entry_table"
 
 /* Checks that an argument covers `box`, a (min, extent) per dimension; under weft_rt_required, records the box.
  * An empty box is always covered. `readers` says who needs it. */
@@ -82,8 +88,9 @@ WEFT_API int32_t weft_rt_parallel_for(weft_frame* frame, int64_t begin, int64_t 
 typedef uint64_t weft_token;
 typedef int32_t (*weft_task_body)(weft_frame* frame, const void* closure);
 
-/* Copies the closure and runs body once every task in `after` has finished. While too many of the frame's tasks are
- * unfinished it runs or waits for some, so run-ahead is bounded. Once the call has failed, tasks are skipped. */
+/* Copies the closure, to an address aligned to 16 bytes, and runs body once every task in `after` has finished. While
+ * too many of the frame's tasks are unfinished it runs or waits for some, so run-ahead is bounded. Once the call has
+ * failed, tasks are skipped. */
 WEFT_API int32_t weft_rt_spawn(weft_frame* frame, weft_task_body body, const void* closure, int64_t closure_size,
                                const weft_token* after, int32_t after_count, weft_token* token);
 WEFT_API int32_t weft_rt_await(weft_frame* frame, weft_token token);

@@ -54,6 +54,25 @@ static inline weft_buffer weft_wrap(const void* data, weft_type type, int32_t ra
   return buffer;
 }
 
+/* What a call returns. These are the values of weft::Errc, and the list only grows. */
+typedef enum weft_status {
+  WEFT_OK,
+  WEFT_UNBOUND_INPUT,
+  WEFT_BAD_DEFINITION,
+  WEFT_BAD_SCHEDULE,
+  WEFT_OUT_OF_BOUNDS,
+  WEFT_BAD_ARGUMENT,
+  WEFT_REQUIREMENT_FAILED,
+  WEFT_EXTERN_FAILED,
+  WEFT_OUT_OF_MEMORY,
+  WEFT_CANCELLED,
+  WEFT_SYNTAX,
+  WEFT_LIMIT,
+  WEFT_DEVICE,
+  WEFT_UNSUPPORTED,
+  WEFT_INTERNAL
+} weft_status;
+
 /* Lends threads to a call, in place of the default pool. */
 typedef struct weft_executor {
   /* Runs work(argument) once, on any thread, at any later time. A call finishes even if that is after it returns. */
@@ -80,8 +99,47 @@ typedef struct weft_context {
   void* reserved[7];
 } weft_context;
 
-/* The message of the last call that failed on this thread. */
+/* The message of the last call that failed on this thread. It lasts until the next one fails. */
 WEFT_API const char* weft_last_error(void);
+
+/* Sets how many bytes of idle scratch memory are kept for later calls, and frees what is over. The default is 256 MiB.
+ */
+WEFT_API void weft_set_scratch_cache_limit(size_t bytes);
+
+enum { WEFT_SCALAR_ARGUMENT, WEFT_INPUT_ARGUMENT, WEFT_OUTPUT_ARGUMENT };
+
+typedef struct weft_argument_info {
+  const char* name;
+  int32_t role;
+  int32_t type; /* a weft_type */
+  int32_t rank;
+  uint32_t any_stride; /* one bit for each dimension that runs directly with any stride */
+  int32_t interleaved; /* if not 0: the last dimension has stride 1 and this extent, and dimension 0 this stride */
+} weft_argument_info;
+
+/* A pipeline that was compiled ahead of time. `arguments[i]` points to a scalar's value or to a weft_buffer. */
+typedef struct weft_entry {
+  int32_t abi_version; /* first in every version */
+  int32_t argument_count;
+  const char* name;
+  const weft_argument_info* arguments;
+  int32_t (*run)(weft_context* context, void* const* arguments);
+  /* Runs nothing, and sets the mins and extents of regions[i], unless it is NULL, to what is read of input i. */
+  int32_t (*required)(void* const* arguments, weft_dim* const* regions);
+  /* WEFT_UNSUPPORTED if this CPU cannot run the pipeline. */
+  int32_t (*check_cpu)(void);
+  /* weft_last_error of the runtime that the pipeline is linked with. */
+  const char* (*last_error)(void);
+} weft_entry;
+
+/* A shared library of such pipelines. */
+typedef struct weft_bundle weft_bundle;
+
+/* Returns 0, or a status with its message in weft_last_error. Opening a library runs its code, so trust it first. */
+WEFT_API int32_t weft_bundle_open(const char* path, weft_bundle** bundle);
+WEFT_API void weft_bundle_close(weft_bundle* bundle);
+/* The pipelines, which last until the bundle is closed. NULL from the index past the last one. */
+WEFT_API const weft_entry* weft_bundle_entry(const weft_bundle* bundle, size_t index);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,20 @@
+// Checking a call's arguments before anything runs.
+#pragma once
+
+#include "runtime/call.hpp"
+
+namespace weft::runtime {
+
+/// What the check learns of one argument.
+struct Placement {
+  uintptr_t begin, end;  // the bytes that it spans: none for a scalar or an empty buffer
+  bool needs_repacking;
+};
+
+/// Fills one Placement for each argument, or records a failure.
+int32_t check_arguments(Call& call, Placement* placements);
+
+/// What a query needs: it reads no elements, so it checks only types and shapes.
+int32_t check_shapes(Call& call);
+
+}  // namespace weft::runtime

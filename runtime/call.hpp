@@ -1,0 +1,53 @@
+// The state of one call, and of each activation of generated code within it.
+#pragma once
+
+#include "runtime/kernel_abi.h"
+
+#include <atomic>
+
+namespace weft::runtime {
+
+struct Allocation;
+class TaskSet;
+class Team;
+
+/// It lives on the caller's stack. No other thread touches it once the kernel's frame has finished.
+struct Call {
+  const weft_pipeline_info* pipeline = nullptr;
+  const weft_context* context = nullptr;  // never null
+  void* const* arguments = nullptr;
+  weft_dim* const* regions = nullptr;  // only under weft_rt_required
+  bool is_query = false;
+
+  std::atomic<int32_t> status{WEFT_OK};
+  char* message = nullptr;  // of the first failure, from malloc
+
+  // Set by the caller's thread at the first parallel loop or task.
+  int threads = 0;
+  Team* team = nullptr;
+};
+
+}  // namespace weft::runtime
+
+struct weft_frame {
+  weft::runtime::Call* call = nullptr;
+  const weft_frame* parent = nullptr;
+  weft::runtime::Allocation* allocations = nullptr;
+  weft::runtime::TaskSet* tasks = nullptr;
+};
+
+namespace weft::runtime {
+
+/// Waits for the frame's tasks, and drops their set.
+void finish_tasks(weft_frame& frame);
+void release_allocations(weft_frame& frame);
+
+/// Ends an activation. Tasks come first, because they may use the memory.
+inline void finish(weft_frame& frame) {
+  if (frame.tasks != nullptr) finish_tasks(frame);
+  if (frame.allocations != nullptr) release_allocations(frame);
+}
+
+inline int32_t status_of(const weft_frame& frame) { return frame.call->status.load(std::memory_order_acquire); }
+
+}  // namespace weft::runtime
