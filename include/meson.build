@@ -3,3 +3,12 @@ install_subdir('weft', install_dir: get_option('includedir'))
 
 weft_dep = declare_dependency(include_directories: public_include)
 meson.override_dependency('weft', weft_dep)
+
+# Each .pc file names its directories through variables, so that its uninstalled twin points into the build.
+pkgconfig.generate(
+  name: 'weft',
+  description: 'Image and array pipelines: the language and its interpreter, as headers',
+  extra_cflags: '-I${headers}',
+  variables: {'headers': '${prefix}' / get_option('includedir')},
+  uninstalled_variables: {'headers': meson.current_source_dir()},
+)

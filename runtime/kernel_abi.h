@@ -73,7 +73,7 @@ WEFT_API int32_t weft_rt_poll(weft_frame* frame);
  * The runtime releases the frame's memory after the generated function has returned. */
 WEFT_API int32_t weft_rt_unwind(weft_frame* frame);
 
-/* Memory for the product of `extents` elements (an extent below 0 counts as 0), aligned to 64 bytes, with 64 readable
+/* Memory for the product of `extents` elements (an extent below 0 counts as 0), aligned to 64 bytes, with 256 readable
  * bytes on either side. NULL after recording out_of_memory, which covers a product that overflows. */
 WEFT_API void* weft_rt_allocate(weft_frame* frame, int64_t element_size, int32_t rank, const int64_t* extents,
                                 const char* name);

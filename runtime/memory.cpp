@@ -10,7 +10,7 @@
 
 namespace weft::runtime {
 
-/// Stands just before the elements, where it is also the padding that generated code may read.
+/// Stands just before the elements, in the padding that generated code may read.
 struct alignas(cache_line) Allocation {
   void* block;
   size_t block_bytes;
@@ -20,6 +20,7 @@ struct alignas(cache_line) Allocation {
 
 namespace {
 
+constexpr size_t padding = 256;
 constexpr int64_t max_allocation_bytes = int64_t{1} << 40;
 
 // Large blocks all start at a page, so their rows would compete for the same cache sets. Each is shifted a little.
@@ -52,7 +53,7 @@ int64_t size_in_bytes(int64_t element_size, std::span<const int64_t> extents) {
 }
 
 Allocation* allocate(const weft_allocator& allocator, size_t element_bytes) {
-  size_t bytes = sizeof(Allocation) + element_bytes + cache_line;
+  size_t bytes = padding + element_bytes + padding;
   size_t shift = 0;
   void* block = nullptr;
   if (allocator.allocate != nullptr) {
@@ -64,8 +65,9 @@ Allocation* allocate(const weft_allocator& allocator, size_t element_bytes) {
     block = take_block(bytes);
     shift = reinterpret_cast<uintptr_t>(block) / shifted_from_bytes * 0x9E3779B1U / 65536 % shift_count * shift_step;
   }
-  return block == nullptr ? nullptr
-                          : new (static_cast<char*>(block) + shift) Allocation{block, bytes, nullptr, nullptr};
+  if (block == nullptr) return nullptr;
+  char* elements = static_cast<char*>(block) + shift + padding;
+  return new (elements - sizeof(Allocation)) Allocation{block, bytes, nullptr, nullptr};
 }
 
 void release(weft_frame& frame, Allocation& allocation) {

@@ -44,8 +44,11 @@ runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: weft_dep)
 runtime_static_dep = declare_dependency(link_with: runtime_static_lib, dependencies: runtime_deps)
 meson.override_dependency('weft-runtime', runtime_dep)
 pkgconfig.generate(
-  runtime_lib,
   name: 'weft-runtime',
-  description: 'What pipelines that Weft compiled ahead of time need',
-  libraries: ['-Wl,-rpath,${libdir}'],
+  description: 'What the pipelines that Weft compiles ahead of time need',
+  requires: 'weft',
+  libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft-runtime'],
+  libraries_private: ['-pthread'],
+  variables: {'libraries': '${prefix}' / get_option('libdir')},
+  uninstalled_variables: {'libraries': meson.current_build_dir()},
 )
