@@ -43,17 +43,24 @@ struct Location {
   uint32_t line = 0;
 
   Location() = default;
-  Location(const char* file, uint32_t line) : file(file), line(line) {}
+  constexpr Location(const char* file, uint32_t line) : file(file), line(line) {}
   Location(const std::source_location& where) : file(where.file_name()), line(where.line()) {}
+
+  /// As a default argument, the place of the call.
+  static constexpr Location current(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE()) {
+    return {file, line};
+  }
 
   bool known() const { return file != nullptr; }
   std::string text() const { return known() ? std::string(file) + ":" + std::to_string(line) : std::string(); }
 };
 
+#if __cpp_exceptions
 /// Throws an Error whose message starts with the user's file and line, where those are known.
 [[noreturn]] inline void fail(Errc code, const Location& where, const std::string& message) {
   throw Error(code, where.known() ? where.text() + ": " + message : message);
 }
+#endif
 
 }  // namespace ir
 }  // namespace weft

@@ -13,11 +13,11 @@ namespace weft::ir {
 /// In an update, an index that is just a Var is pure: every read of the Func itself has that Var in the same place.
 /// No other Var appears anywhere in the definition.
 struct Definition {
-  std::vector<NodePtr> indices;  // of the pure definition: distinct Vars
-  std::vector<NodePtr> values;   // one per tuple element
-  std::shared_ptr<const Domain> domain;
-  std::vector<NodePtr> predicates;
-  Location where;
+  std::vector<NodePtr> indices = {};  // of the pure definition: distinct Vars
+  std::vector<NodePtr> values = {};   // one per tuple element
+  std::shared_ptr<const Domain> domain = {};
+  std::vector<NodePtr> predicates = {};
+  Location where = {};
 };
 
 /// The strides that an argument runs directly with. By default: 1 in dimension 0, and none negative.
@@ -31,12 +31,12 @@ struct Layout {
 struct ExternStage {
   /// A scalar, or an image that is passed as a `const weft_buffer*`.
   struct Argument {
-    NodePtr scalar;
-    std::shared_ptr<const Image> image;
-    std::vector<NodePtr> first, last;  // the box that one output point reads, in terms of the Func's Vars
+    NodePtr scalar = {};
+    std::shared_ptr<const Image> image = {};
+    std::vector<NodePtr> first = {}, last = {};  // the box that one output point reads, in terms of the Func's Vars
   };
-  std::shared_ptr<const ForeignFunction> function;
-  std::vector<Argument> arguments;
+  std::shared_ptr<const ForeignFunction> function = {};
+  std::vector<Argument> arguments = {};
 };
 
 /// The Buffer behind a constant. It may still change, so a backend copies it when it compiles.
@@ -62,6 +62,10 @@ struct Image {
   ConstantData constant;
   Layout layout;
   std::vector<Directive> schedule;
+
+  // For the front end's own use.
+  mutable bool has_readers = false;  // another Func reads this one, so an update could close a cycle
+  uint64_t wrapped_input = 0;        // of a placeholder: the id of the Input whose log owns it
 };
 using ImagePtr = std::shared_ptr<const Image>;
 

@@ -23,6 +23,7 @@ struct Variable {
   Type type = Type::i32;
   std::string name;
   Location where;
+  bool is_point_hash = false;  // stands for a hash of a definition's variables, and is replaced in every Definition
 };
 using VariablePtr = std::shared_ptr<const Variable>;
 
@@ -33,6 +34,8 @@ struct ForeignFunction {
   Type result = Type::i32;
   std::vector<Type> parameters;
   Location where;
+  /// Calls a function of this signature. The arguments and the result are bits, as in a constant.
+  uint64_t (*invoke)(void* address, const uint64_t* arguments) = nullptr;
 };
 
 struct Node {
@@ -48,6 +51,9 @@ struct Node {
   std::shared_ptr<const ForeignFunction> foreign;  // call_extern
   std::string message;  // require and print: each "{}" stands for the next detail, and "{{" and "}}" for braces
   Location where;       // where it is known
+  /// An axis of an RDom, until a Definition takes it: the conditions given to `where` so far. The Domain cannot hold
+  /// them, since they may read a Func that owns the Domain.
+  std::shared_ptr<std::vector<NodePtr>> open_predicates;
 };
 
 /// One axis of a reduction domain. Its bounds are i32, and depend on no Var, RVar or Func.
@@ -58,8 +64,8 @@ struct Axis {
 
 /// The box of an RDom, innermost axis first.
 struct Domain {
-  std::vector<Axis> axes;
-  Location where;
+  std::vector<Axis> axes = {};
+  Location where = {};
 };
 
 }  // namespace weft::ir

@@ -7,8 +7,8 @@ namespace weft::ir {
 
 /// A Param or an Input.
 struct PipelineInput {
-  VariablePtr scalar;
-  ImagePtr image;
+  VariablePtr scalar = {};
+  ImagePtr image = {};
 };
 
 /// `pipeline.require`: a condition on Params and shapes that is checked on entry and assumed afterwards.
@@ -20,11 +20,11 @@ struct Requirement {
 
 /// A call's arguments are the inputs in order, then one buffer for each tuple element of each output.
 struct Pipeline {
-  std::string name;
-  std::vector<PipelineInput> inputs;
-  std::vector<ImagePtr> outputs;
-  std::vector<Requirement> requirements;
-  Location where;
+  std::string name = {};
+  std::vector<PipelineInput> inputs = {};
+  std::vector<ImagePtr> outputs = {};
+  std::vector<Requirement> requirements = {};
+  Location where = {};
 };
 
 }  // namespace weft::ir

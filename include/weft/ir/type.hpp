@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -36,6 +37,11 @@ constexpr bool is_float(Type t) { return t >= Type::f16 && t <= Type::f64; }
 constexpr int size_of(Type t) {
   constexpr std::array sizes{0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 8};
   return sizes[static_cast<size_t>(t)];
+}
+
+/// `bytes` is 1, 2, 4 or 8.
+constexpr Type integer_type(bool has_sign, size_t bytes) {
+  return static_cast<Type>(static_cast<int>(has_sign ? Type::i8 : Type::u8) + std::countr_zero(bytes));
 }
 
 constexpr int bits_of(Type t) { return t == Type::boolean ? 1 : 8 * size_of(t); }

@@ -1,0 +1,343 @@
+// Arrays of run-time data. This header stands alone, and compiles with -fno-exceptions.
+#pragma once
+
+#include <weft/runtime.h>
+#include <weft/detail/box.hpp>
+#include <weft/detail/scalar_type.hpp>
+#include <weft/error.hpp>
+
+#include <concepts>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+namespace weft {
+
+/// {min, extent, stride}. The stride counts elements.
+using Dim = weft_dim;
+
+namespace detail {
+
+/// Throws. Without exceptions it returns, and the caller gives a Buffer that tests false.
+[[gnu::cold]] inline void refuse([[maybe_unused]] Errc code, [[maybe_unused]] const ir::Location& where,
+                                 [[maybe_unused]] const std::string& message) {
+#if __cpp_exceptions
+  ir::fail(code, where, message);
+#endif
+}
+
+/// An integer argument, and the place of the call.
+struct LocatedInteger {
+  template <std::integral I>
+  LocatedInteger(I given, ir::Location where = ir::Location::current())
+      : value(std::is_unsigned_v<I> && static_cast<int64_t>(given) < 0 ? INT64_MAX : static_cast<int64_t>(given)),
+        where(where) {}
+  int64_t value;
+  ir::Location where;
+};
+
+/// Zeroed memory that is aligned to a cache line.
+struct Allocation {
+  static constexpr size_t alignment = 64;
+  std::shared_ptr<void> owner;
+  void* data = nullptr;
+};
+
+/// Sets the strides of `dims`, and allocates for them. The result has no data after a failure.
+inline Allocation allocate_dense(std::span<Dim> dims, size_t element_size, const ir::Location& where) {
+  const int64_t count = make_dense(dims);
+  size_t bytes = 0;
+  const bool fits = count >= 0 && !__builtin_mul_overflow(static_cast<size_t>(count), element_size, &bytes) &&
+                    bytes < (size_t{1} << 47);
+  size_t room = bytes + Allocation::alignment;
+  void* memory = fits ? std::calloc(room, 1) : nullptr;
+  if (memory == nullptr) {
+    refuse(Errc::out_of_memory, where, "there is no memory for a Buffer over " + describe(dims));
+    return {};
+  }
+  std::shared_ptr<void> owner(memory, [](void* block) { std::free(block); });
+  return {std::move(owner), std::align(Allocation::alignment, bytes, memory, room)};
+}
+
+/// Sets the min and the extent, if they are valid.
+inline bool set_range(Dim& dim, int64_t min, int64_t extent, const ir::Location& where) {
+  if (min < INT32_MIN || min > INT32_MAX || extent < 0 || extent > INT32_MAX || min + extent - 1 > INT32_MAX) {
+    refuse(Errc::bad_argument, where,
+           "a Buffer cannot have min " + std::to_string(min) + " and extent " + std::to_string(extent) +
+               ": an extent is at least 0, and coordinates have 32 bits");
+    return false;
+  }
+  dim.min = static_cast<int32_t>(min);
+  dim.extent = static_cast<int32_t>(extent);
+  return true;
+}
+
+/// Copies between host buffers of one type and the same extents, which may overlap.
+inline bool copy_elements(const weft_buffer& from, const weft_buffer& to, const ir::Location& where) {
+  const auto size = static_cast<size_t>(ir::size_of(element_type(to)));
+  std::array<Dim, WEFT_MAX_RANK> dims{};
+  for (int d = 0; d < to.rank; ++d) dims[d] = to.dims[d];
+  const Allocation staging = allocate_dense({dims.data(), static_cast<size_t>(to.rank)}, size, where);
+  if (staging.data == nullptr) return false;
+  // Rows that are dense on both sides move whole.
+  const bool by_row = to.rank > 0 && to.dims[0].stride == 1 && from.dims[0].stride == 1 && to.dims[0].extent > 0;
+  const size_t run = by_row ? size * static_cast<size_t>(std::exchange(dims[0].extent, 1)) : size;
+  const Dims starts{dims.data(), static_cast<size_t>(to.rank)};
+  char* next = static_cast<char*>(staging.data);
+  for_each_point(starts,
+                 [&](const Point& p) { std::memcpy(std::exchange(next, next + run), address_of(from, p), run); });
+  next = static_cast<char*>(staging.data);
+  for_each_point(starts, [&](const Point& p) { std::memcpy(address_of(to, p), std::exchange(next, next + run), run); });
+  return true;
+}
+
+/// Indexing with staged values. The language defines it.
+template <class B>
+struct StagedBuffer;
+
+struct BufferAccess;
+
+}  // namespace detail
+
+/// A shared handle to an N-dimensional array, like `std::span` with optional ownership. Dimension 0 is innermost.
+template <class T, int N>
+class Buffer {
+  static_assert(detail::Scalar<T>, "weft: a Buffer holds bool, integers, floats or pointers");
+  static_assert(N >= 0 && N <= WEFT_MAX_RANK, "weft: a Buffer has from 0 to WEFT_MAX_RANK dimensions");
+  using Location = ir::Location;
+
+ public:
+  using element_type = T;
+  using value_type = std::remove_const_t<T>;
+  static constexpr int rank = N;
+
+  /// Tests false.
+  Buffer() = default;
+
+  /// Allocates, dense and zeroed.
+  template <std::integral... Extents>
+    requires(sizeof...(Extents) + 1 == N)
+  explicit Buffer(detail::LocatedInteger extent, Extents... extents) {
+    const std::array<int64_t, N> all{extent.value, detail::LocatedInteger(extents).value...};
+    allocate(all, extent.where);
+  }
+
+  template <std::integral I>
+  explicit Buffer(const std::array<I, size_t{N}>& extents, Location where = Location::current()) {
+    std::array<int64_t, N> all{};
+    for (int d = 0; d < N; ++d) all[d] = detail::LocatedInteger(extents[d]).value;
+    allocate(all, where);
+  }
+
+  /// Borrows. `data` is the element at the mins. An `owner` is kept for as long as any handle to the data is.
+  template <size_t Count>
+    requires(Count == N)
+  Buffer(T* data, const Dim (&dims)[Count], std::shared_ptr<const void> owner = {},  // NOLINT(*-avoid-c-arrays)
+         Location where = Location::current())
+      : Buffer(data, std::to_array(dims), std::move(owner), where) {}
+
+  // Only rank 0 takes braces here, or a list that is too short would be padded with empty dimensions.
+  template <std::same_as<std::array<Dim, N>> Array = std::conditional_t<N == 0, std::array<Dim, 0>, void>>
+  Buffer(T* data, const Array& dims, std::shared_ptr<const void> owner = {}, Location where = Location::current()) {
+    for (int d = 0; d < N; ++d) {
+      if (!detail::set_range(dims_[d], dims[d].min, dims[d].extent, where)) return;
+      dims_[d].stride = dims[d].stride;
+    }
+    if (data == nullptr && size() != 0) {
+      detail::refuse(Errc::bad_argument, where, "a Buffer that has elements cannot borrow a null pointer");
+      return;
+    }
+    data_ = data;
+    owner_ = std::move(owner);
+    defined_ = true;
+  }
+
+  template <class U>
+    requires(std::same_as<const U, T> && !std::same_as<U, T>)
+  Buffer(const Buffer<U, N>& other)
+      : data_(other.data_),
+        dims_(other.dims_),
+        owner_(other.owner_),
+        device_(other.device_),
+        device_handle_(other.device_handle_),
+        defined_(other.defined_) {}
+
+  // A move would leave a handle that tests true but owns nothing, so a move copies.
+  Buffer(const Buffer&) = default;
+  Buffer& operator=(const Buffer&) = default;
+  ~Buffer() = default;
+
+  /// Allocates one value.
+  static Buffer scalar(Location where = Location::current())
+    requires(N == 0)
+  {
+    return Buffer(std::array<int, 0>{}, where);
+  }
+
+  explicit operator bool() const noexcept { return defined_; }
+  bool on_device() const noexcept { return device_ != nullptr; }
+
+  int32_t min(int d, Location where = Location::current()) const { return dim(d, where).min; }
+  int32_t extent(int d, Location where = Location::current()) const { return dim(d, where).extent; }
+  int64_t stride(int d, Location where = Location::current()) const { return dim(d, where).stride; }
+  /// The number of elements.
+  int64_t size() const noexcept { return N == 0 && !defined_ ? 0 : detail::count_points(dims_); }
+
+  /// The element at the mins.
+  T* data(Location where = Location::current()) const { return is_on_host(where) ? data_ : nullptr; }
+
+  /// As with `std::span`, the coordinates are not checked.
+  template <std::integral... I>
+    requires(sizeof...(I) == N)
+  T& operator()(I... coordinates) const {
+    return (*this)(std::array<int64_t, N>{static_cast<int64_t>(coordinates)...});
+  }
+
+  template <std::integral I>
+  T& operator()(const std::array<I, size_t{N}>& coordinates) const {
+    T* const first = data({});
+    int64_t offset = 0;
+    for (int d = 0; d < N; ++d) offset += (static_cast<int64_t>(coordinates[d]) - dims_[d].min) * dims_[d].stride;
+    return first[offset];
+  }
+
+  /// Indexing with staged values makes the Buffer a constant of the pipeline.
+  template <class... I, class Self = Buffer>
+    requires(sizeof...(I) == N && (detail::Staged<I> || ...))
+  auto operator()(const I&... indices) const -> decltype(detail::StagedBuffer<Self>::at(*this, indices...)) {
+    return detail::StagedBuffer<Self>::at(*this, indices...);
+  }
+
+  template <detail::Staged I, class Self = Buffer>
+  auto operator()(const std::array<I, size_t{N}>& indices) const {
+    return detail::StagedBuffer<Self>::at(*this, indices);
+  }
+
+  /// A view of part of dimension `d`. Elements keep their coordinates.
+  Buffer cropped(int d, int32_t min, int32_t extent, Location where = Location::current()) const {
+    if (!has_dimension(d, where)) return {};
+    Buffer view = *this;
+    Dim& part = view.dims_[d];
+    if (!detail::set_range(part, min, extent, where)) return {};
+    if (min < dims_[d].min || detail::last_of(part) > detail::last_of(dims_[d])) {
+      detail::refuse(Errc::out_of_bounds, where,
+                     "cropped: " + detail::describe({&part, 1}) + " is not inside dimension " + std::to_string(d) +
+                         " of the Buffer, which is " + detail::describe({&dims_[d], 1}));
+      return {};
+    }
+    if (view.size() != 0) view.data_ = offset_by((int64_t{min} - dims_[d].min) * part.stride);
+    return view;
+  }
+
+  /// A view of the same elements, with `by` added to their coordinates in dimension `d`.
+  Buffer translated(int d, int32_t by, Location where = Location::current()) const {
+    if (!has_dimension(d, where)) return {};
+    Buffer view = *this;
+    return detail::set_range(view.dims_[d], int64_t{dims_[d].min} + by, dims_[d].extent, where) ? view : Buffer();
+  }
+
+  /// Sets every element to the one that has its coordinates in `source`, which may overlap this Buffer.
+  /// Without exceptions, the result tells whether that was done.
+  bool copy_from(const Buffer<const value_type, N>& source, Location where = Location::current()) const
+    requires(!std::is_const_v<T>)
+  {
+    if (!is_on_host(where) || !source.is_on_host(where)) return false;
+    if (size() == 0) return true;
+    for (int d = 0; d < N; ++d) {
+      if (detail::covers(source.dims_[d], dims_[d].min) && detail::covers(source.dims_[d], detail::last_of(dims_[d]))) {
+        continue;
+      }
+      detail::refuse(Errc::out_of_bounds, where,
+                     "copy_from: the source is " + detail::describe(source.dims_) + ", which does not cover " +
+                         detail::describe(dims_));
+      return false;
+    }
+    return detail::copy_elements(source.native(), native(), where);
+  }
+
+  /// The C view. It is valid while this handle is neither changed nor destroyed.
+  weft_buffer native() const noexcept {
+    return {const_cast<value_type*>(data_),
+            const_cast<Dim*>(dims_.data()),
+            static_cast<int32_t>(detail::type_of<T>),
+            N,
+            device_,
+            device_handle_};
+  }
+
+ private:
+  template <class, int>
+  friend class Buffer;
+  friend struct detail::BufferAccess;
+
+  void allocate(const std::array<int64_t, N>& extents, const Location& where) {
+    std::array<Dim, N> dims{};
+    for (int d = 0; d < N; ++d) {
+      if (!detail::set_range(dims[d], 0, extents[d], where)) return;
+    }
+    detail::Allocation memory = detail::allocate_dense(dims, sizeof(T), where);
+    if (memory.data == nullptr) return;
+    data_ = static_cast<T*>(memory.data);
+    dims_ = dims;
+    owner_ = std::move(memory.owner);
+    defined_ = true;
+  }
+
+  /// Computed on the address, since a device's need not point into any host array.
+  T* offset_by(int64_t elements) const {
+    return std::bit_cast<T*>(std::bit_cast<uintptr_t>(data_) + static_cast<uintptr_t>(elements) * sizeof(T));
+  }
+
+  bool is_defined(const Location& where) const {
+    if (!defined_) detail::refuse(Errc::bad_argument, where, "this is a default Buffer: allocate or borrow data first");
+    return defined_;
+  }
+
+  bool is_on_host(const Location& where) const {
+    if (on_device()) detail::refuse(Errc::bad_argument, where, "the Buffer lives on a device: copy it with to<Cpu>()");
+    return is_defined(where) && !on_device();
+  }
+
+  bool has_dimension(int d, const Location& where) const {
+    if (d >= 0 && d < N) return is_defined(where);
+    detail::refuse(Errc::bad_argument, where,
+                   "a Buffer of rank " + std::to_string(N) + " has no dimension " + std::to_string(d));
+    return false;
+  }
+
+  Dim dim(int d, const Location& where) const { return has_dimension(d, where) ? dims_[d] : Dim{}; }
+
+  T* data_ = nullptr;
+  std::array<Dim, N> dims_{};
+  std::shared_ptr<const void> owner_;
+  const weft_device* device_ = nullptr;
+  uint64_t device_handle_ = 0;
+  bool defined_ = false;
+};
+
+namespace detail {
+
+/// What backends need of a Buffer beyond its public face.
+struct BufferAccess {
+  template <class T, int N>
+  static const std::shared_ptr<const void>& owner(const Buffer<T, N>& buffer) {
+    return buffer.owner_;
+  }
+
+  /// A handle to the memory that `view` describes, on the host or on a device.
+  template <class T, int N>
+  static Buffer<T, N> adopt(const weft_buffer& view, std::shared_ptr<const void> owner) {
+    Buffer<T, N> buffer;
+    buffer.data_ = static_cast<T*>(view.data);
+    for (int d = 0; d < N; ++d) buffer.dims_[d] = view.dims[d];
+    buffer.owner_ = std::move(owner);
+    buffer.device_ = view.device;
+    buffer.device_handle_ = view.device_handle;
+    buffer.defined_ = true;
+    return buffer;
+  }
+};
+
+}  // namespace detail
+}  // namespace weft

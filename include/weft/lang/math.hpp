@@ -1,0 +1,329 @@
+// Conversions, selection and the math library.
+#pragma once
+
+#include <weft/lang/expansions.hpp>
+#include <weft/lang/operators.hpp>
+
+namespace weft {
+namespace detail {
+
+template <class A, class T>
+concept Castable =
+    Operand<A> && Scalar<T> && (std::is_pointer_v<T> ? PointsAs<A, T> : value_type_of<A> != Type::pointer);
+template <class A, class T>
+concept Saturable = Operand<A> && is_numeric(value_type_of<A>) && is_numeric(type_of<T>);
+template <class A, class T>
+concept SameSize = Operand<A> && Scalar<T> && ir::bits_of(value_type_of<A>) == ir::bits_of(type_of<T>);
+
+/// The type of a choice among values: the one that is named, or else their mix.
+template <class Named, class... A>
+struct ChosenOf {
+  using type = Named;
+};
+template <class... A>
+struct ChosenOf<void, A...> : MixedOf<A...> {};
+template <class Named, class... A>
+using Chosen = typename ChosenOf<Named, A...>::type;
+
+template <class Named, class... A>
+concept Choosable = (std::is_void_v<Named> && HaveMixedType<A...>) || (Fits<A, Named> && ...);
+
+/// Two numbers beside a float weight take its type.
+template <class A, class B, class W>
+using Lerped = std::conditional_t<!Staged<A> && !Staged<B> && ir::is_float(value_type_of<W>), MixedOf<A, B, W>,
+                                  MixedOf<A, B>>::type;
+
+template <class W, class A, class B>
+concept Lerpable =
+    Operands<A, B, W> && is_numeric(mixed_type<A, B>) &&
+    (ir::is_float(type_of<Lerped<A, B, W>>) || sizeof(Lerped<A, B, W>) <= 4) &&
+    (ir::is_float(value_type_of<W>) ||
+     (Staged<W> ? ir::is_unsigned(value_type_of<W>) && sizeof(ValueType<W>) <= 4 : ir::is_integer(value_type_of<W>)));
+
+/// Twice as wide as the operands, and signed if either is. `Type{}` if there is none.
+template <class A, class B>
+constexpr Type product_type() {
+  const Type mixed = mixed_type<A, B>;
+  if (ir::is_float(mixed)) return mixed == Type::f64 ? Type{} : mixed == Type::f32 ? Type::f64 : Type::f32;
+  if (ir::is_integer(mixed))
+    return ir::size_of(mixed) == 8 ? Type{} : ir::integer_type(ir::is_signed(mixed), 2 * ir::size_of(mixed));
+  constexpr size_t widest = sizeof(ValueType<A>) > sizeof(ValueType<B>) ? sizeof(ValueType<A>) : sizeof(ValueType<B>);
+  return IntegerOperand<A> && IntegerOperand<B> && widest < 8 ? ir::integer_type(true, 2 * widest) : Type{};
+}
+template <class B, class A>
+concept Widenable = Operands<A, B> && product_type<A, B>() != Type{};
+
+}  // namespace detail
+
+// Conversions.
+
+/// Integers wrap, and floats are truncated.
+template <class T, detail::Castable<T> A>
+Expr<T> cast(const A& a, ir::Location where = ir::Location::current()) {
+  return detail::wrap<T>(ir::convert(detail::type_of<T>, detail::node_of(a, where), where));
+}
+
+/// Clamps to the finite range of T. NaN gives 0.
+template <class T, detail::Saturable<T> A>
+Expr<T> saturating_cast(const A& a, ir::Location where = ir::Location::current()) {
+  return detail::wrap<T>(ir::saturated(detail::type_of<T>, detail::node_of(a, where)));
+}
+
+/// The same bits, as another type of the same width.
+template <class T, detail::SameSize<T> A>
+Expr<T> reinterpret(const A& a, ir::Location where = ir::Location::current()) {
+  return detail::wrap<T>(ir::reinterpret(detail::type_of<T>, detail::node_of(a, where)));
+}
+
+// Selection.
+
+/// `select(c, a, b)`, or `select(c1, a, c2, b, ..., otherwise)`. Every side may be evaluated.
+template <class T = void, detail::Condition C, class A, class B>
+  requires detail::Operands<C, A, B> && detail::Choosable<T, A, B>
+auto select(const C& condition, const A& if_true, const B& if_false) {
+  using Result = detail::Chosen<T, A, B>;
+  const ir::NodePtr test = detail::node_of(condition);
+  return detail::wrap<Result>(
+      ir::choose(test, detail::node_as<Result>(if_true, test->where), detail::node_as<Result>(if_false, test->where)));
+}
+
+template <class T = void, detail::Condition C, class A, detail::Condition D, class B, class... More>
+  requires(detail::Operands<C, A, D, B, More...> && sizeof...(More) % 2 == 1)
+auto select(const C& condition, const A& if_true, const D& next, const B& if_next, const More&... more) {
+  // The values are the operands at odd places, and the last. Mixing them at once lets a number take any one's type.
+  using All = std::tuple<C, A, D, B, More...>;
+  constexpr size_t last = std::tuple_size_v<All> - 1;
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    using Result = detail::Chosen<T, std::tuple_element_t<2 * I + 1, All>..., std::tuple_element_t<last, All>>;
+    return select<Result>(condition, if_true, select<Result>(Expr<bool>(next), if_next, more...));
+  }(std::make_index_sequence<last / 2>{});
+}
+
+template <detail::Condition C, detail::StagedTuple A, detail::StagedTuple B>
+auto select(const C& condition, const A& if_true, const B& if_false) {
+  static_assert(std::tuple_size_v<A> == std::tuple_size_v<B>, "weft: select needs tuples of one size");
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return Tuple(select(condition, if_true.template get<I>(), if_false.template get<I>())...);
+  }(std::make_index_sequence<std::tuple_size_v<A>>{});
+}
+
+/// The value at `index`, counted from 0, or the last one if there is none there.
+template <class T = void, class A, class... More>
+  requires detail::Choosable<T, A, More...>
+auto mux(const detail::Index& index, const A& first, const More&... more) {
+  using Result = detail::Chosen<T, A, More...>;
+  const std::array values{detail::node_as<Result>(first, index.where), detail::node_as<Result>(more, index.where)...};
+  return detail::wrap<Result>(ir::mux(index.node, values, index.where));
+}
+
+template <class T = void, class Values>
+  requires(!detail::Operand<Values> && detail::Choosable<T, typename Values::value_type>)
+auto mux(const detail::Index& index, const Values& values) {
+  using Result = detail::Chosen<T, typename Values::value_type>;
+  std::vector<ir::NodePtr> nodes;
+  for (const auto& value : values) nodes.push_back(detail::node_as<Result>(value, index.where));
+  return detail::wrap<Result>(ir::mux(index.node, nodes, index.where));
+}
+
+template <class T = void, class A>
+  requires(std::is_void_v<T> && detail::Operand<A>)
+auto mux(const detail::Index& index, std::initializer_list<A> values) {
+  return mux<T, std::initializer_list<A>>(index, values);
+}
+
+/// Naming the type lets the list hold operands of different kinds.
+template <detail::Scalar T>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<std::type_identity_t<T>>> values) {
+  return mux<T, std::initializer_list<Expr<T>>>(index, values);
+}
+
+template <class A, detail::Numeric<A> B>
+auto min(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::min, a, b);
+}
+template <class A, detail::Numeric<A> B>
+auto max(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::max, a, b);
+}
+
+/// `min(max(a, low), high)`
+template <class A, class Low, detail::Numeric<A, Low> High>
+auto clamp(const A& a, const Low& low, const High& high) {
+  using T = detail::Mixed<A, Low, High>;
+  const auto nodes = detail::coerce_all({detail::term(a), detail::term(low), detail::term(high)}, detail::type_of<T>);
+  return detail::wrap<T>(ir::clamped(nodes[0], nodes[1], nodes[2]));
+}
+
+// With operands of one type, std's overloads would be more specialized than those above. These are as specialized, and
+// more constrained.
+
+template <class A>
+  requires detail::Numeric<A>
+auto min(const A& a, const A& b) {
+  return weft::min<A, A>(a, b);
+}
+template <class A>
+  requires detail::Numeric<A>
+auto max(const A& a, const A& b) {
+  return weft::max<A, A>(a, b);
+}
+template <class A>
+  requires detail::Numeric<A>
+auto clamp(const A& a, const A& low, const A& high) {
+  return weft::clamp<A, A, A>(a, low, high);
+}
+
+// Integers and floats.
+
+/// Keeps the type, so the lowest integer wraps to itself.
+template <detail::Numeric A>
+auto abs(const A& a) {
+  using T = detail::Mixed<A>;
+  return std::is_unsigned_v<T> ? Expr<T>(a) : detail::stage<T>(ir::Op::abs, a);
+}
+
+/// The distance between two values. Of integers, it is unsigned and exact.
+template <class A, detail::Numeric<A> B>
+auto absd(const A& a, const B& b) {
+  using T = detail::Mixed<A, B>;
+  using Result = std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
+  return detail::stage<Result, T>(ir::Op::absd, a, b);
+}
+
+/// From `a` to `b`, as a float weight goes from 0 to 1, or an unsigned one from 0 to its type's maximum.
+template <class A, class B, detail::Lerpable<A, B> W>
+auto lerp(const A& a, const B& b, const W& weight) {
+  using T = detail::Lerped<A, B, W>;
+  constexpr ir::Type type = detail::type_of<T>;
+  constexpr ir::Type weight_type = detail::Staged<W>                        ? detail::value_type_of<W>
+                                   : ir::is_float(type)                     ? type
+                                   : ir::is_float(detail::value_type_of<W>) ? detail::value_type_of<W>
+                                                                            : ir::integer_type(false, sizeof(T));
+  const auto ends = detail::coerce_all({detail::term(a), detail::term(b)}, type);
+  return detail::wrap<T>(
+      ir::lerp(ends[0], ends[1], detail::coerce(detail::term(weight), weight_type, ir::place_of(ends))));
+}
+
+/// The exact product, in a type twice as wide.
+template <class A, detail::Widenable<A> B>
+auto widening_mul(const A& a, const B& b) {
+  using Result = detail::CppType<detail::product_type<A, B>()>;
+  if constexpr (detail::Numeric<A, B>) {
+    const auto nodes = detail::coerce_all({detail::term(a), detail::term(b)}, detail::mixed_type<A, B>);
+    return detail::stage<Result>(ir::Op::mul, detail::wrap<detail::Mixed<A, B>>(nodes[0]),
+                                 detail::wrap<detail::Mixed<A, B>>(nodes[1]));
+  } else {
+    return detail::stage<Result>(ir::Op::mul, a, b);
+  }
+}
+
+// Integers. No step inside these overflows.
+
+template <detail::Integers A>
+auto popcount(const A& a) {
+  return detail::stage<detail::Mixed<A>>(ir::Op::popcount, a);
+}
+template <class A, detail::Integers<A> B>
+auto saturating_add(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::saturating_add, a, b);
+}
+template <class A, detail::Integers<A> B>
+auto saturating_sub(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::saturating_sub, a, b);
+}
+template <class A, detail::Integers<A> B>
+auto halving_add(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::halving_add, a, b);
+}
+template <class A, detail::Integers<A> B>
+auto rounding_halving_add(const A& a, const B& b) {
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::rounding_halving_add, a, b);
+}
+template <class A, detail::Shiftable<A> B>
+auto rounding_shift_right(const A& a, const B& b) {
+  return detail::shift(ir::Op::rounding_shift_right, a, b);
+}
+template <class A, detail::Integers<A> B, detail::IntegerOperand Amount>
+auto rounding_mul_shift_right(const A& a, const B& b, const Amount& amount) {
+  constexpr ir::Type type = detail::mixed_type<A, B>;
+  auto nodes = detail::coerce_all({detail::term(a), detail::term(b)}, type);
+  nodes.push_back(detail::node_of(amount));
+  return detail::wrap<detail::Mixed<A, B>>(ir::apply(ir::Op::rounding_mul_shift_right, type, std::move(nodes)));
+}
+
+// Floats. An integer operand becomes a `float`.
+
+template <detail::Numeric A>
+auto sqrt(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::sqrt, a);
+}
+template <detail::Numeric A>
+auto exp(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::exp, a);
+}
+template <detail::Numeric A>
+auto log(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::log, a);
+}
+template <detail::Numeric A>
+auto sin(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::sin, a);
+}
+template <detail::Numeric A>
+auto cos(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::cos, a);
+}
+template <detail::Numeric A>
+auto tan(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::tan, a);
+}
+template <detail::Numeric A>
+auto tanh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::tanh, a);
+}
+template <detail::Numeric A>
+auto erf(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::erf, a);
+}
+template <detail::Numeric A>
+auto floor(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::floor, a);
+}
+template <detail::Numeric A>
+auto ceil(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::ceil, a);
+}
+template <detail::Numeric A>
+auto trunc(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::trunc, a);
+}
+/// Ties go to even.
+template <detail::Numeric A>
+auto round(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::round, a);
+}
+template <class A, detail::Numeric<A> B>
+auto pow(const A& a, const B& b) {
+  return detail::stage<detail::Real<A, B>>(ir::Op::pow, a, b);
+}
+template <class A, detail::Numeric<A> B>
+auto atan2(const A& a, const B& b) {
+  return detail::stage<detail::Real<A, B>>(ir::Op::atan2, a, b);
+}
+/// `a * b + c`, rounded once.
+template <class A, class B, detail::Numeric<A, B> C>
+auto fma(const A& a, const B& b, const C& c) {
+  return detail::stage<detail::Real<A, B, C>>(ir::Op::fma, a, b, c);
+}
+template <detail::Numeric A>
+Expr<bool> is_nan(const A& a) {
+  return detail::stage<bool, detail::Real<A>>(ir::Op::is_nan, a);
+}
+
+/// Uniform in [0, 1): a hash of the seed and of the variables of the definition that it is used in.
+/// Each call of this function gives an independent stream.
+inline Expr<float> random_float(const detail::Index& seed = 0) {
+  return detail::wrap<float>(ir::random_float(seed.node));
+}
+
+}  // namespace weft

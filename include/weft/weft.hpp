@@ -1,0 +1,12 @@
+// The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link.
+#pragma once
+
+#include <weft/buffer.hpp>
+#include <weft/context.hpp>
+#include <weft/jit.hpp>
+#include <weft/lang/boundary.hpp>
+#include <weft/lang/effects.hpp>
+#include <weft/lang/math.hpp>
+#include <weft/lang/misuse.hpp>
+#include <weft/lang/reductions.hpp>
+#include <weft/target.hpp>
