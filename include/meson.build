@@ -12,3 +12,15 @@ pkgconfig.generate(
   variables: {'headers': '${prefix}' / get_option('includedir')},
   uninstalled_variables: {'headers': meson.current_source_dir()},
 )
+
+io_libraries = [dependency('libpng', required: false), dependency('libjpeg', required: false)]
+io_dep = dependency('', required: false)
+if io_libraries[0].found() and io_libraries[1].found()
+  io_dep = declare_dependency(dependencies: [weft_dep] + io_libraries)
+  meson.override_dependency('weft-io', io_dep)
+  pkgconfig.generate(
+    name: 'weft-io',
+    description: 'PNG and JPEG pictures for Weft',
+    requires: ['weft', 'libpng', 'libjpeg'],
+  )
+endif

@@ -8,3 +8,5 @@ test_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [doctest_dep, weft_dep, threads_dep],
 )
+
+subdir('io')
