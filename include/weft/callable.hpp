@@ -156,6 +156,22 @@ class AnyArgument {
   std::shared_ptr<const void> buffer_;
 };
 
+namespace detail {
+
+inline std::vector<ArgumentType> types_of(std::span<const AnyArgument> arguments) {
+  std::vector<ArgumentType> types;
+  for (const AnyArgument& argument : arguments) types.push_back(argument.type());
+  return types;
+}
+
+inline std::vector<void*> pointers_to(std::span<const AnyArgument> arguments, bool is_query) {
+  std::vector<void*> pointers;
+  for (const AnyArgument& argument : arguments) pointers.push_back(pointer_to(argument, is_query));
+  return pointers;
+}
+
+}  // namespace detail
+
 /// A compiled pipeline that checks the types of its arguments at each call. A scalar must have exactly its Param's
 /// type.
 class AnyCallable {
@@ -201,7 +217,7 @@ class AnyCallable {
 
   std::vector<Region> required(List arguments) const {
     detail::check(check_types(arguments));
-    return detail::required(compiled_.get(), pointers(arguments, true).data());
+    return detail::required(compiled_.get(), detail::pointers_to(arguments, true).data());
   }
   template <std::convertible_to<AnyArgument>... A>
   std::vector<Region> required(const A&... arguments) const {
@@ -210,20 +226,12 @@ class AnyCallable {
 
  private:
   Status check_types(List arguments) const {
-    std::vector<detail::ArgumentType> types;
-    for (const AnyArgument& argument : arguments) types.push_back(argument.type());
-    return detail::check_types(compiled_.get(), types, true);
-  }
-
-  static std::vector<void*> pointers(List arguments, bool is_query) {
-    std::vector<void*> all;
-    for (const AnyArgument& argument : arguments) all.push_back(detail::pointer_to(argument, is_query));
-    return all;
+    return detail::check_types(compiled_.get(), detail::types_of(arguments), true);
   }
 
   Status run(weft_context* context, List arguments) const {
     if (Status status = check_types(arguments); !status) return status;
-    return detail::run(compiled_.get(), context, std::span<void* const>(pointers(arguments, false)));
+    return detail::run(compiled_.get(), context, std::span<void* const>(detail::pointers_to(arguments, false)));
   }
 
   std::shared_ptr<const detail::Compiled> compiled_;

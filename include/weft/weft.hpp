@@ -3,6 +3,7 @@
 
 #include <weft/buffer.hpp>
 #include <weft/context.hpp>
+#include <weft/interp/interp.hpp>
 #include <weft/jit.hpp>
 #include <weft/lang/boundary.hpp>
 #include <weft/lang/effects.hpp>
@@ -10,3 +11,4 @@
 #include <weft/lang/misuse.hpp>
 #include <weft/lang/reductions.hpp>
 #include <weft/target.hpp>
+#include <weft/verify.hpp>

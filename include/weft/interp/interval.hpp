@@ -1,0 +1,173 @@
+// Interval arithmetic on numbers, for Interp's `required`.
+#pragma once
+
+#include <weft/ir/scalar.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace weft::detail::interp {
+
+/// Holds every 64-bit integer exactly.
+using Bound = long double;
+static_assert(std::numeric_limits<Bound>::digits >= 64);
+
+struct Interval {
+  Bound low = 0;
+  Bound high = 0;
+  bool may_be_nan = false;
+
+  bool is_point() const { return low == high && !may_be_nan; }
+};
+
+inline Interval hull(const Interval& a, const Interval& b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high), a.may_be_nan || b.may_be_nan};
+}
+
+inline Interval whole_range(ir::Type type) {
+  constexpr Bound infinity = std::numeric_limits<Bound>::infinity();
+  if (ir::is_float(type)) return {-infinity, infinity, true};
+  return {static_cast<Bound>(ir::scalar::lowest(type)), static_cast<Bound>(ir::scalar::highest(type))};
+}
+
+inline Interval point_interval(ir::Type type, uint64_t bits) {
+  if (ir::scalar::is_nan(type, bits)) return whole_range(type);
+  const Bound value =
+      ir::is_float(type) ? ir::scalar::to_double(type, bits) : static_cast<Bound>(ir::scalar::to_wide(type, bits));
+  return {value, value};
+}
+
+inline uint64_t bits_of_bound(ir::Type type, Bound value) {
+  return ir::is_float(type) ? ir::scalar::from_double(type, static_cast<double>(value))
+                            : static_cast<uint64_t>(static_cast<ir::scalar::Wide>(value));
+}
+
+/// The values that one operation can give.
+class IntervalRule {
+  using Op = ir::Op;
+
+ public:
+  IntervalRule(Op op, ir::Type type, std::span<const ir::Type> types, std::span<const Interval> operands)
+      : op_(op), type_(type), types_(types), x_(operands) {}
+
+  Interval result() const {
+    if (op_ == Op::select) return x_[0].is_point() ? x_[x_[0].low != 0 ? 1 : 2] : hull(x_[1], x_[2]);
+    if (op_ == Op::min || op_ == Op::max) return extreme();
+    bool are_points = true;
+    bool may_be_nan = false;
+    for (const Interval& operand : x_) {
+      are_points = are_points && operand.is_point();
+      may_be_nan = may_be_nan || operand.may_be_nan;
+    }
+    if (are_points) return at_corners();
+    if (op_ == Op::saturating_cast) return may_be_nan ? hull(at_corners(), {}) : at_corners();
+    if (may_be_nan || type_ == ir::Type::boolean) return whole_range(type_);
+    return ir::is_float(type_) ? of_floats() : of_integers();
+  }
+
+ private:
+  /// For an operation that is monotonic in each operand, and does not wrap.
+  Interval at_corners() const {
+    Interval result;
+    for (size_t corner = 0; corner < size_t{1} << x_.size(); ++corner) {
+      std::array<uint64_t, 3> bits{};
+      for (size_t i = 0; i < x_.size(); ++i)
+        bits[i] = bits_of_bound(types_[i], (corner >> i & 1) != 0 ? x_[i].high : x_[i].low);
+      const Interval value = point_interval(type_, ir::evaluate(op_, type_, types_.data(), bits.data()));
+      result = corner == 0 ? value : hull(result, value);
+    }
+    return result;
+  }
+
+  /// Where either operand is NaN, the result is the second.
+  Interval extreme() const {
+    const Interval ordered = at_corners();
+    return x_[0].may_be_nan ? hull(ordered, x_[1]) : Interval{ordered.low, ordered.high, x_[1].may_be_nan};
+  }
+
+  Interval unless_it_wraps(const Interval& exact) const {
+    const Interval all = whole_range(type_);
+    return exact.low >= all.low && exact.high <= all.high ? exact : all;
+  }
+
+  static Interval product(const Interval& a, const Interval& b) {
+    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    return {low, high};
+  }
+  static Bound magnitude(const Interval& a) { return std::max(-a.low, a.high); }
+  static bool holds_zero(const Interval& a) { return a.low <= 0 && a.high >= 0; }
+
+  Interval of_floats() const {
+    const Interval all = whole_range(type_);
+    const bool is_finite = magnitude(x_[0]) < all.high && magnitude(x_.back()) < all.high;
+    switch (op_) {
+      case Op::cast:
+      case Op::neg:
+      case Op::floor:
+      case Op::ceil:
+      case Op::trunc:
+      case Op::round:
+      case Op::sqrt:
+      case Op::exp:
+      case Op::log:
+      case Op::tanh:
+      case Op::erf: return at_corners();
+      case Op::add:
+      case Op::sub:
+      case Op::mul: return is_finite ? at_corners() : all;
+      case Op::div: return is_finite && !holds_zero(x_[1]) ? at_corners() : all;
+      case Op::abs: return holds_zero(x_[0]) ? Interval{0, magnitude(x_[0])} : at_corners();
+      case Op::sin:
+      case Op::cos: return is_finite ? Interval{-1, 1} : all;
+      default: return all;
+    }
+  }
+
+  Interval of_integers() const {
+    const Interval all = whole_range(type_);
+    const Interval& a = x_[0];
+    const Interval& b = x_.back();
+    switch (op_) {
+      case Op::cast: return unless_it_wraps({std::trunc(a.low), std::trunc(a.high)});
+      case Op::add: return unless_it_wraps({a.low + b.low, a.high + b.high});
+      case Op::sub: return unless_it_wraps({a.low - b.high, a.high - b.low});
+      case Op::neg: return unless_it_wraps({-a.high, -a.low});
+      case Op::mul: return unless_it_wraps(product(a, b));
+      case Op::abs: return unless_it_wraps({std::max({a.low, -a.high, Bound{0}}), magnitude(a)});
+      case Op::absd: return {0, magnitude({a.low - b.high, a.high - b.low})};
+      case Op::div: return b.low > 0 || b.high < -1 ? at_corners() : unless_it_wraps({-magnitude(a), magnitude(a)});
+      case Op::mod: return remainder();
+      case Op::shift_left:
+        return b.is_point() && b.low >= 0 && b.low < 64 ? unless_it_wraps(product(a, power_of_two(b))) : all;
+      case Op::shift_right: return b.low >= 0 ? at_corners() : all;
+      case Op::rounding_shift_right: return b.is_point() && b.low >= 0 ? at_corners() : all;
+      case Op::bit_and:
+        return a.low < 0 && b.low < 0 ? all
+                                      : Interval{0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
+      case Op::popcount: return {0, static_cast<Bound>(ir::bits_of(type_))};
+      case Op::saturating_add:
+      case Op::saturating_sub:
+      case Op::halving_add:
+      case Op::rounding_halving_add: return at_corners();
+      default: return all;
+    }
+  }
+
+  static Interval power_of_two(const Interval& exponent) { return {std::exp2(exponent.low), std::exp2(exponent.high)}; }
+
+  Interval remainder() const {
+    const Interval& a = x_[0];
+    const Interval& b = x_[1];
+    if (b.is_point() && a.high - a.low < b.low && IntervalRule(Op::div, type_, types_, x_).at_corners().is_point()) {
+      return at_corners();
+    }
+    return {0, std::max(magnitude(b) - 1, Bound{0})};
+  }
+
+  Op op_;
+  ir::Type type_;
+  std::span<const ir::Type> types_;
+  std::span<const Interval> x_;
+};
+
+}  // namespace weft::detail::interp

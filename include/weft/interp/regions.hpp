@@ -1,0 +1,139 @@
+// The box that a call would read of each array, found without running anything.
+#pragma once
+
+#include <weft/interp/interval.hpp>
+#include <weft/interp/program.hpp>
+
+namespace weft::detail::interp {
+
+class Regions {
+  using Intervals = std::vector<Interval>;
+
+ public:
+  Regions(const Program& program, Arguments arguments)
+      : program_(program), arguments_(arguments), facts_(program.arrays.size()) {
+    for (size_t array = 0; array < facts_.size(); ++array) find_values(array);
+    for (const size_t output : program.outputs) need_output(output);
+    for (size_t array = facts_.size(); array-- > 0;) {
+      const std::vector<Stage>& stages = program.arrays[array].stages;
+      for (size_t level = stages.size(); facts_[array].is_needed && level-- > 0;) need_reads(array, stages[level]);
+    }
+  }
+
+  /// Where an index has no bound, it is checked as it runs, and the answer is the range of the Buffer that was given.
+  void report(weft_dim* const* regions) const {
+    for (size_t i = 0; i < program_.parameters.size(); ++i) {
+      if (regions[i] == nullptr) continue;
+      for (int d = 0; d < program_.parameters[i].rank; ++d)
+        regions[i][d] = answer(i, static_cast<size_t>(d), regions[i][d].stride);
+    }
+  }
+
+ private:
+  struct Facts {
+    Intervals values;  // of each tuple element, anywhere
+    Intervals box;
+    bool is_needed = false;
+  };
+
+  Dim answer(size_t argument, size_t d, int64_t stride) const {
+    for (size_t array = 0; array < facts_.size(); ++array) {
+      if (program_.arrays[array].argument != argument || !facts_[array].is_needed) continue;
+      const Interval& range = facts_[array].box[d];
+      const Dim& given = arguments_.buffer(argument).dims[d];
+      if (range.high - range.low >= INT32_MAX) return {given.min, given.extent, stride};
+      return {static_cast<int32_t>(range.low), static_cast<int32_t>(range.high - range.low + 1), stride};
+    }
+    return {0, 0, stride};
+  }
+
+  void find_values(size_t index) {
+    const Array& array = program_.arrays[index];
+    Intervals& values = facts_[index].values;
+    if (array.stages.size() == 1 && array.stages[0].foreign == none) {
+      values = pick(ranges_in(array.stages[0], Intervals(array.rank, whole_range(Type::i32))), array.stages[0].values);
+    } else {
+      for (const Type type : array.types) values.push_back(whole_range(type));
+    }
+  }
+
+  void need_output(size_t array) {
+    const Dims dims = dims_of(arguments_.buffer(program_.arrays[array].argument));
+    Intervals box;
+    for (const Dim& dim : dims) box.push_back({static_cast<Bound>(dim.min), static_cast<Bound>(last_of(dim))});
+    need(array, box);
+  }
+
+  void need(size_t array, const Intervals& box) {
+    Facts& facts = facts_[array];
+    for (const Interval& range : box) {
+      if (range.low > range.high) return;
+    }
+    if (!std::exchange(facts.is_needed, true)) facts.box = box;
+    for (size_t d = 0; d < box.size(); ++d) facts.box[d] = hull(facts.box[d], box[d]);
+  }
+
+  /// What an update touches of its own Func is needed of the stages before it.
+  void need_reads(size_t array, const Stage& stage) {
+    const Intervals ranges = ranges_in(stage, facts_[array].box);
+    bool runs = true;
+    for (size_t a = 0; a < stage.axes(); ++a) runs = runs && ranges[stage.bounds[2 * a + 1]].high >= 1;
+    for (size_t step = 0; step < (runs ? stage.steps.size() : stage.bounds_end); ++step) {
+      const Instruction& instruction = stage.code[stage.steps[step]];
+      if (instruction.op == Op::load || instruction.op == Op::load_self)
+        need(instruction.source, pick(ranges, instruction.operands));
+    }
+    if (runs) need(array, pick(ranges, stage.indices));
+    for (const Passing& passing : stage.passings) {
+      Intervals box = pick(ranges, passing.first);
+      for (size_t d = 0; d < box.size(); ++d) box[d].high = ranges[passing.last[d]].high;
+      if (passing.array != none) need(passing.array, box);
+    }
+  }
+
+  static Intervals pick(const Intervals& ranges, const Registers& registers) {
+    Intervals picked;
+    for (const Register r : registers) picked.push_back(ranges[r]);
+    return picked;
+  }
+
+  /// The range of each register, where the pure Vars lie in `box`.
+  Intervals ranges_in(const Stage& stage, const Intervals& box) const {
+    Intervals ranges = box;
+    for (size_t r = box.size(); r < stage.code.size(); ++r) {
+      ranges.push_back(point_interval(stage.code[r].type, arguments_.value_of(stage.code[r])));
+    }
+    const auto run = [&](size_t begin, size_t end) {
+      for (size_t step = begin; step < end; ++step)
+        ranges[stage.steps[step]] = range_of(stage, stage.code[stage.steps[step]], ranges);
+    };
+    run(0, stage.bounds_end);
+    for (size_t a = 0; a < stage.axes(); ++a) {
+      const Interval& min = ranges[stage.bounds[2 * a]];
+      const Bound last = min.high + std::max(ranges[stage.bounds[2 * a + 1]].high - 1, Bound{0});
+      ranges[box.size() + a] = last <= INT32_MAX ? Interval{min.low, last} : whole_range(Type::i32);
+    }
+    run(stage.bounds_end, stage.steps.size());
+    return ranges;
+  }
+
+  Interval range_of(const Stage& stage, const Instruction& instruction, const Intervals& ranges) const {
+    switch (instruction.op) {
+      case Op::load: return facts_[instruction.source].values[instruction.bits];
+      case Op::load_self:
+      case Op::call_extern: return whole_range(instruction.type);
+      case Op::require: return ranges[instruction.operands[1]];
+      case Op::print: return ranges[instruction.operands[0]];
+      default: break;
+    }
+    std::vector<Type> types;
+    for (const Register r : instruction.operands) types.push_back(stage.code[r].type);
+    return IntervalRule(instruction.op, instruction.type, types, pick(ranges, instruction.operands)).result();
+  }
+
+  const Program& program_;
+  Arguments arguments_;
+  std::vector<Facts> facts_;
+};
+
+}  // namespace weft::detail::interp
