@@ -25,3 +25,33 @@ mlir_shared_dep = declare_dependency(
   dependencies: mlir_headers_dep,
   link_args: ['-L' + llvm_libdir, '-lMLIR', '-lLLVM', '-Wl,-rpath,' + llvm_libdir],
 )
+
+mlir_lib = static_library(
+  'weft-mlir',
+  files(
+    'analysis/expand.cpp',
+    'analysis/facts.cpp',
+    'analysis/indices.cpp',
+    'analysis/narrow.cpp',
+    'analysis/prepare.cpp',
+    'builder/structure.cpp',
+    'builder/values.cpp',
+    'expressions.cpp',
+    'fixed_point.cpp',
+    'host/access.cpp',
+    'host/arrays.cpp',
+    'host/elements.cpp',
+    'host/kernel.cpp',
+    'host/loads.cpp',
+    'host/lookup.cpp',
+    'host/stages.cpp',
+    'host/statements.cpp',
+    'host/stores.cpp',
+    'shuffles.cpp',
+  ),
+  cpp_pch: 'pch/mlir_pch.hpp',
+  include_directories: backends_include,
+  dependencies: [weft_dep, mlir_headers_dep],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

@@ -1,0 +1,239 @@
+#include "mlir/analysis/expand.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::cast;
+using loop::integer;
+using loop::real;
+
+Expr operator&(const Expr& a, const Expr& b) { return make(Op::bit_and, a->type, {a, b}); }
+Expr operator|(const Expr& a, const Expr& b) { return make(Op::bit_or, a->type, {a, b}); }
+Expr operator^(const Expr& a, const Expr& b) { return make(Op::bit_xor, a->type, {a, b}); }
+Expr operator<<(const Expr& a, const Expr& by) { return make(Op::shift_left, a->type, {a, by}); }
+Expr operator>>(const Expr& a, const Expr& by) { return make(Op::shift_right, a->type, {a, by}); }
+Expr operator&(const Expr& a, int64_t b) { return a & integer(a->type, b); }
+Expr operator|(const Expr& a, int64_t b) { return a | integer(a->type, b); }
+Expr operator<<(const Expr& a, int by) { return a << integer(a->type, by); }
+Expr operator>>(const Expr& a, int by) { return a >> integer(a->type, by); }
+
+Expr unary(Op op, const Expr& a) { return make(op, a->type, {a}); }
+Expr reinterpret(Type type, const Expr& a) { return make(Op::reinterpret, type, {a}); }
+Expr is_nan(const Expr& a) { return make(Op::is_nan, Type::boolean, {a}); }
+Expr zero(Type type) { return make({.op = Op::constant, .type = type}); }
+Expr u32(int64_t value) { return integer(Type::u32, value); }
+Expr is_negative(const Expr& a) { return lt(a, zero(a->type)); }
+
+/// The absolute value, in the unsigned type that holds it.
+Expr magnitude(const Expr& a, Facts& facts) {
+  return cast(unsigned_type(a->type), facts.range(a).low < 0 ? unary(Op::abs, a) : a);
+}
+
+bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+
+// Division.
+
+/// Of unsigned integers. No vector unit divides those, but a float that holds both exactly gives the exact quotient.
+Expr plain_quotient(const Expr& a, const Expr& b, Facts& facts) {
+  const bool by_constant = facts.constant(b).has_value();
+  if (by_constant || !(facts.varies(a) || facts.varies(b)) || bits_of(a->type) == 64) return a / b;
+  const Type exact = bits_of(a->type) <= 16 ? Type::f32 : Type::f64;
+  return cast(a->type, cast(exact, a) / cast(exact, b));
+}
+
+Expr expand_division(const Expr& e, Facts& facts) {
+  const Type type = e->type;
+  const Expr& a = e[0];
+  const Expr& b = e[1];
+  const Interval divisors = facts.range(b);
+  const bool natural = facts.range(a).low >= 0;
+  if (divisors.span() == 0 && divisors.low > 0 && std::has_single_bit(static_cast<uint64_t>(divisors.low))) {
+    return e->op == Op::div ? a >> std::countr_zero(static_cast<uint64_t>(divisors.low)) : a & (b - 1);
+  }
+  const bool in_floats = facts.varies(e) && divisors.span() != 0 && bits_of(type) < 64;
+  if (natural && divisors.low > 0 && !in_floats) return {};
+
+  Expr result;
+  if (e->op == Op::mod) {
+    result = a - (a / b) * b;
+  } else {
+    // floor(a / n) is ~(~a / n) for a negative a, and ~a is not negative.
+    const Type bits = unsigned_type(type);
+    const Expr divisor = max(magnitude(b, facts), integer(bits, 1));
+    const Expr sign = natural ? Expr() : a >> (bits_of(type) - 1);
+    result = cast(type, plain_quotient(cast(bits, natural ? a : a ^ sign), divisor, facts));
+    if (!natural) result = result ^ sign;
+    if (divisors.low < 0) result = select(is_negative(b), zero(type) - result, result);
+  }
+  return divisors.low <= 0 && divisors.high >= 0 ? select(eq(b, zero(b->type)), zero(type), result) : result;
+}
+
+// Shifts.
+
+Expr expand_shift(const Expr& e, Facts& facts) {
+  const Expr& a = e[0];
+  const Expr& by = e[1];
+  const Interval amounts = facts.range(by);
+  const int width = bits_of(e->type);
+  if (amounts.within({0, width - 1})) return {};
+  if (amounts.low < 0) {
+    const Expr distance = magnitude(by, facts);
+    const Expr reversed = e->op == Op::shift_left ? a >> distance : a << distance;
+    return select(is_negative(by), reversed, make(e->op, e->type, {a, distance}));
+  }
+  const Expr most = integer(by->type, width - 1);
+  const Expr shifted = make(e->op, e->type, {a, min(by, most)});
+  if (e->op == Op::shift_right && is_signed(e->type)) return shifted;
+  return select(le(by, most), shifted, zero(e->type));
+}
+
+Expr expand_rounding_shift(const Expr& e, Facts& facts) {
+  const Expr& a = e[0];
+  const Expr& by = e[1];
+  const Interval amounts = facts.range(by);
+  if (amounts.span() == 0 && amounts.within({1, bits_of(e->type) - 1})) {
+    const Expr biased = a + (int64_t{1} << (amounts.low - 1));
+    if (!facts.may_wrap(biased)) return biased >> by;
+  }
+  // The last bit that is shifted out says whether to round up.
+  const Expr rounded = (a >> by) + ((a >> (by - 1)) & 1);
+  return amounts.low > 0 ? rounded : select(lt(zero(by->type), by), rounded, a >> by);
+}
+
+// Conversions.
+
+Expr f16_to_f32(const Expr& half) {
+  const Expr bits = cast(Type::u32, reinterpret(Type::u16, half));
+  const Expr shifted = (bits & 0x7FFF) << 13;
+  // A subnormal is given the smallest normal exponent, and its implicit 1 is then subtracted.
+  const Expr subnormal =
+      reinterpret(Type::u32, reinterpret(Type::f32, shifted + (113 << 23)) - real(Type::f32, 0x1p-14));
+  const Expr large = shifted + select(lt(shifted, u32(31 << 23)), u32(112 << 23), u32(224 << 23));
+  return reinterpret(Type::f32, select(lt(shifted, u32(1 << 23)), subnormal, large) | ((bits & 0x8000) << 16));
+}
+
+Expr f32_to_f16(const Expr& value) {
+  const Expr bits = reinterpret(Type::u32, value);
+  const Expr size = bits & 0x7FFFFFFF;
+  // Beside 0.5, the last place of an f32 is that of a subnormal f16, so the addition rounds.
+  const Expr subnormal = reinterpret(Type::u32, reinterpret(Type::f32, size) + real(Type::f32, 0.5)) - (126 << 23);
+  const Expr normal = min((size - (112 << 23) + 0xFFF + ((size >> 13) & 1)) >> 13, u32(0x7C00));
+  const Expr result = select(is_nan(value), u32(0x7E00), select(lt(size, u32(113 << 23)), subnormal, normal));
+  return reinterpret(Type::f16, cast(Type::u16, result | ((bits >> 16) & 0x8000)));
+}
+
+Expr f32_to_bf16(const Expr& value) {
+  const Expr bits = reinterpret(Type::u32, value);
+  const Expr rounded = select(is_nan(value), bits | 0x400000, bits + 0x7FFF + ((bits >> 16) & 1));
+  return reinterpret(Type::bf16, cast(Type::u16, rounded >> 16));
+}
+
+/// Rounds towards zero and sets the last bit if that lost anything, so that rounding again is like rounding once.
+Expr f64_to_odd_f32(const Expr& value) {
+  const Expr nearest = cast(Type::f32, value);
+  const Expr back = cast(Type::f64, nearest);
+  const Expr overshot = lt(unary(Op::abs, value), unary(Op::abs, back));
+  const Expr truncated = reinterpret(Type::u32, nearest) - cast(Type::u32, overshot);
+  return reinterpret(Type::f32, truncated | cast(Type::u32, ne(back, value)));
+}
+
+Expr expand_cast(const Expr& e) {
+  const Expr& a = e[0];
+  if (a->type == e->type) return a;
+  if (a->type == Type::f16) return cast(e->type, f16_to_f32(a));
+  if (a->type == Type::bf16) {
+    return cast(e->type, reinterpret(Type::f32, cast(Type::u32, reinterpret(Type::u16, a)) << 16));
+  }
+  if (is_half(e->type)) {
+    const bool exact = a->type == Type::f32 || size_of(a->type) <= 2;
+    const Expr single = exact ? cast(Type::f32, a) : f64_to_odd_f32(cast(Type::f64, a));
+    return e->type == Type::f16 ? f32_to_f16(single) : f32_to_bf16(single);
+  }
+  if (e->type == Type::boolean) return ne(a, zero(a->type));
+  // Vector units convert between floats and 32-bit integers only.
+  if (is_float(a->type) && bits_of(e->type) < 32) return cast(e->type, cast(Type::i32, a));
+  if (is_float(e->type) && bits_of(a->type) < 32) return cast(e->type, cast(Type::i32, a));
+  return {};
+}
+
+Expr saturate_float(Type type, const Expr& a) {
+  const Interval limits = range_of(type);
+  const auto high = static_cast<double>(limits.high);
+  Expr floored = max(a, real(a->type, static_cast<double>(limits.low)));
+  if (is_signed(type)) floored = select(is_nan(a), zero(a->type), floored);
+  if (bits_of(type) < bits_of(a->type)) return cast(type, min(floored, real(a->type, high)));
+  // The float cannot hold the largest integer, but it holds the next one.
+  const Expr too_large = le(real(a->type, static_cast<double>(limits.high + 1)), a);
+  return select(too_large, integer(type, static_cast<int64_t>(limits.high)), cast(type, floored));
+}
+
+Expr expand_saturating_cast(const Expr& e) {
+  const Expr a = is_half(e[0]->type) ? cast(Type::f32, e[0]) : e[0];
+  if (is_float(e->type)) return cast(e->type, a);
+  if (is_float(a->type)) return saturate_float(e->type, a);
+  const Interval limits = range_of(e->type);
+  Expr clamped = a;
+  if (range_of(a->type).low < limits.low) clamped = max(clamped, integer(a->type, static_cast<int64_t>(limits.low)));
+  if (range_of(a->type).high > limits.high) clamped = min(clamped, integer(a->type, static_cast<int64_t>(limits.high)));
+  return cast(e->type, clamped);
+}
+
+/// Arithmetic on a storage-only float is done in f32.
+Expr through_f32(const Expr& e) {
+  std::vector<Expr> operands;
+  operands.reserve(e->operands.size());
+  for (const Expr& operand : e->operands) operands.push_back(cast(Type::f32, operand));
+  return cast(e->type, make(e->op, is_half(e->type) ? Type::f32 : e->type, std::move(operands)));
+}
+
+Expr expand_float(const Expr& e) {
+  const Expr& a = e[0];
+  const Expr& b = e->operands.back();
+  switch (e->op) {
+    case Op::mod: return a - b * unary(Op::floor, a / b);
+    case Op::min: return select(lt(a, b), a, b);
+    case Op::max: return select(lt(b, a), a, b);
+    case Op::absd: return unary(Op::abs, a - b);
+    case Op::is_nan: return ne(a, a);
+    default: return {};
+  }
+}
+
+Expr expand_integer(const Expr& e, Facts& facts) {
+  const Expr& a = e[0];
+  const Expr& b = e->operands.back();
+  switch (e->op) {
+    case Op::div:
+    case Op::mod: return expand_division(e, facts);
+    case Op::shift_left:
+    case Op::shift_right: return expand_shift(e, facts);
+    case Op::rounding_shift_right: return expand_rounding_shift(e, facts);
+    case Op::neg: return zero(a->type) - a;
+    case Op::abs: return is_signed(a->type) ? Expr() : a;
+    case Op::absd: return cast(e->type, max(a, b) - min(a, b));
+    case Op::bit_not: return a ^ integer(a->type, -1);
+    case Op::halving_add: return (a & b) + ((a ^ b) >> 1);
+    case Op::rounding_halving_add: return (a | b) - ((a ^ b) >> 1);
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Expr expand(const Expr& e, Facts& facts) {
+  switch (e->op) {
+    case Op::cast: return expand_cast(e);
+    case Op::saturating_cast: return expand_saturating_cast(e);
+    case Op::reinterpret:
+    case Op::select: return {};
+    default: break;
+  }
+  if (is_half(e[0]->type)) return through_f32(e);
+  return is_float(e[0]->type) ? expand_float(e) : expand_integer(e, facts);
+}
+
+}  // namespace weft::ir::emit

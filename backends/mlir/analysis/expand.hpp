@@ -1,0 +1,15 @@
+// Weft's total operations, in terms of those that hardware has.
+#pragma once
+
+#include "mlir/analysis/facts.hpp"
+
+namespace weft::ir::emit {
+
+/// An equal expression made of simpler operations on the same operands, or null if the node is primitive.
+///
+/// Among the primitives, an integer is divided only if it is not negative and the divisor is positive, a shift amount
+/// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. Facts prove the first
+/// two.
+Expr expand(const Expr& e, Facts& facts);
+
+}  // namespace weft::ir::emit

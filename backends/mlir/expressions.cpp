@@ -1,0 +1,180 @@
+#include "mlir/expressions.hpp"
+
+#include "lower/math.hpp"
+#include "mlir/analysis/expand.hpp"
+
+#include <algorithm>
+
+namespace weft::ir::emit {
+namespace {
+
+bool is_effect(Op op) { return op == Op::require || op == Op::print || op == Op::call_extern; }
+
+bool is_library_function(Op op) {
+  constexpr std::array functions{Op::exp, Op::log, Op::pow, Op::sin, Op::cos, Op::tan, Op::tanh, Op::atan2, Op::erf};
+  return std::ranges::find(functions, op) != functions.end();
+}
+
+std::optional<Unary> unary_instruction(Op op, Type type) {
+  switch (op) {
+    case Op::abs: return is_float(type) ? Unary::fabs : Unary::abs;
+    case Op::popcount: return Unary::popcount;
+    case Op::neg: return Unary::fneg;
+    case Op::sqrt: return Unary::sqrt;
+    case Op::floor: return Unary::floor;
+    case Op::ceil: return Unary::ceil;
+    case Op::trunc: return Unary::trunc;
+    case Op::round: return Unary::round;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<Compare> compare_instruction(Op op, Type type) {
+  switch (op) {
+    case Op::eq: return is_float(type) ? Compare::feq : Compare::eq;
+    case Op::ne: return is_float(type) ? Compare::fne : Compare::ne;
+    case Op::lt: return is_float(type) ? Compare::flt : is_signed(type) ? Compare::slt : Compare::ult;
+    case Op::le: return is_float(type) ? Compare::fle : is_signed(type) ? Compare::sle : Compare::ule;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::optional<Binary> binary_instruction(Op op, Type type) {
+  switch (op) {
+    case Op::add: return is_float(type) ? Binary::fadd : Binary::add;
+    case Op::sub: return is_float(type) ? Binary::fsub : Binary::sub;
+    case Op::mul: return is_float(type) ? Binary::fmul : Binary::mul;
+    case Op::div: return is_float(type) ? Binary::fdiv : Binary::udiv;
+    case Op::mod: return Binary::urem;
+    case Op::min: return is_float(type) ? Binary::fmin : is_signed(type) ? Binary::smin : Binary::umin;
+    case Op::max: return is_float(type) ? Binary::fmax : is_signed(type) ? Binary::smax : Binary::umax;
+    case Op::bit_and: return Binary::bit_and;
+    case Op::bit_or: return Binary::bit_or;
+    case Op::bit_xor: return Binary::bit_xor;
+    case Op::shift_left: return Binary::shl;
+    case Op::shift_right: return is_signed(type) ? Binary::ashr : Binary::lshr;
+    default: return std::nullopt;
+  }
+}
+
+Expressions::Expressions(Builder& builder, Facts& facts, Indices& indices, Machine machine, Environment environment)
+    : builder_(builder),
+      facts_(facts),
+      machine_(machine),
+      narrower_(facts, indices, machine),
+      environment_(std::move(environment)) {}
+
+Value Expressions::operator()(const Expr& e) { return emit(narrower_(e)); }
+
+Sum Expressions::sum(const Linear& linear) {
+  Sum result{.constant = linear.constant};
+  for (const auto& [atom, factor] : linear.terms) result.terms.emplace_back((*this)(atom), factor);
+  return result;
+}
+
+Expr Expressions::variable_for(Value value, Type type) {
+  Expr variable = loop::fresh_variable("value", type);
+  facts_.define(variable, range_of(type), Builder::lanes(value));
+  bind(variable, value);
+  return variable;
+}
+
+void Expressions::start_statement() {
+  if (!of_statement_.empty()) of_statement_ = {};
+  if (!loaded_.empty()) loaded_ = {};
+}
+
+void Expressions::run_effects(const Expr& e) {
+  if (!e->has_effects) return;
+  loop::for_each_node(e, [&](const Expr& node) {
+    if (is_effect(node->op)) emit(node);
+  });
+}
+
+void Expressions::run_loads(const Expr& e) {
+  if (!e->reads_memory) return;
+  if (e->op == Op::load) {
+    emit(e);
+  } else if (loaded_.insert(e).second) {
+    for (const Expr& operand : e->operands) run_loads(operand);
+  }
+}
+
+Value Expressions::emit(const Expr& e) {
+  ExprMap<Value>& known = e->reads_mutable || e->has_effects ? of_statement_ : lasting_;
+  if (const auto found = known.find(e); found != known.end() && builder_.available(found->second)) return found->second;
+  const Value value = derive(e);
+  return known[e] = value;
+}
+
+Value Expressions::derive(const Expr& e) {
+  if (is_effect(e->op)) return environment_(e);
+  if (e->op == Op::constant) return builder_.constant(builder_.type(e->type), static_cast<int64_t>(e->bits));
+  if (const auto value = facts_.constant(e)) return builder_.constant(builder_.type(e->type), *value);
+  if (const auto values = facts_.lane_values(e); !values.empty()) {
+    return builder_.constant(builder_.type(e->type, facts_.lanes(e)), values);
+  }
+  if (e->op == Op::variable) return variables_.at(e);
+  if (e->storage) return environment_(e);
+  if (e->op == Op::select) {
+    if (const auto condition = facts_.constant(e[0])) return emit(e[*condition != 0 ? 1 : 2]);
+  }
+  if (e->op == Op::rounding_mul_shift_right) return rounding_multiply_shift(e);
+  if (const Value products = paired_products(e)) return products;
+  if (const Expr expanded = expand(e, facts_)) return emit(expanded);
+  return is_library_function(e->op) ? math_function(e) : primitive(e);
+}
+
+Value Expressions::math_function(const Expr& e) {
+  if (!loop::is_expandable_math(e)) return environment_(e);
+  for (const Expr& operand : e->operands) emit(operand);
+  const bool allowed = builder_.allow_reassociation(false);
+  const Value result = emit(loop::expand_math(e, machine_.has_fma()));
+  builder_.allow_reassociation(allowed);
+  return result;
+}
+
+Value Expressions::primitive(const Expr& e) {
+  const bool is_shift = e->op == Op::shift_left || e->op == Op::shift_right;
+  ValueList operands;
+  int lanes = 1;
+  for (const Expr& operand : e->operands) {
+    operands.push_back(emit(is_shift ? loop::cast(e->type, operand) : operand));
+    lanes = std::max(lanes, Builder::lanes(operands.back()));
+  }
+  for (Value& operand : llvm::drop_begin(operands, e->op == Op::select ? 1 : 0)) {
+    operand = builder_.broadcast(operand, lanes);
+  }
+
+  const Type type = e[0]->type;
+  if (const auto op = binary_instruction(e->op, type)) return builder_.binary(*op, operands[0], operands[1]);
+  if (const auto op = compare_instruction(e->op, type)) return builder_.compare(*op, operands[0], operands[1]);
+  if (const auto op = unary_instruction(e->op, type)) return builder_.unary(*op, operands[0]);
+  const mlir::Type result = builder_.type(e->type, lanes);
+  switch (e->op) {
+    case Op::select: return builder_.select(operands[0], operands[1], operands[2]);
+    case Op::fma: return builder_.fma(operands[0], operands[1], operands[2]);
+    case Op::cast: return conversion(e, operands[0]);
+    case Op::reinterpret: return builder_.convert(Convert::bitcast, operands[0], result);
+    case Op::saturating_add:
+      return builder_.intrinsic(is_signed(type) ? "llvm.sadd.sat" : "llvm.uadd.sat", result, operands);
+    case Op::saturating_sub:
+      return builder_.intrinsic(is_signed(type) ? "llvm.ssub.sat" : "llvm.usub.sat", result, operands);
+    default: fail(Errc::internal, {}, "operation " + std::to_string(static_cast<int>(e->op)) + " cannot be emitted");
+  }
+}
+
+Value Expressions::conversion(const Expr& e, Value a) {
+  const Type from = e[0]->type;
+  const mlir::Type to = builder_.type(e->type, Builder::lanes(a));
+  if (!is_float(from) && !is_float(e->type)) return builder_.resize(a, bits_of(e->type), is_signed(from));
+  if (!is_float(from)) return builder_.convert(is_signed(from) ? Convert::sitofp : Convert::uitofp, a, to);
+  if (is_float(e->type)) return builder_.convert(from == Type::f32 ? Convert::fpext : Convert::fptrunc, a, to);
+  // A float that does not fit gives poison, and freezing makes that some value.
+  const Value truncated = builder_.convert(is_signed(e->type) ? Convert::fptosi : Convert::fptoui, a, to);
+  return facts_.may_wrap(e) ? builder_.unary(Unary::freeze, truncated) : truncated;
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,169 @@
+#include "mlir/host/access.hpp"
+
+#include <algorithm>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::index;
+
+/// A constant stride keeps the terms apart, so that neighbours differ only in the constant.
+Linear scaled(Kernel& kernel, const Linear& position, const Expr& stride) {
+  if (const auto factor = kernel.facts.constant(stride)) return position * *factor;
+  return kernel.indices.linear(position.expr() * stride);
+}
+
+/// Offsets that are equally spaced, however they were written, become a multiple of the lane.
+Split normalized(Kernel& kernel, const Split& parts) {
+  if (parts.varying.terms.empty()) return parts;
+  const Expr offsets = parts.varying.expr();
+  if (const auto same = kernel.facts.constant(offsets)) return {parts.uniform + *same, {}};
+  const auto step = kernel.indices.step_of(offsets);
+  if (!step) return parts;
+  const Expr lane = kernel.facts.lane(kernel.facts.lanes(offsets));
+  return {parts.uniform + kernel.facts.lane_values(offsets)[0], {.terms = {{lane, *step}}}};
+}
+
+std::optional<int64_t> step_in(Kernel& kernel, const Linear& varying, int lanes) {
+  if (varying.terms.empty()) return 0;
+  if (varying.terms.size() != 1 || varying.terms[0].atom != kernel.facts.lane(lanes)) return std::nullopt;
+  return varying.terms[0].factor;
+}
+
+}  // namespace
+
+int Access::varying_dimension() const {
+  const auto varies = [](const Split& parts) { return !parts.varying.terms.empty(); };
+  if (std::ranges::count_if(dimensions, varies) != 1) return -1;
+  return static_cast<int>(std::ranges::find_if(dimensions, varies) - dimensions.begin());
+}
+
+Access describe(Kernel& kernel, Array& array, const std::vector<Expr>& indices) {
+  Access access{.array = &array, .indices = indices};
+  for (const Expr& each : indices) access.lanes = std::max(access.lanes, kernel.facts.lanes(each));
+  Linear offsets;
+  std::optional<Linear> step = Linear{};
+  for (size_t d = 0; d < indices.size(); ++d) {
+    const Split& parts = access.dimensions.emplace_back(normalized(kernel, kernel.indices.split(indices[d])));
+    access.base = access.base + scaled(kernel, parts.uniform, array.strides[d]);
+    if (parts.varying.terms.empty()) continue;
+    offsets = offsets + scaled(kernel, parts.varying, array.strides[d]);
+    const auto own_step = step_in(kernel, parts.varying, access.lanes);
+    step = step && own_step ? std::optional(*step + kernel.indices.linear(array.strides[d]) * *own_step) : std::nullopt;
+  }
+  access.base = access.base + std::exchange(offsets.constant, 0);
+  if (offsets.terms.empty()) return access;
+  access.offsets = offsets.expr();
+  if (step) access.step = step->expr();
+  return access;
+}
+
+Place place_of(Kernel& kernel, const Array& array, const Linear& offset) {
+  return {array.space, array.origin, kernel.values.sum(offset)};
+}
+
+Place place_of_lane(Kernel& kernel, const Access& access, int lane) {
+  if (access.step) return place_of(kernel, *access.array, access.base + kernel.indices.linear(access.step) * lane);
+  const std::span<const int64_t> known = kernel.facts.lane_values(access.offsets);
+  if (!known.empty()) return place_of(kernel, access) + known[lane];
+  return scattered(kernel, access).lane(kernel.builder, kernel.builder.index(lane));
+}
+
+std::optional<int64_t> constant_step(Kernel& kernel, const Access& access) {
+  return access.step ? kernel.facts.constant(access.step) : std::nullopt;
+}
+
+bool are_disjoint(Kernel& kernel, const Access& a, const Access& b) {
+  for (size_t d = 0; d < a.dimensions.size(); ++d) {
+    const Split& left = a.dimensions[d];
+    const Split& right = b.dimensions[d];
+    if (a.indices[d]->reads_mutable || left.uniform.terms != right.uniform.terms) continue;
+    if (left.varying != right.varying) continue;
+    const auto step = step_in(kernel, left.varying, a.lanes);
+    const Wide gap = Wide{left.uniform.constant} - right.uniform.constant;
+    if (!step || gap == 0) continue;
+    if (*step == 0 || gap % *step != 0 || !Interval{gap / *step, gap / *step}.within({1 - a.lanes, a.lanes - 1})) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
+                  const Expr& only_if) {
+  if (indices.empty()) return;
+  Expr inside = loop::boolean(true);
+  std::vector<Expr> details;
+  std::string position;
+  std::string box;
+  for (size_t d = 0; d < indices.size(); ++d) {
+    // The test is made on the very parts that the address is made of, so it holds even if an index has wrapped.
+    const Split& parts = kernel.indices.split(indices[d]);
+    const Expr first = parts.uniform.expr();
+    const Expr offsets = parts.varying.expr();
+    const Expr extent = cast(Type::u64, max(array.extents[d], index(0)));
+    const auto holds = [&](const Expr& offset) { return lt(cast(Type::u64, first - array.mins[d] + offset), extent); };
+    if (kernel.facts.lane_values(offsets).empty() || !kernel.facts.range(offsets).fits(Type::i32)) {
+      inside = both(inside, holds(offsets));
+      details.push_back(first + offsets);
+    } else {
+      const Expr low = index(static_cast<int64_t>(kernel.facts.range(offsets).low));
+      const Expr high = index(static_cast<int64_t>(kernel.facts.range(offsets).high));
+      inside = both(inside, both(holds(low), holds(high)));
+      details.push_back(first + select(holds(low), high, low));
+    }
+    position += d == 0 ? "{}" : ", {}";
+    box += d == 0 ? "[{}, {}]" : " x [{}, {}]";
+  }
+  for (size_t d = 0; d < indices.size(); ++d) {
+    details.push_back(array.mins[d]);
+    details.push_back(array.mins[d] + array.extents[d] - 1);
+  }
+  const std::string name = escaped(array.storage->name);
+  const std::string text = (kernel.where.known() ? escaped(kernel.where.text()) + ": " : "") + name + "[" + position +
+                           "] is " + verb + ", but " + name + " covers only " + box;
+  const Expr condition = is_constant(only_if, 1) ? inside : either(inside, negate(only_if));
+  emit_check(kernel, condition, {Errc::out_of_bounds, text}, details);
+}
+
+Place Scattered::lane(Builder& builder, Value number) const {
+  Place result = place;
+  const Value offset = builder.extract(offsets, number);
+  result.offset.terms.emplace_back(builder.resize(offset, 64, true), 1);
+  return result;
+}
+
+Scattered scattered(Kernel& kernel, const Access& access) {
+  const Array& array = *access.array;
+  const Expr offsets = access.offsets ? access.offsets : index(0);
+  const auto from = [&](const Linear& start, Type type) {
+    const Expr relative = (kernel.indices.linear(offsets) + access.base - start).expr();
+    return Scattered{place_of(kernel, array, start), kernel.values(cast(type, relative), access.lanes)};
+  };
+  if (kernel.facts.range(offsets).fits(Type::i32)) return from(access.base, Type::i32);
+  // An element that exists is near the start of its row, however wide the range of its index.
+  const int d = access.varying_dimension();
+  if (d >= 0 && kernel.facts.range(array.extents[d] * array.strides[d]).fits(Type::i32)) {
+    const Linear to_start = kernel.indices.linear(array.mins[d]) - access.dimensions[d].uniform;
+    return from(access.base + scaled(kernel, to_start, array.strides[d]), Type::i32);
+  }
+  return from(access.base, Type::index);
+}
+
+std::optional<MaybeDense> maybe_dense(Kernel& kernel, const Access& access) {
+  const int d = access.varying_dimension();
+  if (d < 0 || kernel.options.checked) return std::nullopt;
+  const Expr& stride = access.array->strides[d];
+  const bool unknown_stride = d == 0 && !access.array->count && !kernel.facts.constant(stride);
+  if (!unknown_stride && kernel.facts.constant(stride) != 1) return std::nullopt;
+  const auto ramp = kernel.indices.as_ramp(access.indices[d], access.lanes);
+  if (!ramp) return std::nullopt;
+  const Linear others = access.base - scaled(kernel, access.dimensions[d].uniform, stride);
+  return MaybeDense{both(ramp->condition, eq(stride, index(1))), others + kernel.indices.linear(ramp->first)};
+}
+
+bool has_masked_access(const Machine& machine, const Array& array) {
+  return machine.has_masks() || (machine.isa == Machine::Isa::avx2 && array.element_bytes() >= 4);
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,56 @@
+// Which elements a load or a store names.
+#pragma once
+
+#include "mlir/host/arrays.hpp"
+
+namespace weft::ir::emit {
+
+/// Lane i names the element at `base + offsets[i]` from the array's origin.
+struct Access {
+  Array* array = nullptr;
+  std::vector<Expr> indices;
+  std::vector<Split> dimensions;
+  int lanes = 1;
+  Linear base;
+  Expr offsets;  // null if all lanes name one element
+  Expr step;     // if `offsets` is the lane times a scalar, that scalar
+
+  /// The one dimension whose index differs between lanes, or -1.
+  int varying_dimension() const;
+};
+
+Access describe(Kernel& kernel, Array& array, const std::vector<Expr>& indices);
+
+Place place_of(Kernel& kernel, const Array& array, const Linear& offset);
+inline Place place_of(Kernel& kernel, const Access& access) { return place_of(kernel, *access.array, access.base); }
+Place place_of_lane(Kernel& kernel, const Access& access, int lane);
+
+std::optional<int64_t> constant_step(Kernel& kernel, const Access& access);
+
+/// Whether the two provably name different elements of their array.
+bool are_disjoint(Kernel& kernel, const Access& a, const Access& b);
+
+/// Fails with out_of_bounds, unless each index lies in its dimension or `only_if` is false.
+void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
+                  const Expr& only_if = loop::boolean(true));
+
+/// An access as a place and a vector of offsets from it, in 32 bits where they must fit.
+struct Scattered {
+  Place place;
+  Value offsets;
+
+  Place lane(Builder& builder, Value number) const;
+};
+Scattered scattered(Kernel& kernel, const Access& access);
+
+/// Where the lanes lie side by side, provided that a scalar condition holds.
+struct MaybeDense {
+  Expr condition;
+  Linear base;
+};
+std::optional<MaybeDense> maybe_dense(Kernel& kernel, const Access& access);
+
+/// Whether the machine has masked loads and stores of an array's elements.
+bool has_masked_access(const Machine& machine, const Array& array);
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,261 @@
+#include "mlir/host/arrays.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::index;
+
+constexpr int64_t cache_line = 64;
+constexpr int64_t page = 4096;
+constexpr int64_t max_stack_bytes = 256 << 10;     // of one function
+constexpr int64_t max_automatic_stack = 32 << 10;  // of one allocation that does not ask for the stack
+constexpr int64_t max_register_bytes = 4 << 10;    // a larger allocation cannot end up in registers
+constexpr int max_kept_allocations = 8;            // more would raise the peak, and lose the reuse of warm memory
+
+Type in_memory(Type type) { return type == Type::boolean ? Type::u8 : type; }
+
+Value field_address(Builder& builder, Value structure, size_t offset) {
+  return builder.advance(structure, Type::u8, builder.index(static_cast<int64_t>(offset)));
+}
+
+std::optional<int64_t> declared_stride(const Layout& layout, int rank, int dimension) {
+  if (layout.interleaved != 0) {
+    if (dimension == rank - 1) return 1;
+    return dimension == 0 ? std::optional<int64_t>(layout.interleaved) : std::nullopt;
+  }
+  return dimension == 0 && (layout.any_stride & 1) == 0 ? std::optional<int64_t>(1) : std::nullopt;
+}
+
+}  // namespace
+
+void Arrays::bind(const loop::Module& module) {
+  for (size_t i = 0; i < module.arguments.size(); ++i) bind_argument(module.arguments[i], static_cast<int>(i));
+  for (const loop::Constant& constant : module.constants) bind_constant(constant);
+  loop::for_each_stmt(module.body, [&](const loop::Stmt& stmt) {
+    has_tasks_ |= stmt.as<loop::Task>() != nullptr;
+    if (const auto* call = stmt.as<loop::CallStage>()) {
+      for (const auto& argument : call->arguments) seen_by_externs_.insert(argument.storage.get());
+    }
+  });
+}
+
+Space* Arrays::new_space(const loop::Storage& storage) {
+  std::string name = storage.name;
+  while (name_uses_[name]++ != 0) name += "#" + std::to_string(name_uses_[name]);
+  const bool immutable = storage.kind == loop::Storage::Kind::input || storage.kind == loop::Storage::Kind::constant;
+  return &spaces_.emplace_back(Space{std::move(name), in_memory(storage.type), immutable});
+}
+
+void Arrays::bind_argument(const loop::Argument& argument, int number) {
+  Builder& builder = kernel_.builder;
+  const mlir::Type pointer = builder.pointer_type();
+  const Value given =
+      builder.read_argument(pointer, builder.advance(builder.kernel_arguments(), Type::pointer, builder.index(number)));
+  if (argument.variable) {
+    const Type type = argument.variable->type;
+    Value value = builder.read_argument(builder.type(in_memory(type)), given);
+    if (type == Type::boolean) value = builder.compare(Compare::ne, value, builder.constant(value.getType(), 0));
+    kernel_.values.bind(argument.variable, value);
+    return;
+  }
+  const loop::StoragePtr& storage = argument.storage;
+  arguments_[storage.get()] = {
+      number, builder.read_argument(pointer, field_address(builder, given, offsetof(weft_buffer, dims)))};
+  Array array{.storage = storage, .space = new_space(*storage)};
+  for (int d = 0; d < storage->rank; ++d) {
+    const auto stride = declared_stride(argument.layout, storage->rank, d);
+    array.mins.push_back(buffer_field(Op::buffer_min, storage, d));
+    array.extents.push_back(buffer_field(Op::buffer_extent, storage, d));
+    array.strides.push_back(stride ? index(*stride) : cast(Type::index, buffer_field(Op::buffer_stride, storage, d)));
+  }
+  place(std::move(array), builder.read_argument(pointer, field_address(builder, given, offsetof(weft_buffer, data))));
+}
+
+Value Arrays::field(const Expr& e) {
+  Builder& builder = kernel_.builder;
+  const bool is_stride = e->op == Op::buffer_stride;
+  const size_t within = is_stride                 ? offsetof(weft_dim, stride)
+                        : e->op == Op::buffer_min ? offsetof(weft_dim, min)
+                                                  : offsetof(weft_dim, extent);
+  const Value address =
+      field_address(builder, arguments_.at(e->storage.get()).dimensions, e->bits * sizeof(weft_dim) + within);
+  return builder.resize(builder.read_argument(builder.type(is_stride ? Type::i64 : Type::i32), address), 64, true);
+}
+
+void Arrays::bind_constant(const loop::Constant& constant) {
+  Array array{.storage = constant.storage, .space = new_space(*constant.storage)};
+  int64_t count = 1;
+  for (const auto& [min, extent] : constant.dimensions) {
+    array.mins.push_back(index(min));
+    array.extents.push_back(index(extent));
+    array.strides.push_back(index(count));
+    count *= extent;
+  }
+  array.count = index(count);
+  std::string bytes(padding_bytes, '\0');
+  bytes.append(reinterpret_cast<const char*>(constant.bytes->data()), constant.bytes->size());
+  bytes.append(padding_bytes, '\0');
+  place(std::move(array), field_address(kernel_.builder, kernel_.builder.global(bytes), padding_bytes));
+}
+
+void Arrays::place(Array array, Value first_element) {
+  Linear first;
+  for (size_t d = 0; d < array.mins.size(); ++d)
+    first = first - kernel_.indices.linear(array.mins[d] * array.strides[d]);
+  const Value offset = kernel_.builder.sum(kernel_.values.sum(first));
+  array.origin = kernel_.builder.advance(first_element, array.space->element, offset);
+  const loop::Storage* storage = array.storage.get();
+  arrays_.insert_or_assign(storage, std::move(array));
+}
+
+/// Long rows start on cache lines, and not a multiple of a page apart, which would map a column to one cache set.
+Expr Arrays::padded_row(const Expr& extent, int element_bytes) const {
+  const int64_t line = cache_line / element_bytes;
+  const Expr rounded = (extent + (line - 1)) / line * line;
+  const Expr spread = rounded + select(eq(rounded % (page / element_bytes), index(0)), index(line), index(0));
+  const Expr is_long = both(lt(index(4 * line), extent), lt(extent, index(int64_t{1} << 32)));
+  const Interval extents = kernel_.facts.range(extent);
+  if (extents.high <= Wide{4} * line) return extent;
+  // A bounded extent gives a constant stride, which costs no register.
+  if (extents.span() != 0 && extents.high * element_bytes <= page) {
+    return padded_row(index(static_cast<int64_t>(extents.high)), element_bytes);
+  }
+  return kernel_.indices.linear(select(is_long, spread, extent)).expr();
+}
+
+void Arrays::allocate(const loop::Allocate& allocation) {
+  const loop::Storage& storage = *allocation.storage;
+  std::vector<int> order = allocation.order;
+  if (order.empty()) {
+    order.resize(allocation.dimensions.size());
+    std::iota(order.begin(), order.end(), 0);
+  }
+  Array array{.storage = allocation.storage, .strides = std::vector<Expr>(order.size()), .count = index(1)};
+  for (const auto& dimension : allocation.dimensions) {
+    array.mins.push_back(dimension.min);
+    array.extents.push_back(dimension.extent);
+  }
+  std::vector<Expr> sizes;
+  for (const int d : order) {
+    const bool has_rows = sizes.empty() && order.size() > 1 && !seen_by_externs_.contains(&storage);
+    sizes.push_back(has_rows ? padded_row(array.extents[d], size_of(storage.type)) : array.extents[d]);
+    array.strides[d] = array.count;
+    array.count = kernel_.indices.linear(array.count * sizes.back()).expr();
+  }
+
+  Value memory = on_stack(allocation, sizes, array);
+  if (!memory) {
+    array.space = new_space(storage);
+    memory = on_heap(storage, sizes);
+  }
+  if (kernel_.options.checked) {
+    Expr bytes = index(size_of(storage.type));
+    for (const Expr& size : sizes) bytes = bytes * max(size, index(0));
+    const uint8_t poison = is_float(storage.type) ? 0xFF : 0xA5;  // a NaN, or an unlikely integer
+    kernel_.builder.fill({array.space, memory}, kernel_.values(bytes), poison);
+  }
+  place(std::move(array), memory);
+}
+
+/// Null if the allocation belongs on the heap.
+Value Arrays::on_stack(const loop::Allocate& allocation, const std::vector<Expr>& sizes, Array& array) {
+  if (allocation.memory == Memory::heap) return {};
+  const int64_t limit = allocation.memory == Memory::automatic ? max_automatic_stack : max_stack_bytes;
+  Wide most = array.element_bytes();
+  for (const Expr& size : sizes) {
+    most *= std::max<Wide>(kernel_.facts.range(size).high, 0);
+    if (most > limit) return {};
+  }
+  const auto bytes = static_cast<int64_t>(most);
+
+  Function& function = functions_.back();
+  StackSlot slot;
+  const auto reusable = std::ranges::find_if(function.free_slots, [&](const StackSlot& old) {
+    return old.bytes >= bytes && bytes > max_register_bytes && old.space->element == in_memory(array.storage->type);
+  });
+  if (reusable != function.free_slots.end()) {
+    slot = *reusable;
+    function.free_slots.erase(reusable);
+  } else {
+    if (function.stack_bytes + bytes > max_stack_bytes) return {};
+    function.stack_bytes += bytes + 2 * padding_bytes;
+    const Value padded = kernel_.builder.stack(bytes + 2 * padding_bytes);
+    slot = {padded, bytes, new_space(*array.storage)};
+  }
+  on_stack_[array.storage.get()] = slot;
+  array.space = slot.space;
+  if (!has_tasks_) array.private_to = kernel_.builder.function_level();
+  return field_address(kernel_.builder, slot.memory, padding_bytes);
+}
+
+Value Arrays::on_heap(const loop::Storage& storage, const std::vector<Expr>& sizes) {
+  Builder& builder = kernel_.builder;
+  ValueList values;
+  int level = 0;
+  for (const Expr& size : sizes) {
+    values.push_back(kernel_.values(size));
+    level = std::max(level, builder.level_of(values.back()));
+  }
+  Function& function = functions_.back();
+  const auto around = std::ranges::find_if(function.loops, [&](const Loop& each) { return each.level >= level; });
+  if (around == function.loops.end() || function.kept_allocations == max_kept_allocations) {
+    return on_heap_[&storage] = call_allocator(storage, values);
+  }
+  // It is allocated when first needed, since the loop may be empty and the sizes then meaningless.
+  const Value cell = builder.stack_cell(around->level, builder.null_pointer());
+  around->cells.push_back(cell);
+  ++function.kept_allocations;
+  builder.when(builder.is_null(builder.read(builder.pointer_type(), cell)),
+               [&] { builder.write(call_allocator(storage, values), cell); });
+  return builder.read(builder.pointer_type(), cell);
+}
+
+Value Arrays::call_allocator(const loop::Storage& storage, ValueSpan sizes) {
+  Builder& builder = kernel_.builder;
+  const Value extents = builder.temporary(8 * sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) builder.write(sizes[i], field_address(builder, extents, 8 * i));
+  const Value rank = builder.constant(builder.type(Type::i32), static_cast<int64_t>(sizes.size()));
+  const Value memory = builder.call(
+      "weft_rt_allocate", builder.pointer_type(),
+      {{builder.frame()}, {builder.index(size_of(storage.type))}, {rank}, {extents}, {builder.c_string(storage.name)}});
+  builder.when(builder.is_null(memory), [&] { builder.unwind(); });
+  return memory;
+}
+
+void Arrays::release(Value memory) {
+  kernel_.builder.call("weft_rt_release", {}, {{kernel_.builder.frame()}, {memory}});
+}
+
+void Arrays::free(const loop::StoragePtr& storage) {
+  if (const auto heap = on_heap_.extract(storage.get())) release(heap.mapped());
+  if (const auto stack = on_stack_.extract(storage.get())) functions_.back().free_slots.push_back(stack.mapped());
+}
+
+void Arrays::in_closure(llvm::function_ref<void()> emit) {
+  functions_.emplace_back();
+  emit();
+  functions_.pop_back();
+}
+
+void Arrays::around_loop(llvm::function_ref<void()> emit) {
+  Builder& builder = kernel_.builder;
+  functions_.back().loops.push_back({.level = builder.level()});
+  emit();
+  Function& function = functions_.back();
+  for (const Value cell : function.loops.back().cells) {
+    const Value memory = builder.read(builder.pointer_type(), cell);
+    const auto nothing = [] { return ValueList(); };
+    builder.branch(builder.is_null(memory), nothing, [&] {
+      release(memory);
+      return ValueList();
+    });
+    --function.kept_allocations;
+  }
+  function.loops.pop_back();
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,93 @@
+// Where each storage lives, and how it is laid out.
+#pragma once
+
+#include "lower/ir/stmt.hpp"
+#include "mlir/host/kernel.hpp"
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace weft::ir::emit {
+
+/// So many bytes on either side of a constant or an allocation may be read.
+inline constexpr int64_t padding_bytes = 256;
+
+struct Array {
+  loop::StoragePtr storage;
+  Space* space = nullptr;
+  Value origin;  // where the element with indices of 0 is, or would be
+  std::vector<Expr> mins, extents, strides;
+  /// Of the elements of a constant or an allocation, which is dense and has padding. Null for an argument.
+  Expr count = {};
+  /// The level of the function whose stack holds it, if no task can touch it. Else -1.
+  int private_to = -1;
+
+  int element_bytes() const { return size_of(storage->type); }
+};
+
+class Arrays {
+ public:
+  explicit Arrays(Kernel& kernel) : kernel_(kernel) {}
+
+  /// Binds the module's arguments and constants.
+  void bind(const loop::Module& module);
+
+  Array& operator[](const loop::StoragePtr& storage) { return arrays_.at(storage.get()); }
+  /// The value of a buffer_min, buffer_extent or buffer_stride.
+  Value field(const Expr& e);
+  int argument_number(const loop::StoragePtr& storage) const { return arguments_.at(storage.get()).number; }
+
+  void allocate(const loop::Allocate& allocation);
+  /// Does nothing if the storage has been freed already.
+  void free(const loop::StoragePtr& storage);
+
+  /// Emits the body of a closure, which has a stack of its own.
+  void in_closure(llvm::function_ref<void()> emit);
+  /// Emits a serial loop. Heap memory that every iteration needs alike is kept until the loop ends.
+  void around_loop(llvm::function_ref<void()> emit);
+
+ private:
+  struct Argument {
+    int number = 0;
+    Value dimensions;
+  };
+  struct StackSlot {
+    Value memory;
+    int64_t bytes = 0;
+    Space* space = nullptr;
+  };
+  struct Loop {
+    int level = 0;    // of the block that holds it
+    ValueList cells;  // each holds null, or memory to release after the loop
+  };
+  struct Function {
+    int64_t stack_bytes = 0;
+    int kept_allocations = 0;
+    std::vector<StackSlot> free_slots;
+    std::vector<Loop> loops;
+  };
+
+  Space* new_space(const loop::Storage& storage);
+  void bind_argument(const loop::Argument& argument, int number);
+  void bind_constant(const loop::Constant& constant);
+  void place(Array array, Value first_element);
+  Expr padded_row(const Expr& extent, int element_bytes) const;
+  Value on_stack(const loop::Allocate& allocation, const std::vector<Expr>& sizes, Array& array);
+  Value on_heap(const loop::Storage& storage, const std::vector<Expr>& sizes);
+  Value call_allocator(const loop::Storage& storage, ValueSpan sizes);
+  void release(Value memory);
+
+  Kernel& kernel_;
+  std::unordered_map<const loop::Storage*, Array> arrays_;
+  std::unordered_map<const loop::Storage*, Argument> arguments_;
+  std::unordered_map<const loop::Storage*, StackSlot> on_stack_;
+  std::unordered_map<const loop::Storage*, Value> on_heap_;
+  std::unordered_set<const loop::Storage*> seen_by_externs_;
+  bool has_tasks_ = false;
+  std::deque<Space> spaces_;
+  std::unordered_map<std::string, int> name_uses_;
+  std::vector<Function> functions_ = std::vector<Function>(1);
+};
+
+}  // namespace weft::ir::emit

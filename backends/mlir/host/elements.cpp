@@ -1,0 +1,136 @@
+#include "mlir/host/elements.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace weft::ir::emit {
+namespace {
+
+constexpr int64_t cache_line = 64;
+
+Expr identity_of(Op op, Type type) {
+  if (is_float(type)) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    return loop::real(type, op == Op::add ? -0.0 : op == Op::mul ? 1.0 : op == Op::min ? infinity : -infinity);
+  }
+  switch (op) {
+    case Op::mul: return loop::integer(type, 1);
+    case Op::min: return loop::integer(type, static_cast<int64_t>(range_of(type).high));
+    case Op::max: return loop::integer(type, static_cast<int64_t>(range_of(type).low));
+    case Op::bit_and: return loop::integer(type, -1);
+    default: return loop::integer(type, 0);
+  }
+}
+
+bool is_storage_only(Type type) { return type == Type::f16 || type == Type::bf16; }
+
+}  // namespace
+
+void Elements::plan(std::span<const loop::Stmt> statements) {
+  std::vector<Expr> roots;
+  std::unordered_set<const loop::Storage*> written;
+  for (const loop::Stmt& stmt : statements) {
+    if (const auto* store = stmt.as<loop::Store>()) written.insert(store->storage.get());
+    if (const auto* update = stmt.as<loop::Accumulate>()) written.insert(update->storage.get());
+    for_each_expr(stmt, [&](const Expr& e) {
+      if (e->reads_memory && kernel_.facts.varies(e)) roots.push_back(e);
+    });
+  }
+  std::vector<Access> accesses;
+  loop::for_each_node(roots, [&](const Expr& e) {
+    if (e->op == Op::load && kernel_.facts.varies(e) && !written.contains(e->storage.get())) {
+      accesses.push_back(describe(kernel_, arrays_[e->storage], e->operands));
+    }
+  });
+  loads_.plan(accesses);
+}
+
+Access Elements::checked(const loop::StoragePtr& storage, const std::vector<Expr>& indices, const char* verb) {
+  Array& array = arrays_[storage];
+  // What an index loads must be loaded now, before any branch that the access makes.
+  for (const Expr& index : indices) kernel_.values.run_loads(index);
+  if (kernel_.options.checked) check_bounds(kernel_, array, indices, verb);
+  return describe(kernel_, array, indices);
+}
+
+Value Elements::from_memory(Value value, Type type) {
+  Builder& builder = kernel_.builder;
+  return type == Type::boolean ? builder.compare(Compare::ne, value, builder.constant(value.getType(), 0)) : value;
+}
+
+Value Elements::to_memory(Value value, Type type) {
+  return type == Type::boolean ? kernel_.builder.resize(value, 8, false) : value;
+}
+
+Value Elements::load(const Expr& e) {
+  const Access access = checked(e->storage, e->operands, "read");
+  stores_.flush_before(access);
+  return from_memory(loads_.load(access), e->type);
+}
+
+void Elements::store(const loop::Store& store) {
+  const Value value = to_memory(kernel_.values(store.value), store.storage->type);
+  stores_.store(checked(store.storage, store.indices, "written"), value);
+}
+
+Value Elements::combined(Op op, Type type, Value old, Value value) {
+  Expressions& values = kernel_.values;
+  const Expr result =
+      make(op, type, {values.variable_for(from_memory(old, type), type), values.variable_for(value, type)});
+  return to_memory(values(result), type);
+}
+
+void Elements::accumulate_one(const loop::Accumulate& update, const Place& place, Value value) {
+  Builder& builder = kernel_.builder;
+  const Type type = update.storage->type;
+  const auto updated = [&](Value old) { return combined(update.op, type, old, value); };
+  if (!update.atomic) {
+    builder.store(place, updated(builder.load(place, 1)));
+    return;
+  }
+  const std::optional<Binary> instruction = is_integer(type) ? binary_instruction(update.op, type) : std::nullopt;
+  if (!instruction || !builder.atomic_update(place, *instruction, value)) builder.atomic_update(place, updated);
+}
+
+/// The lanes combined into one, or null if no instruction does that.
+Value Elements::reduced(const loop::Accumulate& update, Value value, int lanes) {
+  Builder& builder = kernel_.builder;
+  const Type type = update.storage->type;
+  const std::optional<Binary> instruction = binary_instruction(update.op, type);
+  if (!instruction || is_storage_only(type)) return {};
+  if (kernel_.mask) value = builder.select(kernel_.mask, value, kernel_.values(identity_of(update.op, type), lanes));
+  return builder.reduce(*instruction, value);
+}
+
+void Elements::accumulate(const loop::Accumulate& update) {
+  Builder& builder = kernel_.builder;
+  const Type type = update.storage->type;
+  const int lanes = kernel_.facts.lanes(update.value);
+  const Value value = kernel_.values(update.value, lanes);
+  const Access access = checked(update.storage, update.indices, "updated");
+  stores_.flush_before(access);
+
+  if (!access.offsets) {
+    if (const Value total = lanes == 1 ? value : reduced(update, value, lanes)) {
+      accumulate_one(update, place_of(kernel_, access), total);
+      return;
+    }
+  } else if (!update.atomic && constant_step(kernel_, access).value_or(0) != 0) {
+    stores_.store(access, combined(update.op, type, loads_.load(access), value));
+    return;
+  }
+  stores_.for_each_element(access, lanes, [&](const Place& place, Value lane) {
+    accumulate_one(update, place, builder.extract(value, lane));
+  });
+}
+
+void Elements::prefetch(const loop::Prefetch& prefetch) {
+  const Access access = describe(kernel_, arrays_[prefetch.storage], prefetch.indices);
+  const int lanes = constant_step(kernel_, access) == 1 ? access.lanes : 1;
+  for (int64_t lane = 0; lane < lanes; lane += cache_line / access.array->element_bytes()) {
+    kernel_.builder.prefetch(access.offsets ? place_of_lane(kernel_, access, static_cast<int>(lane))
+                                            : place_of(kernel_, access));
+  }
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,162 @@
+#include "mlir/host/kernel.hpp"
+
+#include <algorithm>
+
+namespace weft::ir::emit {
+namespace {
+
+/// The details of a message, each widened to the 64 bits that the runtime takes.
+struct Details {
+  std::string letters;
+  ValueList words;
+};
+
+char letter_of(Type type) {
+  if (is_float(type)) return type == Type::f64 ? 'f' : 's';
+  if (is_integer(type)) return is_signed(type) ? 'i' : 'u';
+  return type == Type::boolean ? 'b' : 'p';
+}
+
+Details details_of(Kernel& kernel, std::span<const Expr> details) {
+  Details result;
+  for (const Expr& detail : details) {
+    const Type type = detail->type;
+    result.letters += letter_of(type);
+    result.words.push_back(kernel.values(is_float(type) ? loop::cast(Type::f64, detail) : detail));
+  }
+  return result;
+}
+
+/// The `message`, `types` and `details` arguments of weft_rt_fail and weft_rt_print.
+std::array<CallArgument, 3> message_arguments(Kernel& kernel, const std::string& text, const Details& details,
+                                              Value lane) {
+  Builder& builder = kernel.builder;
+  const Value words = details.words.empty() ? builder.null_pointer() : builder.temporary(8 * details.words.size());
+  for (size_t i = 0; i < details.words.size(); ++i) {
+    Value word = builder.extract(details.words[i], lane);
+    if (Builder::bits(word) < 64) word = builder.resize(word, 64, details.letters[i] == 'i');
+    builder.write(word, builder.advance(words, Type::u64, builder.index(static_cast<int64_t>(i))));
+  }
+  return {{{builder.c_string(text)}, {builder.c_string(details.letters)}, {words}}};
+}
+
+int most_lanes(ValueSpan values) {
+  int lanes = 1;
+  for (const Value value : values) lanes = std::max(lanes, Builder::lanes(value));
+  return lanes;
+}
+
+Value emit_print(Kernel& kernel, const Expr& e) {
+  const Value value = kernel.values(e[0]);
+  const Details details = details_of(kernel, std::span(e->operands).subspan(1));
+  for_each_lane(kernel, kernel.facts.lanes(e), {}, [&](Value lane) {
+    return kernel.builder.call("weft_rt_print", {}, message_arguments(kernel, e->message->text, details, lane));
+  });
+  return value;
+}
+
+const char* library_name(Op op) {
+  switch (op) {
+    case Op::exp: return "exp";
+    case Op::log: return "log";
+    case Op::pow: return "pow";
+    case Op::sin: return "sin";
+    case Op::cos: return "cos";
+    case Op::tan: return "tan";
+    case Op::tanh: return "tanh";
+    case Op::atan2: return "atan2";
+    default: return "erf";
+  }
+}
+
+Value call_in_each_lane(Kernel& kernel, const std::string& symbol, const Expr& e) {
+  Builder& builder = kernel.builder;
+  ValueList operands;
+  for (const Expr& operand : e->operands) operands.push_back(kernel.values(operand));
+  const mlir::Type held = builder.type(e->type == Type::boolean ? Type::u8 : e->type);
+  const Value results = for_each_lane(kernel, most_lanes(operands), held, [&](Value lane) {
+    llvm::SmallVector<CallArgument> arguments;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      arguments.push_back(c_argument(kernel, builder.extract(operands[i], lane), e[i]->type));
+    }
+    if (e->type != Type::pointer) return builder.call(symbol, held, arguments);
+    return builder.convert(Convert::from_pointer, builder.call(symbol, builder.pointer_type(), arguments), held);
+  });
+  return e->type == Type::boolean ? builder.resize(results, 1, false) : results;
+}
+
+}  // namespace
+
+Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body) {
+  Builder& builder = kernel.builder;
+  if (lanes == 1) return body(builder.index(0));
+  const int bits = result ? static_cast<int>(result.getIntOrFloatBitWidth()) : 0;
+  const Value results = result ? builder.temporary(static_cast<uint64_t>(lanes) * bits / 8) : Value();
+  // Bytes, since few targets can pick one bit out of a vector.
+  const Value active = kernel.mask ? builder.resize(kernel.mask, 8, false) : Value();
+  builder.loop({{Sum{}}, {Sum{.constant = lanes}}}, {}, [&](Value lane, ValueSpan) {
+    const auto run = [&] {
+      const Value value = body(lane);
+      if (result) builder.write(value, builder.advance(results, integer_type(bits, false), lane));
+    };
+    if (active) {
+      builder.when(builder.resize(builder.extract(active, lane), 1, false), run);
+    } else {
+      run();
+    }
+    return ValueList();
+  });
+  if (!result) return {};
+  return builder.unary(Unary::freeze, builder.read(Builder::with_lanes(result, lanes), results));
+}
+
+void unwind_unless_zero(Kernel& kernel, Value status) {
+  Builder& builder = kernel.builder;
+  builder.when(builder.compare(Compare::ne, status, builder.constant(status.getType(), 0)), [&] { builder.unwind(); });
+}
+
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char c : text) result.append(c == '{' || c == '}' ? 2 : 1, c);
+  return result;
+}
+
+void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details) {
+  if (kernel.facts.constant(condition) == 1) return;
+  Builder& builder = kernel.builder;
+  int lanes = kernel.facts.lanes(condition);
+  for (const Expr& detail : details) lanes = std::max(lanes, kernel.facts.lanes(detail));
+  Value failing = kernel.values(negate(condition), lanes);
+  if (kernel.mask && lanes > 1) failing = builder.binary(Binary::bit_and, failing, kernel.mask);
+  builder.when(builder.reduce(Binary::bit_or, failing), [&] {
+    Value lane = builder.index(0);
+    if (lanes > 1) {
+      const Value numbers = kernel.values(loop::cast(Type::u16, kernel.facts.lane(lanes)));
+      const Value candidates = builder.select(failing, numbers, builder.constant(numbers.getType(), lanes - 1));
+      lane = builder.resize(builder.reduce(Binary::umin, candidates), 64, false);
+    }
+    const auto [text, types, words] = message_arguments(kernel, message.text, details_of(kernel, details), lane);
+    const mlir::Type status = builder.type(Type::i32);
+    const Value code = builder.constant(status, static_cast<int>(message.code));
+    builder.call("weft_rt_fail", status, {{builder.frame()}, {code}, text, types, words});
+    builder.unwind();
+  });
+}
+
+CallArgument c_argument(Kernel& kernel, Value value, Type type) {
+  if (type != Type::pointer) return {value, type};
+  return {kernel.builder.convert(Convert::to_pointer, value, kernel.builder.pointer_type()), type};
+}
+
+Value emit_call(Kernel& kernel, const Expr& e) {
+  switch (e->op) {
+    case Op::require:
+      emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
+      return kernel.values(e[1]);
+    case Op::print: return emit_print(kernel, e);
+    case Op::call_extern: return call_in_each_lane(kernel, e->foreign->symbol, e);
+    default: return call_in_each_lane(kernel, library_name(e->op), e);
+  }
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,43 @@
+// The state that the parts of the host emitter share, and the calls that generated code makes.
+#pragma once
+
+#include "mlir/expressions.hpp"
+
+namespace weft::ir::emit {
+
+struct Kernel {
+  Kernel(mlir::MLIRContext& context, const EmitOptions& options, Expressions::Environment environment)
+      : options(options),
+        builder(context, options.kernel_name, options.float_mode),
+        values(builder, facts, indices, options.machine, std::move(environment)) {}
+
+  const EmitOptions& options;
+  Facts facts;
+  Indices indices{facts};
+  Builder builder;
+  Expressions values;
+  /// The active lanes, of which there is at least one. Null if all are active.
+  Value mask;
+  /// Of the statement that is being emitted.
+  Location where;
+};
+
+/// Runs `body` for each active lane in turn. If `result` is not null, returns the vector of what it gives.
+Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body);
+
+/// Returns from the kernel or closure if a status is not 0.
+void unwind_unless_zero(Kernel& kernel, Value status);
+
+/// Text that stands for itself in a message.
+std::string escaped(std::string_view text);
+
+/// Fails, with the details of the first active lane in which the condition does not hold.
+void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details);
+
+/// An argument as C takes it.
+CallArgument c_argument(Kernel& kernel, Value value, Type type);
+
+/// A require, a print, a call of an extern, or an f64 function of the C math library.
+Value emit_call(Kernel& kernel, const Expr& e);
+
+}  // namespace weft::ir::emit

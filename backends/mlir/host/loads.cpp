@@ -1,0 +1,252 @@
+#include "mlir/host/loads.hpp"
+
+#include "mlir/host/lookup.hpp"
+#include "mlir/shuffles.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::index;
+
+constexpr int64_t max_window = 4096;    // elements; what is larger is never worth holding in registers
+constexpr int max_shuffled_step = 4;    // at least: a larger step is also shuffled where the vectors are few
+constexpr int max_unrolled_lanes = 32;  // of a gather that is made of scalar loads
+
+/// Equal for accesses that differ only in the constant of their base.
+Expr family_of(const Access& access) {
+  return loop::load(access.array->storage, {Linear{access.base.terms}.expr(), access.offsets});
+}
+
+int power_of_two_below(int64_t value) { return static_cast<int>(std::bit_floor(static_cast<uint64_t>(value))); }
+
+ValueList load_pieces(Builder& builder, const Lookup& lookup, const Place& start) {
+  ValueList pieces;
+  for (int64_t i = 0; i < lookup.pieces(); ++i) {
+    pieces.push_back(builder.load(start + i * lookup.piece_lanes(), lookup.piece_lanes()));
+  }
+  return pieces;
+}
+
+}  // namespace
+
+void Loads::plan(std::span<const Access> accesses) {
+  if (!planned_.empty()) planned_ = {};
+  for (const Access& access : accesses) {
+    if (!access.offsets || constant_step(kernel_, access) == 1) continue;
+    const Expr family = family_of(access);
+    const Interval constant{access.base.constant, access.base.constant};
+    if (!family[0]->reads_mutable && !family[1]->reads_mutable && constant.fits(Type::i32)) {
+      planned_[family].insert(access.base.constant);
+    }
+  }
+}
+
+Loads::Neighbours Loads::neighbours(const Access& access, int64_t max_gap) const {
+  Neighbours found{access.base.constant, access.base.constant};
+  const auto family = planned_.empty() || kernel_.mask ? planned_.end() : planned_.find(family_of(access));
+  if (family == planned_.end()) return found;
+  const std::set<int64_t>& constants = family->second;
+  const auto own = constants.find(access.base.constant);
+  if (own == constants.end()) return found;
+  for (auto next = own; next != constants.end() && *next - found.last <= max_gap; ++next) found.last = *next;
+  for (auto next = std::reverse_iterator(own); next != constants.rend() && found.first - *next <= max_gap; ++next) {
+    found.first = *next;
+  }
+  return found;
+}
+
+/// Whether any run of so many elements that holds one of the access's own may be read.
+bool Loads::may_overrun(const Access& access, int64_t elements) const {
+  return access.array->count && elements * access.array->element_bytes() <= padding_bytes;
+}
+
+Value Loads::load(const Access& access) {
+  Builder& builder = kernel_.builder;
+  if (!access.offsets) return builder.load(place_of(kernel_, access), 1);
+  const std::optional<int64_t> step = constant_step(kernel_, access);
+  if (step == 1) return dense(access, place_of(kernel_, access));
+
+  const bool near = step && *step >= -max_shuffled_step && *step <= max_shuffled_step;
+  if (const Value value = near ? Value() : transposed(access, 4)) return value;
+  if (const Value value = shuffled(access)) return value;
+  if (const Value value = looked_up(access)) return value;
+  if (const auto maybe = maybe_dense(kernel_, access)) {
+    return builder.branch(
+        kernel_.values(maybe->condition),
+        [&] { return ValueList{dense(access, place_of(kernel_, *access.array, maybe->base))}; },
+        [&] { return ValueList{access.step ? gathered(access) : lane_by_lane(access)}; })[0];
+  }
+  if (const Value value = transposed(access, 2)) return value;
+  return gathered(access);
+}
+
+Value Loads::dense(const Access& access, const Place& place) {
+  if (!kernel_.mask || may_overrun(access, access.lanes)) return kernel_.builder.load(place, access.lanes);
+  if (!has_masked_access(kernel_.options.machine, *access.array)) return lane_by_lane(access);
+  return kernel_.builder.load(place, access.lanes, kernel_.mask);
+}
+
+/// Where neighbours read consecutive elements in each lane, loads each lane's run at once, and transposes.
+Value Loads::transposed(const Access& access, int least_columns) {
+  Builder& builder = kernel_.builder;
+  const auto [first, last] = neighbours(access, 1);
+  const int widest = kernel_.options.machine.vector_bytes() / access.array->element_bytes();
+  const int columns = std::min({power_of_two_below(last - first + 1), access.lanes & -access.lanes, widest});
+  if (columns < least_columns) return {};
+  // A small window is cheaper to look up in than the lanes are to take apart.
+  if (!access.step && kernel_.facts.range(access.offsets).span() < widest) return {};
+
+  const int64_t own = access.base.constant;
+  const int64_t start = std::min(own - (own - first) % columns, last - columns + 1);
+  const auto run_of = [&](int lane) {
+    return builder.load(place_of_lane(kernel_, access, lane) + (start - own), columns);
+  };
+  ValueList rows;
+  for (int row = 0; row < columns; ++row) {
+    rows.push_back(in_pieces(builder, access.lanes, columns, [&](int block) { return run_of(block + row); }));
+  }
+  return transpose_blocks(builder, rows)[own - start];
+}
+
+/// Offsets that are known and close together: loads all that lies between them, and shuffles.
+Value Loads::shuffled(const Access& access) {
+  const std::span<const int64_t> offsets = kernel_.facts.lane_values(access.offsets);
+  const Interval range = kernel_.facts.range(access.offsets);
+  const int per_register = kernel_.options.machine.vector_bytes() / access.array->element_bytes();
+  const int sparsest = std::clamp(per_register / 2, max_shuffled_step, 2 * max_shuffled_step);
+  if (offsets.empty() || !range.fits(Type::i32) || range.span() >= Wide{sparsest} * access.lanes) return {};
+
+  // Relative to the base. What lies between two elements that are read is safe to read.
+  auto start = static_cast<int64_t>(range.low);
+  auto end = static_cast<int64_t>(range.high) + 1;
+  auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(end - start)));
+  if (const int64_t step = constant_step(kernel_, access).value_or(0); step > 1) {
+    // One load of whole groups serves the neighbours too, and is what becomes ld2 to ld4.
+    const auto [first, last] = neighbours(access, step * access.lanes);
+    const int64_t before = access.base.constant - first;
+    length = step * access.lanes;
+    start = -(before % step);
+    end += last - access.base.constant;
+    if (start + length > end && end - length >= -before) start = end - length;
+  }
+  const bool overruns = start + length > end || kernel_.mask;
+  const bool whole = !overruns || may_overrun(access, kernel_.mask ? length : start + length - end);
+  if (!whole && kernel_.mask) return {};
+
+  Builder& builder = kernel_.builder;
+  const Place place = place_of(kernel_, access);
+  if (whole) {
+    const Value window = builder.load(place + start, static_cast<int>(length));
+    return permute(builder, window, access.lanes, [&](int lane) { return offsets[lane] - start; });
+  }
+  // Two loads that overlap end exactly at the last element.
+  const int half = power_of_two_below(end - start);
+  std::vector<int64_t> picks;
+  for (const int64_t offset : offsets)
+    picks.push_back(offset - start < half ? offset - start : offset - end + 2 * half);
+  const Value front = builder.load(place + start, half);
+  return builder.shuffle(front, builder.load(place + (end - half), half), picks);
+}
+
+/// Offsets that lie in a small window, which is loaded as a table: a clamped ramp, `x / 2`, or a real table.
+Value Loads::looked_up(const Access& access) {
+  const Interval range = kernel_.facts.range(access.offsets);
+  if (!range.fits(Type::i32) || range.span() >= max_window) return {};
+  const Array& array = *access.array;
+  const Lookup lookup(kernel_.options.machine, array.element_bytes(), static_cast<int>(range.span()) + 1, access.lanes);
+  if (lookup.cost() > std::max(access.lanes / 2, 1)) return {};
+
+  const auto low = static_cast<int64_t>(range.low);
+  bool readable = may_overrun(access, int64_t{lookup.pieces()} * lookup.piece_lanes());
+  if (array.count && !readable) {
+    Linear from_first = access.base;
+    for (size_t d = 0; d < array.mins.size(); ++d) {
+      from_first = from_first - kernel_.indices.linear(array.mins[d] * array.strides[d]);
+    }
+    const Interval bases = kernel_.facts.range(from_first.expr());
+    readable = bases.low + low >= 0 && bases.high + range.high < kernel_.facts.range(array.count).low;
+  }
+  if (readable) {
+    const ValueList table = load_pieces(kernel_.builder, lookup, place_of(kernel_, access) + low);
+    return pick(lookup, table, access.offsets - low);
+  }
+  const std::optional<Row> row = row_around(access, low);
+  if (!row) return {};
+  if (kernel_.options.machine.has_masks()) return masked_window(access, lookup, *row, low);
+  return shifted_window(access, lookup, *row, low);
+}
+
+std::optional<Loads::Row> Loads::row_around(const Access& access, int64_t low) {
+  const int d = access.varying_dimension();
+  const int64_t stride = d < 0 ? 0 : kernel_.facts.constant(access.array->strides[d]).value_or(0);
+  if (stride <= 0 || stride > max_shuffled_step) return std::nullopt;
+  Indices& indices = kernel_.indices;
+  const Linear begin = (indices.linear(access.array->mins[d]) - access.dimensions[d].uniform) * stride + -low;
+  const Linear end = begin + (indices.linear(access.array->extents[d]) + -1) * stride + 1;
+  bool holds_start = false;
+  if (!kernel_.mask && !access.offsets->reads_memory) {
+    const Expr in_lane_0 = substitute(access.offsets, {{kernel_.facts.lane(access.lanes), index(0)}});
+    holds_start = kernel_.facts.constant(in_lane_0) == low;
+  }
+  return Row{begin.expr(), end.expr(), holds_start};
+}
+
+Value Loads::masked_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low) {
+  const int lanes = lookup.piece_lanes();
+  const Place start = place_of(kernel_, access) + low;
+  ValueList table;
+  for (int64_t first = 0; first < int64_t{lookup.pieces()} * lanes; first += lanes) {
+    const Expr position = kernel_.facts.lane(lanes) + first;
+    const Expr inside = row.holds_start ? lt(position, row.end) : both(le(row.begin, position), lt(position, row.end));
+    table.push_back(kernel_.builder.load(start + first, lanes, kernel_.values(inside, lanes)));
+  }
+  return pick(lookup, table, access.offsets - low);
+}
+
+/// Slides the window until it lies in the row, if the row is long enough.
+Value Loads::shifted_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low) {
+  const int64_t width = int64_t{lookup.pieces()} * lookup.piece_lanes();
+  const auto slid = [&] {
+    const Expr shift = min(row.holds_start ? index(0) : max(row.begin, index(0)), row.end - width);
+    const Place start = place_of(kernel_, *access.array, access.base + kernel_.indices.linear(shift) + low);
+    const ValueList table = load_pieces(kernel_.builder, lookup, start);
+    return ValueList{lookup.emit(kernel_, table, access.offsets - low - clamp(shift, -width, width))};
+  };
+  const Expr long_enough = le(index(width), kernel_.indices.linear(row.end - row.begin).expr());
+  return kernel_.builder.branch(kernel_.values(long_enough), slid, [&] { return ValueList{lane_by_lane(access)}; })[0];
+}
+
+Value Loads::pick(const Lookup& lookup, ValueSpan table, const Expr& positions) {
+  const std::span<const int64_t> known = kernel_.facts.lane_values(positions);
+  if (known.empty()) return lookup.emit(kernel_, table, kernel_.indices.linear(positions).expr());
+  const Value window = concatenate(kernel_.builder, table, lookup.pieces() * lookup.piece_lanes());
+  return kernel_.builder.shuffle(window, window, known);
+}
+
+Value Loads::gathered(const Access& access) {
+  Builder& builder = kernel_.builder;
+  const Array& array = *access.array;
+  if (kernel_.options.machine.has_masks() && (array.element_bytes() >= 4 || array.count)) {
+    // A narrow element is the low part of a word, which the padding lets us read.
+    const auto [place, offsets] = scattered(kernel_, access);
+    if (array.element_bytes() >= 4) return builder.gather(place, offsets, array.space->element, kernel_.mask);
+    return builder.resize(builder.gather(place, offsets, Type::u32, kernel_.mask), 8 * array.element_bytes(), false);
+  }
+  if (kernel_.mask || access.lanes > max_unrolled_lanes) return lane_by_lane(access);
+  ValueList lanes;
+  for (int lane = 0; lane < access.lanes; ++lane)
+    lanes.push_back(builder.load(place_of_lane(kernel_, access, lane), 1));
+  return builder.from_lanes(lanes);
+}
+
+Value Loads::lane_by_lane(const Access& access) {
+  Builder& builder = kernel_.builder;
+  const Scattered elements = scattered(kernel_, access);
+  return for_each_lane(kernel_, access.lanes, builder.type(access.array->space->element),
+                       [&](Value lane) { return builder.load(elements.lane(builder, lane), 1); });
+}
+
+}  // namespace weft::ir::emit

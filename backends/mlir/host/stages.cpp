@@ -1,0 +1,86 @@
+#include "mlir/host/stages.hpp"
+
+#include "mlir/host/access.hpp"
+
+#include <cstddef>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::CallStage;
+
+void write_field(Builder& builder, Value structure, size_t offset, Value value) {
+  builder.write(value, builder.advance(structure, Type::u8, builder.index(static_cast<int64_t>(offset))));
+}
+
+void check_box(Kernel& kernel, const Array& array, const CallStage::Argument& argument) {
+  Expr not_empty = loop::boolean(true);
+  std::vector<Expr> far_corner = argument.corner;
+  for (size_t d = 0; d < argument.box.size(); ++d) {
+    const Expr extent = cast(Type::index, cast(Type::i32, argument.box[d].extent));  // as the callee sees it
+    not_empty = both(not_empty, lt(loop::index(0), extent));
+    far_corner[d] = far_corner[d] + extent - 1;
+  }
+  check_bounds(kernel, array, argument.corner, "passed to an extern stage", not_empty);
+  check_bounds(kernel, array, far_corner, "passed to an extern stage", not_empty);
+}
+
+/// A weft_buffer on the stack, followed by its dimensions.
+Value buffer_argument(Kernel& kernel, Array& array, const CallStage::Argument& argument) {
+  Builder& builder = kernel.builder;
+  if (kernel.options.checked) check_box(kernel, array, argument);
+  const size_t rank = argument.box.size();
+  const Value buffer = builder.stack(static_cast<int64_t>(sizeof(weft_buffer) + rank * sizeof(weft_dim)));
+  const Value dimensions = builder.advance(buffer, Type::u8, builder.index(sizeof(weft_buffer)));
+  const Value data = builder.address(place_of(kernel, describe(kernel, array, argument.corner)));
+  const mlir::Type i32 = builder.type(Type::i32);
+  write_field(builder, buffer, offsetof(weft_buffer, data), data);
+  write_field(builder, buffer, offsetof(weft_buffer, dims), dimensions);
+  write_field(builder, buffer, offsetof(weft_buffer, type),
+              builder.constant(i32, static_cast<int>(array.storage->type)));
+  write_field(builder, buffer, offsetof(weft_buffer, rank), builder.constant(i32, static_cast<int64_t>(rank)));
+  write_field(builder, buffer, offsetof(weft_buffer, device), builder.null_pointer());
+  write_field(builder, buffer, offsetof(weft_buffer, device_handle), builder.index(0));
+  for (size_t d = 0; d < rank; ++d) {
+    const size_t start = d * sizeof(weft_dim);
+    const Expr extent = max(cast(Type::i32, argument.box[d].extent), loop::integer(Type::i32, 0));
+    write_field(builder, dimensions, start + offsetof(weft_dim, min),
+                kernel.values(cast(Type::i32, argument.box[d].min)));
+    write_field(builder, dimensions, start + offsetof(weft_dim, extent), kernel.values(extent));
+    write_field(builder, dimensions, start + offsetof(weft_dim, stride), kernel.values(array.strides[d]));
+  }
+  return buffer;
+}
+
+}  // namespace
+
+void emit_needs(Kernel& kernel, Arrays& arrays, const loop::Needs& needs) {
+  Builder& builder = kernel.builder;
+  const mlir::Type i32 = builder.type(Type::i32);
+  for (const loop::Needs::Need& need : needs.needs) {
+    ValueList bounds;
+    for (const loop::Span& span : need.box) bounds.append({kernel.values(span.min), kernel.values(span.extent)});
+    const Value box = builder.temporary(8 * bounds.size());
+    for (size_t i = 0; i < bounds.size(); ++i) write_field(builder, box, 8 * i, bounds[i]);
+    const Value argument = builder.constant(i32, arrays.argument_number(need.storage));
+    unwind_unless_zero(kernel, builder.call("weft_rt_need", i32,
+                                            {{builder.frame()}, {argument}, {box}, {builder.c_string(need.readers)}}));
+  }
+}
+
+void emit_call_stage(Kernel& kernel, Arrays& arrays, const CallStage& call) {
+  Builder& builder = kernel.builder;
+  llvm::SmallVector<CallArgument> arguments;
+  for (const CallStage::Argument& argument : call.arguments) {
+    arguments.push_back(argument.scalar ? c_argument(kernel, kernel.values(argument.scalar), argument.scalar->type)
+                                        : CallArgument{buffer_argument(kernel, arrays[argument.storage], argument)});
+  }
+  const Value status = builder.call(call.function->symbol, builder.type(Type::i32), arguments);
+  builder.forget_loads();
+  const Expr result = kernel.values.variable_for(status, Type::i32);
+  const std::string text =
+      escaped(call.label) + ": the extern stage " + escaped(call.function->symbol) + " returned {}";
+  emit_check(kernel, eq(result, loop::integer(Type::i32, 0)), {Errc::extern_failed, text}, std::span(&result, 1));
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,410 @@
+#include "mlir/host/statements.hpp"
+
+#include "mlir/analysis/prepare.hpp"
+#include "mlir/host/elements.hpp"
+#include "mlir/host/stages.hpp"
+
+#include <algorithm>
+
+namespace weft::ir::emit {
+namespace {
+
+using loop::Block;
+using loop::For;
+using loop::If;
+using loop::Stmt;
+
+constexpr int64_t long_work = 1000;     // statements: so many make the cost of a poll vanish
+constexpr int64_t short_extent = 256;   // a closure's loop that is no longer leaves the polling to the runtime
+constexpr int max_polling_depth = 2;    // deeper loops may hold accumulators in registers, which a call would spill
+constexpr size_t max_alternatives = 4;  // in the min or max of a loop's bound
+
+/// Whether the statement is certain to finish, and opens no block.
+bool is_straight(const Stmt& stmt) {
+  if (!stmt.as<loop::Let>() && !stmt.as<loop::Store>() && !stmt.as<loop::Accumulate>()) return false;
+  bool has_effects = false;
+  for_each_expr(stmt, [&](const Expr& e) { has_effects |= e->has_effects; });
+  return !has_effects;
+}
+
+/// Whether it may run under weft_rt_required.
+bool belongs_to_entry(const Stmt& stmt) {
+  return stmt.as<loop::Let>() || stmt.as<loop::Assert>() || stmt.as<If>() || stmt.as<loop::Needs>();
+}
+
+bool calls_extern(const Stmt& stmt) {
+  bool found = stmt.as<loop::CallStage>() != nullptr;
+  for_each_expr(stmt, [&](const Expr& e) {
+    if (e->has_effects) for_each_node(e, [&](const Expr& node) { found |= node->op == Op::call_extern; });
+  });
+  return found;
+}
+
+class Statements {
+ public:
+  Statements(mlir::MLIRContext& context, const EmitOptions& options)
+      : kernel_(context, options, [this](const Expr& e) { return from_environment(e); }),
+        builder_(kernel_.builder),
+        values_(kernel_.values),
+        arrays_(kernel_),
+        elements_(kernel_, arrays_) {}
+
+  mlir::Operation* emit(const loop::Module& module) {
+    builder_.set_location(module.where);
+    arrays_.bind(module);
+    if (!any_stmt(module.body, [](const Stmt& stmt) { return stmt.as<loop::Needs>() != nullptr; })) finish_if_query();
+    emit(prepare(module.body, kernel_.facts, kernel_.indices, kernel_.options));
+    builder_.set_location(module.where);
+    return builder_.finish();
+  }
+
+ private:
+  /// The latest tokens of a chain, newest first.
+  struct ChainState {
+    const loop::Chain* chain;
+    ValueList tokens;
+    Value awaited = {};
+  };
+
+  Value from_environment(const Expr& e) {
+    if (e->op == Op::load) return elements_.load(e);
+    return e->storage ? arrays_.field(e) : emit_call(kernel_, e);
+  }
+
+  // Blocks.
+
+  void emit(const Block& block) {
+    const size_t outer_chains = chains_.size();
+    const bool outer_may_be_query = may_be_query_;
+    for (auto next = block.begin(); next != block.end();) {
+      const auto end = std::find_if_not(next, block.end(), is_straight);
+      if (next != end) {
+        if (!kernel_.options.checked) elements_.plan(std::span(next, end));
+        while (next != end) emit(*next++);
+        elements_.plan({});
+      } else {
+        elements_.flush();
+        emit(*next++);
+      }
+      elements_.flush();
+    }
+    for (; chains_.size() > outer_chains; chains_.pop_back()) await(chains_.back(), 0);
+    for (const Stmt& stmt : block) {
+      if (const auto* allocation = stmt.as<loop::Allocate>()) arrays_.free(allocation->storage);
+    }
+    may_be_query_ = outer_may_be_query;
+  }
+
+  void emit(const Stmt& stmt) {
+    if (stmt.where.known()) kernel_.where = stmt.where;
+    builder_.set_location(stmt.where);
+    if (may_be_query_ && !belongs_to_entry(stmt)) finish_if_query();
+    values_.start_statement();
+    if (!stmt.as<loop::While>()) for_each_expr(stmt, [&](const Expr& e) { values_.run_effects(e); });
+    std::visit([&](const auto& node) { add(node); }, stmt.node);
+  }
+
+  void finish_if_query() {
+    const Value is_query = builder_.call("weft_rt_is_query", builder_.type(Type::i32), {{builder_.frame()}});
+    builder_.when(builder_.compare(Compare::ne, is_query, builder_.constant(is_query.getType(), 0)),
+                  [&] { builder_.finish_early(); });
+    may_be_query_ = false;
+  }
+
+  void emit_closure(const Block& body) {
+    std::vector<ChainState> outer_chains = std::exchange(chains_, {});
+    const int outer_depth = std::exchange(loop_depth_, 0);
+    arrays_.in_closure([&] { emit(body); });
+    loop_depth_ = outer_depth;
+    chains_ = std::move(outer_chains);
+  }
+
+  // Simple statements.
+
+  void add(const loop::Let& let) { values_.bind(let.variable, values_(let.value)); }
+  void add(const loop::Store& store) { elements_.store(store); }
+  void add(const loop::Accumulate& update) { elements_.accumulate(update); }
+  void add(const loop::Prefetch& prefetch) { elements_.prefetch(prefetch); }
+  void add(const loop::Allocate& allocation) { arrays_.allocate(allocation); }
+  void add(const loop::Free& free) { arrays_.free(free.storage); }
+  void add(const loop::Produce& produce) { emit(produce.body); }
+  void add(const loop::Assert& check) { emit_check(kernel_, check.condition, check.message, check.details); }
+  void add(const loop::CallStage& call) { emit_call_stage(kernel_, arrays_, call); }
+
+  void add(const loop::Needs& needs) {
+    emit_needs(kernel_, arrays_, needs);
+    finish_if_query();
+  }
+
+  // Tasks.
+
+  ChainState& state_of(const loop::ChainPtr& chain) {
+    const auto found = std::find_if(chains_.rbegin(), chains_.rend(),
+                                    [&](const ChainState& state) { return state.chain == chain.get(); });
+    if (found == chains_.rend()) fail(Errc::internal, kernel_.where, "the chain " + chain->name + " is not in scope");
+    return *found;
+  }
+
+  void await(ChainState& state, int age) {
+    if (state.tokens[age] == state.awaited) return;
+    builder_.await(state.tokens[age]);
+    if (age == 0) state.awaited = state.tokens[0];
+  }
+
+  void add(const loop::DeclareChain& declaration) {
+    const Value done = builder_.done_token();
+    chains_.push_back({declaration.chain.get(), ValueList(declaration.chain->depth, done), done});
+  }
+
+  void add(const loop::Await& wait) {
+    for (const loop::Token& token : wait.tokens) await(state_of(token.chain), token.age);
+  }
+
+  void add(const loop::Task& task) {
+    ValueList after;
+    for (const loop::Token& token : task.after) after.push_back(state_of(token.chain).tokens[token.age]);
+    const Value token = builder_.task(after, [&] { emit_closure(task.body); });
+    ValueList& tokens = state_of(task.chain).tokens;
+    tokens.pop_back();
+    tokens.insert(tokens.begin(), token);
+  }
+
+  /// The tokens that a loop or a branch must carry: those of the chains that its tasks extend.
+  class Carried {
+   public:
+    Carried(std::vector<ChainState>& chains, std::initializer_list<const Block*> blocks) : chains_(chains) {
+      for (size_t i = 0; i < chains.size(); ++i) {
+        const auto extends = [&](const Stmt& stmt) {
+          return stmt.as<loop::Task>() != nullptr && stmt.as<loop::Task>()->chain.get() == chains[i].chain;
+        };
+        if (std::ranges::any_of(blocks, [&](const Block* block) { return any_stmt(*block, extends); })) {
+          extended_.push_back(i);
+        }
+        awaited_.push_back(chains[i].awaited);
+      }
+    }
+
+    ValueList get() const {
+      ValueList all;
+      for (const size_t i : extended_) all.append(chains_[i].tokens);
+      return all;
+    }
+
+    /// Also forgets what was awaited inside, which may not have run.
+    void set(ValueSpan all) const {
+      for (const size_t i : extended_) {
+        ValueList& tokens = chains_[i].tokens;
+        std::ranges::copy(all.take_front(tokens.size()), tokens.begin());
+        all = all.drop_front(tokens.size());
+      }
+      for (size_t i = 0; i < awaited_.size(); ++i) chains_[i].awaited = awaited_[i];
+    }
+
+   private:
+    std::vector<ChainState>& chains_;
+    std::vector<size_t> extended_;
+    ValueList awaited_;
+  };
+
+  // Branches.
+
+  void add(const If& branch) {
+    const Value condition = values_(branch.condition);
+    if (Builder::lanes(condition) > 1) {
+      emit_masked(condition, branch.then_body);
+      emit_masked(builder_.binary(Binary::bit_xor, condition, builder_.constant(condition.getType(), 1)),
+                  branch.else_body);
+      return;
+    }
+    const Carried carried(chains_, {&branch.then_body, &branch.else_body});
+    const ValueList before = carried.get();
+    const auto then_body = [&] {
+      with_known_strides(branch.condition, [&] { emit(branch.then_body); });
+      return carried.get();
+    };
+    const auto else_body = [&] {
+      carried.set(before);
+      emit(branch.else_body);
+      return carried.get();
+    };
+    const bool has_else = !branch.else_body.empty() || !before.empty();
+    carried.set(builder_.branch(condition, then_body, has_else ? Builder::BranchBody(else_body) : nullptr));
+  }
+
+  /// Uses the constant for each stride that the condition says is one.
+  void with_known_strides(const Expr& condition, llvm::function_ref<void()> body) {
+    std::vector<std::pair<Expr*, Expr>> replaced;
+    std::vector<Expr> conjuncts{condition};
+    constexpr size_t max_conjuncts = 64;
+    for (size_t i = 0; i < conjuncts.size() && i < max_conjuncts; ++i) {
+      const Expr test = conjuncts[i];
+      if (test->op == Op::bit_and) conjuncts.insert(conjuncts.end(), {test[0], test[1]});
+      if (test->op != Op::eq || !is_integer(test[0]->type)) continue;
+      const Linear gap = kernel_.indices.linear(test[0]) - kernel_.indices.linear(test[1]);
+      if (gap.terms.size() != 1 || (gap.terms[0].factor != 1 && gap.terms[0].factor != -1)) continue;
+      const Expr& atom = gap.terms[0].atom;
+      if (atom->op != Op::cast || atom[0]->op != Op::buffer_stride) continue;
+      Expr& stride = arrays_[atom[0]->storage].strides[atom[0]->bits];
+      // A declared stride stays: the buffer's own may differ where its extent is 1.
+      if (stride != atom) continue;
+      replaced.emplace_back(&stride, std::exchange(stride, loop::index((gap * -gap.terms[0].factor).constant)));
+    }
+    body();
+    for (auto& [stride, earlier] : replaced) *stride = std::move(earlier);
+  }
+
+  void emit_masked(Value condition, const Block& body) {
+    if (body.empty()) return;
+    const Value outer = kernel_.mask;
+    const Value mask = outer ? builder_.binary(Binary::bit_and, outer, condition) : condition;
+    const auto some_lanes = [&] {
+      builder_.when(builder_.reduce(Binary::bit_or, mask), [&] {
+        kernel_.mask = mask;
+        emit(body);
+        kernel_.mask = outer;
+      });
+      return ValueList();
+    };
+    if (outer || kernel_.options.machine.has_masks()) {
+      some_lanes();
+      return;
+    }
+    const auto all_lanes = [&] {
+      emit(body);
+      return ValueList();
+    };
+    builder_.branch(builder_.reduce(Binary::bit_and, mask), all_lanes, some_lanes);
+  }
+
+  // Loops.
+
+  /// The operands of a chain of `op`, as sums.
+  std::vector<Sum> alternatives(const Expr& bound, Op op) {
+    std::vector<Linear> parts{kernel_.indices.linear(bound)};
+    for (size_t i = 0; i < parts.size() && parts.size() < max_alternatives;) {
+      const auto nested = std::ranges::find_if(parts[i].terms, [&](const Linear::Term& term) {
+        return term.atom->op == op && term.factor == 1 && builder_.level_of(values_(term.atom)) > 0;
+      });
+      if (nested == parts[i].terms.end()) {
+        ++i;
+        continue;
+      }
+      const Expr atom = nested->atom;
+      parts[i].terms.erase(nested);
+      parts.push_back(parts[i] + kernel_.indices.linear(atom[1]));
+      parts[i] = parts[i] + kernel_.indices.linear(atom[0]);
+    }
+    std::vector<Sum> sums;
+    sums.reserve(parts.size());
+    for (const Linear& part : parts) sums.push_back(values_.sum(part));
+    return sums;
+  }
+
+  /// Affine bounds where there are any, if need be by counting from 0 and adding `start`.
+  LoopBounds bounds_of(const For& loop, Value& start) {
+    if (kernel_.facts.varies(loop.end)) {
+      Value ends = values_(loop.end);
+      if (kernel_.mask && Builder::lanes(ends) > 1) {
+        ends = builder_.select(kernel_.mask, ends, builder_.constant(ends.getType(), 0));
+      }
+      return {{Sum{}}, {Sum{{{builder_.reduce(Binary::smax, ends), 1}}}}};
+    }
+    Indices& indices = kernel_.indices;
+    LoopBounds plain{{values_.sum(indices.linear(loop.begin))}, {values_.sum(indices.linear(loop.end))}};
+    // What follows assumes that no index wraps.
+    if (builder_.is_affine(plain) || kernel_.options.checked) return plain;
+    LoopBounds spelled_out{alternatives(loop.begin, Op::max), alternatives(loop.end, Op::min)};
+    if (builder_.is_affine(spelled_out)) return spelled_out;
+    LoopBounds from_zero{{Sum{}}, {values_.sum(indices.linear(loop.end - loop.begin))}};
+    if (!builder_.is_affine(from_zero)) return plain;
+    start = values_(loop.begin);
+    return from_zero;
+  }
+
+  Wide most_iterations(const For& loop) {
+    const Wide most = kernel_.facts.range(kernel_.indices.linear(loop.end - loop.begin).expr()).high;
+    return loop.max_extent > 0 ? std::min<Wide>(most, loop.max_extent) : most;
+  }
+
+  /// Roughly how many statements a block may run, up to long_work.
+  int64_t work_of(const Block& block) {
+    int64_t work = 0;
+    for (auto stmt = block.begin(); stmt != block.end() && work < long_work; ++stmt) {
+      Wide repeats = stmt->as<loop::While>() != nullptr ? long_work : 1;
+      if (const auto* inner = stmt->as<For>()) repeats = std::clamp<Wide>(most_iterations(*inner), 0, long_work);
+      work += calls_extern(*stmt) ? long_work : 1;
+      for_each_block(*stmt, [&](const Block& body) { work += static_cast<int64_t>(repeats) * work_of(body); });
+    }
+    return std::min(work, long_work);
+  }
+
+  bool should_poll(const For& loop) {
+    const bool in_closure = builder_.function_level() > 0;
+    if (loop_depth_ >= max_polling_depth || (in_closure && most_iterations(loop) <= short_extent)) return false;
+    return work_of(loop.body) >= long_work;
+  }
+
+  void poll() {
+    unwind_unless_zero(kernel_, builder_.call("weft_rt_poll", builder_.type(Type::i32), {{builder_.frame()}}));
+  }
+
+  void add(const For& loop) {
+    Value start;
+    const LoopBounds bounds = bounds_of(loop, start);
+    const auto bind = [&](Value counter) {
+      values_.bind(loop.variable, start ? builder_.binary(Binary::add, counter, start) : counter);
+    };
+    if (loop.kind == LoopKind::parallel) {
+      builder_.parallel_loop(bounds, [&](Value counter) {
+        bind(counter);
+        emit_closure(loop.body);
+      });
+      return;
+    }
+    const bool polls = should_poll(loop);
+    const Carried carried(chains_, {&loop.body});
+    ++loop_depth_;
+    arrays_.around_loop([&] {
+      carried.set(builder_.loop(bounds, carried.get(), [&](Value counter, ValueSpan tokens) {
+        bind(counter);
+        carried.set(tokens);
+        if (polls) poll();
+        emit(loop.body);
+        return carried.get();
+      }));
+    });
+    --loop_depth_;
+  }
+
+  void add(const loop::While& loop) {
+    const Carried carried(chains_, {&loop.body});
+    const auto condition = [&](ValueSpan) {
+      poll();
+      values_.run_effects(loop.condition);
+      return values_(loop.condition);
+    };
+    const auto body = [&](ValueSpan tokens) {
+      carried.set(tokens);
+      emit(loop.body);
+      return carried.get();
+    };
+    arrays_.around_loop([&] { carried.set(builder_.while_loop(carried.get(), condition, body)); });
+  }
+
+  Kernel kernel_;
+  Builder& builder_;
+  Expressions& values_;
+  Arrays arrays_;
+  Elements elements_;
+  std::vector<ChainState> chains_;  // in scope, and declared by the current function
+  int loop_depth_ = 0;              // of the serial loops in the current function
+  bool may_be_query_ = true;
+};
+
+}  // namespace
+
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options) {
+  return Statements(context, options).emit(module);
+}
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,34 @@
+// What the emitter is told besides the module.
+#pragma once
+
+#include <weft/options.hpp>
+
+#include <cstdint>
+#include <string>
+
+namespace weft::ir::emit {
+
+/// What instruction selection needs to know of the target.
+struct Machine {
+  /// `avx2` implies FMA and F16C, and `avx512` implies its F, BW, DQ and VL parts.
+  enum class Isa : uint8_t { sse42, avx2, avx512, neon };
+  Isa isa = Isa::sse42;
+  bool avx512_vbmi = false;
+
+  /// Bytes in one vector register.
+  int vector_bytes() const { return isa == Isa::avx512 ? 64 : isa == Isa::avx2 ? 32 : 16; }
+  /// Whether masked loads and stores of every width cost about as much as plain ones.
+  bool has_masks() const { return isa == Isa::avx512; }
+  bool has_fma() const { return isa != Isa::sse42; }
+  bool is_x86() const { return isa != Isa::neon; }
+};
+
+struct EmitOptions {
+  std::string kernel_name = "weft_kernel";
+  FloatMode float_mode = FloatMode::contract;
+  /// Tests every load and store against its storage, and poisons fresh storage.
+  bool checked = false;
+  Machine machine = {};
+};
+
+}  // namespace weft::ir::emit
