@@ -3,3 +3,50 @@ backends_include = include_directories('.')
 subdir('lower')
 subdir('script')
 subdir('mlir')
+if not is_variable('mlir_lib')
+  subdir_done()
+endif
+subdir('cpu')
+
+# One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
+compiler_parts = [cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]
+compiler_needs = [runtime_dep, threads_dep, dependency('dl')]
+
+llvm_dep = mlir_shared_dep
+compiler_lib = shared_library(
+  'weft',
+  link_whole: compiler_parts,
+  dependencies: [compiler_needs, llvm_dep],
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,--build-id',  # the disk cache's name for this compiler
+    '-Wl,--gc-sections',
+    '-Wl,-z,nodelete',
+    # Generated code calls the math library, so it must be loaded even if the compiler does not use it.
+    '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
+  ],
+  link_depends: 'exports.map',
+  override_options: ['b_lundef=false'],
+  install_rpath: '$ORIGIN',
+  soversion: 0,
+  install: true,
+)
+
+cpu_dep = declare_dependency(link_with: compiler_lib, dependencies: [runtime_dep, threads_dep])
+meson.override_dependency('weft-cpu', cpu_dep)
+pkgconfig.generate(
+  name: 'weft-cpu',
+  description: 'Image and array pipelines, compiled for CPUs',
+  requires: 'weft-runtime',
+  libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft'],
+  variables: {'libraries': '${prefix}' / get_option('libdir')},
+  uninstalled_variables: {'libraries': meson.current_build_dir()},
+)
+
+# For tests that call what the library does not export.
+compiler_internals_dep = declare_dependency(
+  link_with: compiler_parts,
+  link_args: '-Wl,--build-id',
+  include_directories: [backends_include, runtime_include],
+  dependencies: [compiler_needs, mlir_shared_dep],
+)

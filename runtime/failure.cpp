@@ -30,7 +30,8 @@ void add_detail(Text& text, char type, uint64_t bits) {
   switch (type) {
     case 'i': text.add("%" PRId64, static_cast<int64_t>(bits)); break;
     case 'b': text.add("%s", bits != 0 ? "true" : "false"); break;
-    case 'f': text.add("%g", std::bit_cast<double>(bits)); break;
+    case 'f': text.add("%.17g", std::bit_cast<double>(bits)); break;
+    case 's': text.add("%.9g", std::bit_cast<double>(bits)); break;
     case 'p': text.add("0x%" PRIx64, bits); break;
     default: text.add("%" PRIu64, bits); break;
   }

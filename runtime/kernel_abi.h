@@ -61,7 +61,8 @@ WEFT_API int32_t weft_rt_need(weft_frame* frame, int32_t argument, const int64_t
 WEFT_API int32_t weft_rt_is_query(const weft_frame* frame);
 
 /* Messages: each "{}" stands for the next detail, and "{{" and "}}" for braces. `types` has a letter per detail:
- * i (signed), u (unsigned), b (boolean), f (the bits of a double) or p (pointer). */
+ * i (signed), u (unsigned), b (boolean), f (the bits of a double), s (the same, widened from a
+ * shorter float) or p (pointer). */
 WEFT_API int32_t weft_rt_fail(weft_frame* frame, int32_t code, const char* message, const char* types,
                               const uint64_t* details);
 WEFT_API void weft_rt_print(const char* message, const char* types, const uint64_t* details);

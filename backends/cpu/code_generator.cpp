@@ -1,0 +1,128 @@
+#include "cpu/llvm_errors.hpp"
+#include "cpu/llvm_passes.hpp"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+#include <stdexcept>
+
+namespace weft::ir::cpu {
+namespace {
+
+// The emitter has already vectorized, unrolled, shared and hoisted, so the standard pipelines would only cost time.
+constexpr const char* pass_list =
+    "function(simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+    "instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
+
+void register_target(const Machine& machine) {
+  static std::once_flag x86;
+  static std::once_flag aarch64;
+  if (machine.target.is_x86()) {
+    std::call_once(x86, [] {
+      LLVMInitializeX86TargetInfo();
+      LLVMInitializeX86Target();
+      LLVMInitializeX86TargetMC();
+      LLVMInitializeX86AsmPrinter();
+    });
+  } else {
+    std::call_once(aarch64, [] {
+      LLVMInitializeAArch64TargetInfo();
+      LLVMInitializeAArch64Target();
+      LLVMInitializeAArch64TargetMC();
+      LLVMInitializeAArch64AsmPrinter();
+    });
+  }
+}
+
+/// Functions carry their own features, so one machine serves every Target of a triple.
+std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine) {
+  register_target(machine);
+  const llvm::Triple triple(machine.triple);
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) throw std::runtime_error(error);
+  // By default LLVM fuses only the operations whose own flags allow it.
+  const llvm::TargetOptions options;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, machine.base_cpu, "", options,
+                                                                          llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                                                          llvm::CodeGenOptLevel::Default));
+}
+
+struct IdleMachines {
+  std::mutex mutex;
+  std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> by_triple;
+};
+
+/// Never destroyed, since a thread may still compile while the process exits.
+IdleMachines& idle_machines() {
+  static auto* const idle = new IdleMachines;
+  return *idle;
+}
+
+struct Optimizer {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::ModulePassManager passes;
+};
+
+}  // namespace
+
+CodeGenerator::CodeGenerator(const Machine& machine) {
+  IdleMachines& idle = idle_machines();
+  const std::lock_guard lock(idle.mutex);  // also while LLVM registers a target, which no other thread may watch
+  auto kept = idle.by_triple.extract(machine.triple);
+  target_machine_ = kept ? std::move(kept.mapped()) : make_target_machine(machine);
+}
+
+CodeGenerator::~CodeGenerator() {
+  Fragile<llvm::TargetMachine> used(target_machine_.release());
+  if (met_fatal_error()) return;
+  IdleMachines& idle = idle_machines();
+  const std::lock_guard lock(idle.mutex);
+  const std::string triple = used->getTargetTriple().str();
+  idle.by_triple.emplace(triple, used.release());
+}
+
+void CodeGenerator::adopt(llvm::Module& module) const {
+  module.setTargetTriple(target_machine_->getTargetTriple());
+  module.setDataLayout(target_machine_->createDataLayout());
+}
+
+void CodeGenerator::optimize(llvm::Module& module) const {
+  llvm::PassBuilder builder(target_machine_.get());
+  const Fragile<Optimizer> optimizer(new Optimizer);
+  auto& [loops, functions, call_graphs, modules, passes] = *optimizer;
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(call_graphs);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+  if (llvm::Error error = builder.parsePassPipeline(passes, pass_list)) {
+    throw std::logic_error(llvm::toString(std::move(error)));
+  }
+  passes.run(module, modules);
+}
+
+std::string CodeGenerator::emit(llvm::Module& module, Product product) const {
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream stream(code);
+  {
+    const Fragile<llvm::legacy::PassManager> passes(new llvm::legacy::PassManager);
+    const auto kind =
+        product == Product::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (target_machine_->addPassesToEmitFile(*passes, stream, nullptr, kind)) {
+      throw std::logic_error("the target cannot write this kind of file");
+    }
+    passes->run(module);
+  }
+  return std::string(code);
+}
+
+}  // namespace weft::ir::cpu

@@ -1,0 +1,208 @@
+#include "cpu/generate.hpp"
+
+#include "cpu/files.hpp"
+#include "cpu/guard.hpp"
+#include "cpu/llvm_errors.hpp"
+#include "cpu/llvm_passes.hpp"
+#include "cpu/mlir_passes.hpp"
+#include "mlir/emit.hpp"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <mlir/IR/Diagnostics.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+namespace weft::ir::cpu {
+namespace {
+
+struct MlirPass {
+  const char* name;
+  void (*run)(mlir::ModuleOp);
+};
+constexpr std::array mlir_passes{
+    MlirPass{"lower-affine", lower_affine},
+    MlirPass{"outline", outline_closures},
+    MlirPass{"lower-control-flow", lower_control_flow},
+    MlirPass{"convert-to-llvm", convert_to_llvm},
+};
+
+std::string text_of(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream);
+  return text + "\n";
+}
+
+std::string text_of(const llvm::Module& module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
+/// No C symbol has a dot, so this is no extern's name.
+std::string kernel_name(const Variant& variant) {
+  return plain_name(variant.module.name) + "." + plain_name(variant.machine.target.name());
+}
+
+/// Owns everything of MLIR's and LLVM's that one compilation makes, and hears their complaints.
+class Compilation {
+ public:
+  Compilation(const Machine& machine, const Options& options, Dump& dump)
+      : options_(options), dump_(dump), mlir_context_(mlir::MLIRContext::Threading::DISABLED) {
+    mlir_context_.getDiagEngine().registerHandler([this](mlir::Diagnostic& diagnostic) { hear(diagnostic); });
+    llvm_context_.setDiagnosticHandlerCallBack(
+        [](const llvm::DiagnosticInfo* diagnostic, void* self) { static_cast<Compilation*>(self)->hear(*diagnostic); },
+        this);
+    pass("set-up", [&] { generator_.emplace(machine); });
+  }
+
+  std::string mlir_text(const Variant& variant) {
+    emit_mlir(variant);
+    return text_of(*mlir_module_);
+  }
+
+  /// Adds a kernel and its weft_pipeline_info to the LLVM module.
+  void add(const Variant& variant, const std::string& info) {
+    emit_mlir(variant);
+    lower_mlir();
+    pass("translate", [&] { translate(variant, info); });
+  }
+
+  void export_library(std::span<const Variant> variants, std::span<const std::string> infos) {
+    pass("export", [&] { add_exports(*llvm_module_, variants, infos); });
+  }
+
+  std::string finish(Product product) {
+    if (dump_.is_on()) dump_.write("translate.ll", text_of(*llvm_module_));
+    pass("translate", [&] { verify_llvm(); });
+    pass("optimize", [&] {
+      generator_->optimize(*llvm_module_);
+      if (verifies_each_pass()) verify_llvm();
+    });
+    if (dump_.is_on()) dump_.write("optimize.ll", text_of(*llvm_module_));
+    if (product == Product::llvm) return text_of(*llvm_module_);
+    std::string code;
+    pass("codegen", [&] {
+      if (dump_.is_on()) {
+        spare_module_ = llvm::CloneModule(*llvm_module_);
+        dump_.write("codegen.s", generator_->emit(*spare_module_, Product::assembly));
+      }
+      code = generator_->emit(*llvm_module_, product);
+    });
+    return code;
+  }
+
+ private:
+  void pass(std::string_view name, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (...) {
+      if (complaints_.empty()) rethrow_from_pass(name);
+    }
+    if (!complaints_.empty()) fail_in_pass(name, complaints_);
+  }
+
+  void hear(mlir::Diagnostic& diagnostic) {
+    if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error || !complaints_.empty()) return;
+    llvm::raw_string_ostream stream(complaints_);
+    stream << diagnostic << " at " << diagnostic.getLocation();
+    for (const mlir::Diagnostic& note : diagnostic.getNotes()) stream << "\n" << note.str().substr(0, max_note_length);
+  }
+
+  void hear(const llvm::DiagnosticInfo& diagnostic) {
+    if (diagnostic.getSeverity() != llvm::DS_Error || !complaints_.empty()) return;
+    llvm::raw_string_ostream stream(complaints_);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic.print(printer);
+  }
+
+  void verify_mlir() {
+    if (mlir::failed(mlir::verify(*mlir_module_))) throw std::logic_error("MLIR's verifier refuses the module");
+  }
+
+  void verify_llvm() {
+    std::string report;
+    llvm::raw_string_ostream stream(report);
+    if (llvm::verifyModule(*llvm_module_, &stream)) throw std::logic_error(report.substr(0, max_note_length));
+  }
+
+  void emit_mlir(const Variant& variant) {
+    pass("emit", [&] {
+      mlir_module_ =
+          emit::emit_module(mlir_context_, variant.module,
+                            {kernel_name(variant), options_.float_mode, options_.checked, variant.machine.for_emitter});
+      if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
+      verify_mlir();
+    });
+  }
+
+  void lower_mlir() {
+    for (const MlirPass& step : mlir_passes) {
+      pass(step.name, [&] {
+        step.run(*mlir_module_);
+        if (dump_.is_on()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
+        if (verifies_each_pass()) verify_mlir();
+      });
+    }
+  }
+
+  void translate(const Variant& variant, const std::string& info) {
+    mlir::registerBuiltinDialectTranslation(mlir_context_);
+    mlir::registerLLVMDialectTranslation(mlir_context_);
+    spare_module_ = mlir::translateModuleToLLVMIR(*mlir_module_, llvm_context_, plain_name(variant.module.name),
+                                                  /*disableVerification=*/true);
+    if (!spare_module_) throw std::logic_error("the module has no translation to LLVM's IR");
+    generator_->adopt(*spare_module_);
+    resolve_markers(*spare_module_);
+    annotate_functions(*spare_module_, variant.machine, externs_of(variant.module));
+    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant.module, options_);
+    if (!llvm_module_) {
+      llvm_module_ = std::move(spare_module_);
+    } else if (llvm::Linker::linkModules(*llvm_module_, std::move(spare_module_))) {
+      throw std::logic_error("the variants do not link");
+    }
+  }
+
+  static constexpr size_t max_note_length = 2000;
+
+  const Options& options_;
+  Dump& dump_;
+  std::string complaints_;
+  std::optional<CodeGenerator> generator_;
+  mlir::MLIRContext mlir_context_;
+  mlir::OwningOpRef<mlir::ModuleOp> mlir_module_;
+  llvm::LLVMContext llvm_context_;
+  std::unique_ptr<llvm::Module> llvm_module_;
+  std::unique_ptr<llvm::Module> spare_module_;
+};
+
+}  // namespace
+
+std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variant.machine, options, dump));
+  if (product == Product::mlir) return compilation->mlir_text(variant);
+  compilation->add(variant, std::string(info_symbol));
+  return compilation->finish(product);
+}
+
+std::string generate_library(std::span<const Variant> variants, const Options& options, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variants.front().machine, options, dump));
+  std::vector<std::string> infos;
+  for (const Variant& variant : variants) {
+    infos.push_back(kernel_name(variant) + ".info");
+    compilation->add(variant, infos.back());
+  }
+  compilation->export_library(variants, infos);
+  return compilation->finish(Product::object);
+}
+
+}  // namespace weft::ir::cpu

@@ -1,0 +1,139 @@
+#include "cpu/link.hpp"
+
+#include "cpu/files.hpp"
+#include "cpu/generate.hpp"
+#include "cpu/guard.hpp"
+#include "cpu/llvm_errors.hpp"
+#include "runtime/kernel_abi.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/ExecutionEngine/JITEventListener.h>
+#include <llvm/ExecutionEngine/RuntimeDyld.h>
+#include <llvm/ExecutionEngine/SectionMemoryManager.h>
+#include <llvm/Object/ELFObjectFile.h>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cinttypes>
+#include <cstdio>
+
+namespace weft::ir::cpu {
+namespace {
+
+template <class T>
+T value_of(llvm::Expected<T> result) {
+  if (!result) throw std::runtime_error(llvm::toString(result.takeError()));
+  return std::move(*result);
+}
+
+/// One mapping, so that 32-bit offsets reach every section.
+class CodeMemory : public llvm::SectionMemoryManager {
+ public:
+  CodeMemory() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
+
+  // Nothing throws through generated code, and each registered table would slow every exception in the process.
+  void registerEHFrames(uint8_t* /*address*/, uint64_t /*load_address*/, size_t /*size*/) override {}
+};
+
+void* address_of(std::string_view symbol, const Externs& externs) {
+  const auto known = externs.find(symbol);
+  if (known != externs.end() && known->second->address != nullptr) return known->second->address;
+  if (void* address = dlsym(RTLD_DEFAULT, std::string(symbol).c_str())) return address;
+  if (known == externs.end()) throw std::runtime_error("the process has no function " + std::string(symbol));
+  fail(Errc::bad_definition, known->second->where,
+       "the extern function \"" + std::string(symbol) +
+           "\" is not among this process's symbols: give the Extern its address, load the library that has it, or link "
+           "the program with -rdynamic");
+}
+
+/// Finds every symbol first, because to LLVM a missing one is fatal.
+class Symbols : public llvm::LegacyJITSymbolResolver {
+ public:
+  Symbols(const llvm::object::ObjectFile& object, const Externs& externs) {
+    for (const llvm::object::SymbolRef& symbol : object.symbols()) {
+      const llvm::StringRef name = value_of(symbol.getName());
+      const bool is_undefined = (value_of(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
+      if (is_undefined && !name.empty() && name != "_GLOBAL_OFFSET_TABLE_")
+        addresses_[name] = address_of(name, externs);
+    }
+  }
+
+  llvm::JITSymbol findSymbol(const std::string& name) override {
+    return {reinterpret_cast<uintptr_t>(addresses_.lookup(name)), llvm::JITSymbolFlags::Exported};
+  }
+  llvm::JITSymbol findSymbolInLogicalDylib(const std::string& /*name*/) override { return nullptr; }
+
+ private:
+  llvm::StringMap<void*> addresses_;
+};
+
+/// perf reads names for anonymous code from this file, a line for each function.
+void name_for_perf(const llvm::object::ObjectFile& object, const llvm::RuntimeDyld::LoadedObjectInfo& loaded) {
+  const std::string path = "/tmp/perf-" + std::to_string(getpid()) + ".map";
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (file < 0) return;
+  for (const llvm::object::ELFSymbolRef symbol : object.symbols()) {
+    if (symbol.getELFType() != llvm::ELF::STT_FUNC) continue;
+    const uint64_t address = loaded.getSectionLoadAddress(*value_of(symbol.getSection())) + value_of(symbol.getValue());
+    dprintf(file, "%" PRIx64 " %" PRIx64 " %s\n", address, symbol.getSize(), value_of(symbol.getName()).str().c_str());
+  }
+  close(file);
+}
+
+Status status_of(int32_t code) {
+  return code == WEFT_OK ? Status() : Status(static_cast<Errc>(code), weft_last_error());
+}
+
+class LinkedPipeline : public Executable {
+ public:
+  LinkedPipeline(std::string_view bytes, const Externs& externs) {
+    const auto object = value_of(llvm::object::ObjectFile::createObjectFile({bytes, "pipeline"}));
+    Symbols symbols(*object, externs);
+    const Fragile<llvm::RuntimeDyld> linker(new llvm::RuntimeDyld(memory_, symbols));
+    const auto loaded = linker->loadObject(*object);
+    if (!linker->hasError()) linker->resolveRelocations();
+    if (linker->hasError()) throw std::runtime_error(linker->getErrorString().str());
+    if (std::string error; memory_.finalizeMemory(&error)) {
+      throw Error(Errc::unsupported,
+                  "the system does not let this process run new code (" + error + "): use aot::write");
+    }
+    info_ = static_cast<const weft_pipeline_info*>(linker->getSymbolLocalAddress(info_symbol));
+    if (info_ == nullptr) throw std::runtime_error("the object describes no pipeline");
+
+    const std::string named = environment("WEFT_JIT_SYMBOLS");
+    if (named.empty() || named == "0") return;
+    name_for_perf(*object, *loaded);
+    debugger_ = llvm::JITEventListener::createGDBRegistrationListener();
+    debugger_->notifyObjectLoaded(reinterpret_cast<uintptr_t>(this), *object, *loaded);
+  }
+  LinkedPipeline(const LinkedPipeline&) = delete;
+  LinkedPipeline& operator=(const LinkedPipeline&) = delete;
+  ~LinkedPipeline() override {
+    if (debugger_ != nullptr) debugger_->notifyFreeingObject(reinterpret_cast<uintptr_t>(this));
+  }
+
+  Status run(weft_context* context, void* const* arguments) const override {
+    return status_of(weft_rt_run(info_, context, arguments));
+  }
+  Status required(void* const* arguments, weft_dim* const* regions) const override {
+    return status_of(weft_rt_required(info_, arguments, regions));
+  }
+
+ private:
+  CodeMemory memory_;
+  const weft_pipeline_info* info_ = nullptr;
+  llvm::JITEventListener* debugger_ = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<const Executable> link(std::string_view object, const Externs& externs) {
+  const CatchFatalErrors catching;
+  std::shared_ptr<const Executable> linked;
+  run_pass("link", [&] { linked = std::make_shared<LinkedPipeline>(object, externs); });
+  return linked;
+}
+
+}  // namespace weft::ir::cpu

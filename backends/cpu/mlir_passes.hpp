@@ -1,0 +1,18 @@
+// From the module that the emitter makes to the `llvm` dialect. They run in this order, and throw if they fail.
+#pragma once
+
+#include <mlir/IR/BuiltinOps.h>
+
+namespace weft::ir::cpu {
+
+void lower_affine(mlir::ModuleOp module);
+
+/// Makes a function of each parallel body and task, and calls the runtime in their place.
+void outline_closures(mlir::ModuleOp module);
+
+void lower_control_flow(mlir::ModuleOp module);
+
+/// Memrefs become pointers, and tokens integers. The emitter's markers are still calls afterwards.
+void convert_to_llvm(mlir::ModuleOp module);
+
+}  // namespace weft::ir::cpu

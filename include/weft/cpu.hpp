@@ -1,0 +1,5 @@
+// The backend that compiles pipelines for CPUs. Link with weft-cpu.
+#pragma once
+
+#include <weft/detail/cpu_backend.hpp>
+#include <weft/weft.hpp>
