@@ -98,8 +98,12 @@ void lower_affine(mlir::ModuleOp module) {
   mlir::RewritePatternSet patterns(context);
   mlir::populateAffineToStdConversionPatterns(patterns);
   mlir::populateAffineToVectorConversionPatterns(patterns);
-  rewrite_each(module, std::move(patterns),
-               [](mlir::Operation* op) { return mlir::isa<mlir::affine::AffineDialect>(op->getDialect()); });
+  rewrite_each(module, std::move(patterns), [](mlir::Operation* op) {
+    // A parallel loop's pattern replaces its terminator too.
+    if (mlir::isa<mlir::affine::AffineYieldOp>(op))
+      return !mlir::isa<mlir::affine::AffineParallelOp>(op->getParentOp());
+    return mlir::isa<mlir::affine::AffineDialect>(op->getDialect());
+  });
 }
 
 void lower_control_flow(mlir::ModuleOp module) {
