@@ -1,5 +1,7 @@
 #include "lower/verify.hpp"
 
+#include <weft/ir/build.hpp>
+
 #include "lower/ir/print_expr.hpp"
 #include "lower/ir/spelling.hpp"
 #include "lower/verify_tokens.hpp"
@@ -24,6 +26,13 @@ std::optional<size_t> count_placeholders(std::string_view text) {
   return count;
 }
 
+/// The 16-bit floats convert only to and from the wider floats.
+bool can_cast(Type to, Type from) {
+  if (to == from) return true;
+  if (is_half(to) || is_half(from)) return is_float(to) && is_float(from) && is_half(to) != is_half(from);
+  return to != Type::pointer && from != Type::pointer;
+}
+
 /// Whether an operation's operands and result have the types that op.hpp gives them.
 bool is_well_typed(const Expr& e) {
   const std::vector<Expr>& operands = e->operands;
@@ -36,8 +45,8 @@ bool is_well_typed(const Expr& e) {
     case Op::buffer_stride: return e->storage && e->type == Type::i64;
     case Op::load: return e->storage && e->type == e->storage->type;
     case Op::load_self: return false;
-    case Op::cast: return operands.size() == 1 && (e->type == Type::pointer) == (e[0]->type == Type::pointer);
-    case Op::saturating_cast: return operands.size() == 1 && e->type != Type::pointer && e[0]->type != Type::pointer;
+    case Op::cast: return operands.size() == 1 && can_cast(e->type, e[0]->type);
+    case Op::saturating_cast: return operands.size() == 1 && is_integer(e->type) && can_cast(e->type, e[0]->type);
     case Op::reinterpret: return operands.size() == 1 && bits_of(e->type) == bits_of(e[0]->type);
     case Op::select:
       return operands.size() == 3 && e[0]->type == Type::boolean && e[1]->type == e->type && e[2]->type == e->type;
@@ -52,7 +61,7 @@ bool is_well_typed(const Expr& e) {
   if (operands.size() != operation.operands) return false;
   const Type type = e[0]->type;
   const auto alike = std::span(operands).first(operands.size() - (operation.ends_with_amount ? 1 : 0));
-  return accepts(operation.accepts, type) && e->type == result_type(e->op, type) &&
+  return accepts(operation.accepts, type) && !is_half(type) && e->type == result_type(e->op, type) &&
          std::ranges::all_of(alike, [&](const Expr& a) { return a->type == type; }) &&
          (!operation.ends_with_amount || is_integer(operands.back()->type));
 }
@@ -283,7 +292,7 @@ class Verifier {
     write(s);
     constexpr std::array in_any_order{Op::add, Op::mul, Op::min, Op::max, Op::bit_and, Op::bit_or, Op::bit_xor};
     const bool listed = std::ranges::find(in_any_order, s.op) != in_any_order.end();
-    if (listed ? accepts(find_operation(s.op)->accepts, s.storage->type)
+    if (listed ? accepts(find_operation(s.op)->accepts, s.storage->type) && !is_half(s.storage->type)
                : s.op == Op::saturating_add && is_unsigned(s.storage->type)) {
       return;
     }

@@ -1,9 +1,23 @@
+script_deps = [lower_dep, dependency('libffi'), dependency('dl')]
 script_lib = static_library(
   'weft-script',
+  'call_foreign.cpp',
+  'compare.cpp',
+  'evaluate.cpp',
+  'evaluation.cpp',
+  'lexer.cpp',
+  'parse.cpp',
   'print.cpp',
+  'read_expr.cpp',
+  'read_stmt.cpp',
+  'reader.cpp',
+  'source.cpp',
+  'syntax.cpp',
+  'tape.cpp',
   cpp_pch: 'pch/script_pch.hpp',
-  dependencies: lower_dep,
+  include_directories: runtime_include,
+  dependencies: script_deps,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
-script_dep = declare_dependency(link_with: script_lib, dependencies: lower_dep)
+script_dep = declare_dependency(link_with: script_lib, dependencies: [script_deps, runtime_dep])

@@ -19,10 +19,10 @@ constexpr auto operation_table = std::to_array<Operation>({
     {Op::neg, "neg", Accepts::numbers, 1},
     {Op::abs, "abs", Accepts::numbers, 1},
     {Op::absd, "absd", Accepts::numbers, 2},
-    {Op::eq, "eq", Accepts::anything, 2},
-    {Op::ne, "ne", Accepts::anything, 2},
-    {Op::lt, "lt", Accepts::anything, 2},
-    {Op::le, "le", Accepts::anything, 2},
+    {Op::eq, "eq", Accepts::comparable, 2},
+    {Op::ne, "ne", Accepts::comparable, 2},
+    {Op::lt, "lt", Accepts::comparable, 2},
+    {Op::le, "le", Accepts::comparable, 2},
     {Op::bit_and, "bit_and", Accepts::bits, 2},
     {Op::bit_or, "bit_or", Accepts::bits, 2},
     {Op::bit_xor, "bit_xor", Accepts::bits, 2},
@@ -107,13 +107,13 @@ bool accepts(Accepts accepted, Type type) {
     case Accepts::integers: return is_integer(type);
     case Accepts::floats: return is_float(type);
     case Accepts::bits: return is_integer(type) || type == Type::boolean;
-    case Accepts::anything: break;
+    case Accepts::comparable: break;
   }
-  return true;
+  return type != Type::pointer;
 }
 
 std::string_view describe(Accepts accepted) {
-  constexpr std::array names{"any type", "integers or floats", "integers", "floats", "integers or booleans"};
+  constexpr std::array names{"numbers or booleans", "integers or floats", "integers", "floats", "integers or booleans"};
   return names.at(static_cast<size_t>(accepted));
 }
 

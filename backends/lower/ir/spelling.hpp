@@ -11,7 +11,7 @@ namespace weft::ir::loop {
 inline constexpr int script_version = 1;
 
 /// The types that an operation accepts.
-enum class Accepts : uint8_t { anything, numbers, integers, floats, bits };
+enum class Accepts : uint8_t { comparable, numbers, integers, floats, bits };
 
 /// An operation whose operands all have one type, but for a shift amount.
 struct Operation {

@@ -1,0 +1,470 @@
+#include "script/evaluation.hpp"
+
+#include <weft/ir/format.hpp>
+
+#include "script/call_foreign.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+
+namespace weft::ir::script {
+namespace {
+
+using loop::Block;
+using loop::Stmt;
+using loop::Storage;
+
+/// Ends the call, which has either recorded its failure or answered a query.
+struct Stop {};
+
+struct Value {
+  uint64_t bits = 0;
+  const Storage* unwritten = nullptr;  // set if the value rests on an element of this that holds no value
+};
+
+struct Array {
+  struct Dimension {
+    int64_t min = 0, extent = 0, stride = 0;
+    bool is_ring = false;
+  };
+  const Storage* storage = nullptr;
+  std::byte* data = nullptr;
+  std::vector<Dimension> dimensions;
+  // Of an allocation.
+  std::shared_ptr<void> memory = {};
+  std::shared_ptr<bool> written = {};  // one for each element
+
+  std::byte* address(int64_t offset) const { return data + (offset * size_of(storage->type)); }
+};
+
+/// What a task captures.
+struct Environment {
+  std::vector<Value> variables;
+  std::vector<std::shared_ptr<const Array>> arrays;
+};
+
+struct PendingTask {
+  const Block* body = nullptr;
+  Environment environment;
+  std::vector<std::shared_ptr<PendingTask>> after;
+  bool is_done = false;
+  bool is_wanted = false;
+};
+using TaskPtr = std::shared_ptr<PendingTask>;
+
+class Evaluation {
+ public:
+  Evaluation(const loop::Module& module, const Tapes& tapes, loop::Order order, weft_frame* frame)
+      : module_(module), tapes_(tapes), order_(order), frame_(frame) {}
+
+  void run(void* const* arguments) {
+    is_query_ = weft_rt_is_query(frame_) != 0;
+    if (is_query_ && !any_stmt(module_.body, [](const Stmt& s) { return s.as<loop::Needs>() != nullptr; })) return;
+    environment_ = {std::vector<Value>(tapes_.variable_count()),
+                    std::vector<std::shared_ptr<const Array>>(tapes_.storage_count())};
+    for (size_t i = 0; i < module_.arguments.size(); ++i) bind(module_.arguments[i], arguments[i]);
+    for (const loop::Constant& constant : module_.constants) bind(constant);
+    block(module_.body);
+  }
+
+ private:
+  static constexpr size_t max_pending_tasks = 64;
+
+  Value& variable(const loop::Expr& e) { return environment_.variables[tapes_.slot(e)]; }
+  std::shared_ptr<const Array>& array(const loop::StoragePtr& storage) {
+    return environment_.arrays[tapes_.slot(storage)];
+  }
+
+  void bind(const loop::Argument& argument, const void* value) {
+    if (argument.variable) {
+      variable(argument.variable) = {load_bits(argument.variable->type, value)};
+      return;
+    }
+    const auto& buffer = *static_cast<const weft_buffer*>(value);
+    Array view{argument.storage.get(), static_cast<std::byte*>(buffer.data), {}};
+    for (const weft_dim& d : std::span(buffer.dims, static_cast<size_t>(buffer.rank))) {
+      view.dimensions.push_back({d.min, d.extent, d.stride});
+    }
+    array(argument.storage) = std::make_shared<const Array>(std::move(view));
+  }
+
+  void bind(const loop::Constant& constant) {
+    Array view{constant.storage.get(), const_cast<std::byte*>(constant.bytes->data()), {}};
+    int64_t stride = constant.bytes->empty() ? 0 : 1;
+    for (const loop::Constant::Dimension& d : constant.dimensions) {
+      view.dimensions.push_back({d.min, d.extent, stride});
+      stride *= d.extent;
+    }
+    array(constant.storage) = std::make_shared<const Array>(std::move(view));
+  }
+
+  [[noreturn]] void stop(Errc code, const std::string& message) const {
+    weft_rt_fail(frame_, static_cast<int32_t>(code), escape_braces(message).c_str(), "", nullptr);
+    throw Stop{};
+  }
+
+  [[noreturn]] void fail_here(Errc code, const std::string& message) const {
+    const Location& where = stmt_->where.known() ? stmt_->where : module_.where;
+    stop(code, where.known() ? where.text() + ": " + message : message);
+  }
+
+  static void check(int32_t status) {
+    if (status != 0) throw Stop{};
+  }
+
+  /// The bits of a value that must be one that was written.
+  uint64_t known(const Value& value, const char* use) const {
+    if (value.unwritten == nullptr) return value.bits;
+    fail_here(Errc::out_of_bounds,
+              std::string(use) + " depends on an uninitialized element of '" + value.unwritten->name + "'");
+  }
+  int64_t bound(const Value& value) const { return static_cast<int64_t>(known(value, "a bound")); }
+
+  int64_t offset(const Array& array, std::span<const Value> indices, const char* access) const {
+    uint64_t sum = 0;  // may wrap only in an empty array, where some dimension then refuses
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Array::Dimension& d = array.dimensions[i];
+      const auto index = static_cast<int64_t>(indices[i].bits);
+      const scalar::Wide place = d.is_ring ? scalar::euclidean_mod(index, d.extent) : scalar::Wide{index} - d.min;
+      if (place < 0 || place >= d.extent) {
+        fail_here(Errc::out_of_bounds, std::string(access) + " '" + array.storage->name +
+                                           "' is out of bounds: dimension " + std::to_string(i) + " has min " +
+                                           std::to_string(d.min) + " and extent " + std::to_string(d.extent) +
+                                           ", but the index is " + std::to_string(index));
+      }
+      sum += static_cast<uint64_t>(place) * static_cast<uint64_t>(d.stride);
+    }
+    return static_cast<int64_t>(sum);
+  }
+
+  static const Storage* first_unwritten(std::span<const Value> values) {
+    const auto found = std::ranges::find_if(values, &Value::unwritten);
+    return found == values.end() ? nullptr : found->unwritten;
+  }
+
+  Value read(const Array& array, std::span<const Value> indices) const {
+    const int64_t at = offset(array, indices, "a load from");
+    if (array.written && !array.written.get()[at]) return {0, array.storage};
+    return {load_bits(array.storage->type, array.address(at)), first_unwritten(indices)};
+  }
+
+  void write(const Array& array, std::span<const Value> indices, const Value& value) const {
+    for (const Value& index : indices) known(index, "the place of a store");
+    const int64_t at = offset(array, indices, "a store to");
+    if (array.written) {
+      array.written.get()[at] = value.unwritten == nullptr;
+    } else {
+      known(value, "a value stored in an output");
+    }
+    store_bits(array.storage->type, array.address(at), value.bits);
+  }
+
+  static std::string format(const loop::Message& message, std::span<const loop::Expr> details,
+                            std::span<const Value> values) {
+    std::vector<Type> types;
+    std::vector<uint64_t> bits;
+    for (size_t i = 0; i < details.size(); ++i) {
+      types.push_back(details[i]->type);
+      bits.push_back(values[i].bits);
+    }
+    return format_message(message.text, types, bits);
+  }
+
+  Value effect(const loop::Node& node, std::span<const Value> x) const {
+    const std::span<const loop::Expr> operands = node.operands;
+    if (node.op == Op::require) {
+      if (x[0].unwritten != nullptr) return {x[1].bits, x[0].unwritten};
+      if (x[0].bits == 0) stop(node.message->code, format(*node.message, operands.subspan(2), x.subspan(2)));
+      return x[1];
+    }
+    if (node.op == Op::print) {
+      weft_rt_print(escape_braces(format(*node.message, operands.subspan(1), x.subspan(1))).c_str(), "", nullptr);
+      return x[0];
+    }
+    std::vector<uint64_t> bits;
+    for (const Value& value : x) bits.push_back(value.bits);
+    return {call_foreign(*node.foreign, node.foreign->parameters, bits), first_unwritten(x)};
+  }
+
+  Value step(const loop::Node& node, uint32_t slot, std::span<const Value> x) const {
+    const auto dimension = [&] { return environment_.arrays[slot]->dimensions[node.bits]; };
+    switch (node.op) {
+      case Op::constant: return {node.bits};
+      case Op::variable: return environment_.variables[slot];
+      case Op::buffer_min: return {static_cast<uint64_t>(dimension().min)};
+      case Op::buffer_extent: return {static_cast<uint64_t>(dimension().extent)};
+      case Op::buffer_stride: return {static_cast<uint64_t>(dimension().stride)};
+      case Op::load: return read(*environment_.arrays[slot], x);
+      case Op::select: return x[0].unwritten != nullptr ? Value{x[2].bits, x[0].unwritten} : x[x[0].bits != 0 ? 1 : 2];
+      case Op::require:
+      case Op::print:
+      case Op::call_extern: return effect(node, x);
+      default: break;
+    }
+    std::array<Type, 3> types{};
+    std::array<uint64_t, 3> bits{};
+    Value result;
+    for (size_t i = 0; i < x.size(); ++i) {
+      types[i] = node.operands[i]->type;
+      bits[i] = x[i].bits;
+      if (x[i].unwritten != nullptr) result.unwritten = x[i].unwritten;
+    }
+    result.bits = ir::evaluate(node.op, node.type, types.data(), bits.data());
+    return result;
+  }
+
+  /// The values of a statement's expressions. They last until the next statement's.
+  std::span<const Value> values(const Stmt& stmt) {
+    stmt_ = &stmt;
+    const Tape& tape = tapes_.of(stmt);
+    registers_.resize(std::max(registers_.size(), tape.steps.size()));
+    const auto gather = [&](std::span<const uint32_t> from) {
+      gathered_.resize(std::max(gathered_.size(), from.size()));
+      for (size_t i = 0; i < from.size(); ++i) gathered_[i] = registers_[from[i]];
+      return std::span<const Value>(gathered_.data(), from.size());
+    };
+    for (size_t i = 0; i < tape.steps.size(); ++i) {
+      const Tape::Step& s = tape.steps[i];
+      registers_[i] = step(*s.node, s.slot, gather({tape.operands.data() + s.first_operand, s.node->operands.size()}));
+    }
+    return gather(tape.results);
+  }
+
+  void block(const Block& body) {
+    for (const Stmt& stmt : body) {
+      const std::span<const Value> x = values(stmt);
+      std::visit([&](const auto& s) { this->statement(s, x); }, stmt.node);
+    }
+    for (const Stmt& stmt : body) {
+      if (const auto* allocate = stmt.as<loop::Allocate>()) array(allocate->storage).reset();
+    }
+  }
+
+  void statement(const loop::Let& s, std::span<const Value> x) { variable(s.variable) = x[0]; }
+  void statement(const loop::Store& s, std::span<const Value> x) {
+    write(*array(s.storage), x.first(x.size() - 1), x.back());
+  }
+  void statement(const loop::Free& s, std::span<const Value> /*x*/) { array(s.storage).reset(); }
+  void statement(const loop::Produce& s, std::span<const Value> /*x*/) { block(s.body); }
+  void statement(const loop::Prefetch& /*s*/, std::span<const Value> /*x*/) {}
+
+  void statement(const loop::Accumulate& s, std::span<const Value> x) {
+    const std::span<const Value> indices = x.first(x.size() - 1);
+    const std::array operands{read(*array(s.storage), indices), x.back()};
+    const std::array types{s.storage->type, s.storage->type};
+    const std::array bits{operands[0].bits, operands[1].bits};
+    write(*array(s.storage), indices,
+          {ir::evaluate(s.op, types[0], types.data(), bits.data()), first_unwritten(operands)});
+  }
+
+  void statement(const loop::For& s, std::span<const Value> x) {
+    const int64_t begin = bound(x[0]);
+    const int64_t end = bound(x[1]);
+    if ((s.kind == LoopKind::vectorized || s.kind == LoopKind::unrolled) && scalar::Wide{end} - begin > s.max_extent) {
+      fail_here(Errc::out_of_bounds, "the loop over '" + s.variable->variable->name + "' runs from " +
+                                         std::to_string(begin) + " to " + std::to_string(end) +
+                                         ", which exceeds its max_extent of " + std::to_string(s.max_extent));
+    }
+    const bool backwards = order_ == loop::Order::contrary && s.kind == LoopKind::parallel;
+    const uint32_t slot = tapes_.slot(s.variable);
+    for (int64_t i = begin; i < end; ++i) {
+      check(weft_rt_poll(frame_));
+      environment_.variables[slot] = {static_cast<uint64_t>(backwards ? end - 1 - (i - begin) : i)};
+      block(s.body);
+    }
+  }
+
+  void statement(const loop::While& s, std::span<const Value> x) {
+    for (const Stmt& self = *stmt_; known(x[0], "a condition") != 0; x = values(self)) {
+      check(weft_rt_poll(frame_));
+      block(s.body);
+    }
+  }
+
+  void statement(const loop::If& s, std::span<const Value> x) {
+    block(known(x[0], "a condition") != 0 ? s.then_body : s.else_body);
+  }
+
+  void statement(const loop::Allocate& s, std::span<const Value> x) {
+    Array made{s.storage.get(), nullptr, {}};
+    std::vector<int64_t> extents;
+    for (const loop::Allocate::Dimension& d : s.dimensions) {
+      made.dimensions.push_back(d.fold != 0 ? Array::Dimension{0, d.fold, 0, true}
+                                            : Array::Dimension{bound(x[0]), std::max<int64_t>(bound(x[1]), 0)});
+      if (d.fold == 0) x = x.subspan(2);
+      extents.push_back(made.dimensions.back().extent);
+    }
+    void* const memory =
+        weft_rt_allocate(frame_, size_of(s.storage->type), s.storage->rank, extents.data(), s.storage->name.c_str());
+    if (memory == nullptr) throw Stop{};
+    made.data = static_cast<std::byte*>(memory);
+    made.memory = std::shared_ptr<void>(memory, [frame = frame_](void* p) { weft_rt_release(frame, p); });
+    uint64_t count = 1;
+    for (size_t i = 0; i < extents.size(); ++i) {
+      Array::Dimension& d = made.dimensions[s.order.empty() ? i : static_cast<size_t>(s.order[i])];
+      d.stride = static_cast<int64_t>(count);
+      count *= static_cast<uint64_t>(d.extent);
+    }
+    // Unlike a vector, calloc leaves the pages of a large allocation untouched.
+    made.written = std::shared_ptr<bool>(static_cast<bool*>(std::calloc(count + 1, sizeof(bool))), std::free);
+    if (!made.written) throw std::bad_alloc();
+    array(s.storage) = std::make_shared<const Array>(std::move(made));
+  }
+
+  void statement(const loop::Assert& s, std::span<const Value> x) const {
+    if (known(x[0], "a condition") == 0) stop(s.message.code, format(s.message, s.details, x.subspan(1)));
+  }
+
+  void statement(const loop::Needs& s, std::span<const Value> x) const {
+    for (const loop::Needs::Need& need : s.needs) {
+      std::vector<int64_t> box;
+      for (const Value& value : x.first(2 * need.box.size())) box.push_back(bound(value));
+      x = x.subspan(box.size());
+      const auto argument = std::ranges::find(module_.arguments, need.storage, &loop::Argument::storage);
+      check(weft_rt_need(frame_, static_cast<int32_t>(argument - module_.arguments.begin()), box.data(),
+                         need.readers.c_str()));
+    }
+    if (is_query_) throw Stop{};
+  }
+
+  /// The part of an array that an extern stage sees. `x` is its corner, then a min and an extent for each dimension.
+  weft_buffer view(const loop::CallStage::Argument& a, std::span<const Value> x, std::vector<weft_dim>& dims) {
+    const Array& whole = *array(a.storage);
+    const std::span<const Value> corner = x.first(a.corner.size());
+    std::vector<Value> last(corner.begin(), corner.end());
+    for (size_t d = 0; d < a.box.size(); ++d) {
+      const int64_t extent = std::clamp<int64_t>(bound(x[corner.size() + (2 * d) + 1]), 0, INT32_MAX);
+      dims.push_back({static_cast<int32_t>(bound(x[corner.size() + (2 * d)])), static_cast<int32_t>(extent),
+                      whole.dimensions[d].stride});
+      last[d].bits += static_cast<uint64_t>(extent - 1);
+    }
+    const auto at = [&](int64_t first) {
+      return weft_wrap(whole.address(first), static_cast<weft_type>(a.storage->type), static_cast<int32_t>(dims.size()),
+                       dims.data());
+    };
+    if (std::ranges::find(dims, 0, &weft_dim::extent) != dims.end()) return at(0);
+    const int64_t first = offset(whole, corner, "an extern stage's part of");
+    int64_t expected_last = first;
+    for (const weft_dim& d : dims) expected_last += (d.extent - 1) * d.stride;
+    if (offset(whole, last, "an extern stage's part of") != expected_last) {
+      fail_here(Errc::out_of_bounds, "an extern stage's part of '" + a.storage->name + "' wraps around its ring");
+    }
+    if (a.written && whole.written) mark_written(whole.written.get() + first, dims);
+    return at(first);
+  }
+
+  static void mark_written(bool* first, std::span<const weft_dim> dims) {
+    if (dims.empty()) *first = true;
+    for (int32_t i = 0; !dims.empty() && i < dims.back().extent; ++i) {
+      mark_written(first + (i * dims.back().stride), dims.first(dims.size() - 1));
+    }
+  }
+
+  void statement(const loop::CallStage& s, std::span<const Value> x) {
+    std::deque<std::vector<weft_dim>> dims;
+    std::deque<weft_buffer> buffers;
+    std::vector<Type> types;
+    std::vector<uint64_t> bits;
+    for (const loop::CallStage::Argument& a : s.arguments) {
+      types.push_back(a.scalar ? a.scalar->type : Type::pointer);
+      bits.push_back(a.scalar ? known(x[0], "an argument")
+                              : reinterpret_cast<uintptr_t>(&buffers.emplace_back(view(a, x, dims.emplace_back()))));
+      x = x.subspan(a.scalar ? 1 : a.corner.size() + (2 * a.box.size()));
+    }
+    if (const auto result = static_cast<int32_t>(call_foreign(*s.function, types, bits)); result != 0) {
+      stop(Errc::extern_failed,
+           s.label + ": the extern stage '" + s.function->symbol + "' returned " + std::to_string(result));
+    }
+  }
+
+  void statement(const loop::DeclareChain& s, std::span<const Value> /*x*/) { chains_[s.chain.get()].clear(); }
+
+  std::vector<TaskPtr> tasks(const std::vector<loop::Token>& tokens) {
+    std::vector<TaskPtr> found;
+    for (const loop::Token& token : tokens) {
+      const std::deque<TaskPtr>& chain = chains_[token.chain.get()];
+      if (std::cmp_less(token.age, chain.size())) found.push_back(chain[static_cast<size_t>(token.age)]);
+    }
+    return found;
+  }
+
+  void statement(const loop::Task& s, std::span<const Value> /*x*/) {
+    if (order_ == loop::Order::written) {
+      block(s.body);
+      return;
+    }
+    const auto task = std::make_shared<PendingTask>(PendingTask{&s.body, environment_, tasks(s.after)});
+    std::deque<TaskPtr>& chain = chains_[s.chain.get()];
+    chain.push_front(task);
+    if (std::cmp_greater(chain.size(), s.chain->depth)) chain.pop_back();
+    pending_.push_back(task);
+    if (pending_.size() > max_pending_tasks) finish({task});
+  }
+
+  void statement(const loop::Await& s, std::span<const Value> /*x*/) { finish(tasks(s.tokens)); }
+
+  /// Runs these tasks, and those that they come after, but no others.
+  void finish(const std::vector<TaskPtr>& goals) {
+    for (const TaskPtr& goal : goals) goal->is_wanted = true;
+    for (auto task = pending_.rbegin(); task != pending_.rend(); ++task) {
+      for (const TaskPtr& earlier : (*task)->after) earlier->is_wanted |= (*task)->is_wanted;
+    }
+    const auto is_due = [](const TaskPtr& task) {
+      return task->is_wanted &&
+             std::ranges::all_of(task->after, [](const TaskPtr& earlier) { return earlier->is_done; });
+    };
+    while (true) {
+      const auto newest = std::find_if(pending_.rbegin(), pending_.rend(), is_due);
+      if (newest == pending_.rend()) return;
+      const TaskPtr task = *newest;
+      std::erase(pending_, task);
+      run_task(*task);
+    }
+  }
+
+  void run_task(PendingTask& task) {
+    Environment outer = std::exchange(environment_, std::move(task.environment));
+    std::vector<TaskPtr> outer_pending = std::exchange(pending_, {});
+    auto outer_chains = std::exchange(chains_, {});
+    block(*task.body);
+    chains_ = std::move(outer_chains);
+    pending_ = std::move(outer_pending);
+    environment_ = std::move(outer);
+    task.after.clear();
+    task.is_done = true;
+  }
+
+  const loop::Module& module_;
+  const Tapes& tapes_;
+  loop::Order order_;
+  weft_frame* frame_;
+  bool is_query_ = false;
+  const Stmt* stmt_ = nullptr;
+  Environment environment_;
+  std::vector<Value> registers_, gathered_;
+  std::unordered_map<const loop::Chain*, std::deque<TaskPtr>> chains_;  // the latest task first
+  std::vector<TaskPtr> pending_;                                        // of the thread that is running, oldest first
+};
+
+}  // namespace
+
+void evaluate(const loop::Module& module, const Tapes& tapes, loop::Order order, weft_frame* frame,
+              void* const* arguments) noexcept {
+  const auto record = [&](Errc code, const std::string& message) {
+    weft_rt_fail(frame, static_cast<int32_t>(code), escape_braces(message).c_str(), "", nullptr);
+  };
+  try {
+    Evaluation(module, tapes, order, frame).run(arguments);
+  } catch (const Stop&) {
+    return;
+  } catch (const Error& error) {
+    record(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    record(Errc::out_of_memory, "the evaluator ran out of memory");
+  } catch (...) {
+    record(Errc::extern_failed, "an extern function threw an exception");
+  }
+}
+
+}  // namespace weft::ir::script

@@ -1,0 +1,404 @@
+#include "script/read_stmt.hpp"
+
+#include <weft/ir/format.hpp>
+
+namespace weft::ir::script {
+namespace {
+
+using Kind = Syntax::Kind;
+
+/// Finds the assignments that bring in a name which a later one, in its scope, changes.
+class Reassignments {
+ public:
+  explicit Reassignments(const Syntax& body) { walk(body); }
+  bool changes_later(const Syntax& first) const { return changed_.contains(&first); }
+
+ private:
+  void walk(const Syntax& block) {
+    std::vector<std::string_view> bound;
+    for (const Syntax& s : block.parts) {
+      const bool assigns = s.kind == Kind::assign || s.kind == Kind::annotated || s.kind == Kind::augmented;
+      if (assigns && s[0].kind == Kind::name) {
+        const auto [first, is_new] = in_scope_.try_emplace(s[0].text, &s);
+        if (is_new) bound.push_back(s[0].text);
+        if (!is_new) changed_.insert(first->second);
+      }
+      for (const Syntax& part : s.parts) {
+        if (s.kind == Kind::deletion) in_scope_.erase(part.text);
+        if (part.kind == Kind::block) walk(part);
+      }
+    }
+    for (const std::string_view name : bound) in_scope_.erase(name);
+  }
+
+  std::unordered_map<std::string_view, const Syntax*> in_scope_;
+  std::unordered_set<const Syntax*> changed_;
+};
+
+class StmtReader {
+ public:
+  StmtReader(ExprReader& reader, const Syntax& body) : in_(reader), reassignments_(body) {}
+
+  Block block(const Syntax& body) {
+    const size_t mark = in_.scope_mark();
+    Block result = in_.collect([&] {
+      in_.next_statement();
+      for (const Syntax& s : body.parts) {
+        if (s.kind == Kind::annotated && s[2].is_name("alias")) {
+          alias(s);
+          continue;
+        }
+        statement(s);
+        in_.next_statement();
+      }
+    });
+    in_.end_scope(mark);
+    return result;
+  }
+
+ private:
+  void statement(const Syntax& s) {
+    switch (s.kind) {
+      case Kind::assign:
+      case Kind::annotated:
+      case Kind::augmented: assignment(s); break;
+      case Kind::for_loop: for_loop(s); break;
+      case Kind::while_loop: while_loop(s); break;
+      case Kind::branch: in_.emit(s, loop::If{in_.condition(s[0]), block(s[1]), block(s[2])}); break;
+      case Kind::with: with(s); break;
+      case Kind::assertion: assertion(s); break;
+      case Kind::deletion: deletion(s); break;
+      default: expression(s[0]); break;
+    }
+  }
+
+  void alias(const Syntax& s) {
+    if (s[0].kind != Kind::name) in_.fail(s, "an alias must be a plain name");
+    in_.bind(s[0], {.kind = Symbol::Kind::alias, .value = in_.alone(s[1]), .statement = in_.statement_number()});
+  }
+
+  void assignment(const Syntax& s) {
+    const Syntax& target = s[0];
+    if (target.kind == Kind::tuple || target.kind == Kind::list) {
+      in_.fail(s, "a tuple cannot be assigned; assign one name at a time, and swap through a third");
+    }
+    if (target.kind == Kind::subscript && target[0].kind != Kind::attribute && s.kind != Kind::annotated) {
+      store(s, in_.element(target));
+    } else if (target.kind != Kind::name) {
+      in_.fail(s, "only a name or an element of an array can be assigned");
+    } else if (s.kind == Kind::augmented || in_.find(target.text) != nullptr) {
+      store(s, {changeable(s), {}});
+    } else if (s[1].callee() == "allocate" && s.kind == Kind::assign) {
+      allocate(s);
+    } else if (s[1].callee() == "chain" && s.kind == Kind::assign) {
+      declare_chain(s);
+    } else if (s[1].callee() == "constant" || s[1].callee() == "extern") {
+      in_.fail(s[1], in_quotes(s[1].callee()) + " belongs before the pipeline");
+    } else {
+      define(s);
+    }
+  }
+
+  loop::StoragePtr changeable(const Syntax& s) const {
+    const Symbol& symbol = in_.resolve(s[0]);
+    const std::string name = in_quotes(s[0].text);
+    if (symbol.kind == Symbol::Kind::argument || symbol.kind == Symbol::Kind::counter) {
+      in_.fail(s, name + " is an argument or a loop's variable, and cannot be assigned; copy it to a new name");
+    }
+    if (symbol.kind != Symbol::Kind::local || s[1].callee() == "allocate") {
+      in_.fail(s, name + " already names something else; choose another name");
+    }
+    if (s.kind == Kind::annotated && in_.type(s[2]) != symbol.storage->type) {
+      in_.fail(s[2], name + " is already " + type_name(symbol.storage->type));
+    }
+    if (symbol.concurrency != concurrency_) {
+      in_.fail(s, name + " is shared by iterations that run at once; define it inside the loop, or allocate() it and " +
+                      "use accumulate()");
+    }
+    return symbol.storage;
+  }
+
+  void store(const Syntax& s, ExprReader::Element target) {
+    const std::string place = "a value stored in " + in_quotes(target.storage->name);
+    Expr value = s.kind == Kind::augmented ? in_.updated(s, loop::load(target.storage, target.indices))
+                                           : in_.expected(s[1], target.storage->type, place);
+    in_.emit(s, loop::Store{std::move(target.storage), std::move(target.indices), std::move(value)});
+  }
+
+  void define(const Syntax& s) {
+    const std::string name(s[0].text);
+    Expr value = s.kind == Kind::annotated ? in_.expected(s[1], in_.type(s[2]), in_quotes(name)) : in_.alone(s[1]);
+    if (!reassignments_.changes_later(s)) {
+      in_.bind(s[0], {.kind = Symbol::Kind::value, .value = let(s, name, value)});
+      return;
+    }
+    // An index must never wrap, which nothing shows of a value that a loop changes.
+    if (value->type == Type::index && s.kind == Kind::assign) value = in_narrow_type(s[1], value);
+    const loop::StoragePtr storage = in_.allocate_local(s, name, value->type);
+    in_.emit(s, loop::Store{storage, {}, value});
+    in_.bind(s[0], {.kind = Symbol::Kind::local,
+                    .value = loop::load(storage, {}),
+                    .storage = storage,
+                    .concurrency = concurrency_});
+  }
+
+  Expr in_narrow_type(const Syntax& written, const Expr& value) {
+    return written.kind == Kind::number ? in_.expected(written, Type::i32, "") : loop::cast(Type::i32, value);
+  }
+
+  Expr let(const Syntax& at, const std::string& name, const Expr& value) {
+    Expr variable = loop::fresh_variable(name, value->type);
+    in_.emit(at, loop::Let{variable, value});
+    return variable;
+  }
+
+  loop::Span span(const Syntax& s) {
+    if (s.kind != Kind::tuple) return {loop::index(0), in_.index(s)};
+    if (s.parts.size() != 2) in_.fail(s, "expected (min, extent)");
+    return {in_.index(s[0]), in_.index(s[1])};
+  }
+
+  std::span<const Syntax> dimensions(const Syntax& list) const {
+    if (list.kind != Kind::list) in_.fail(list, "expected a list with one (min, extent) for each dimension");
+    return list.parts;
+  }
+
+  std::vector<loop::Span> box(const Syntax& list) {
+    std::vector<loop::Span> spans;
+    for (const Syntax& item : dimensions(list)) spans.push_back(span(item));
+    return spans;
+  }
+
+  loop::Allocate::Dimension allocated_dimension(const Syntax& s) {
+    if (s.callee() != "ring") {
+      const loop::Span plain = span(s);
+      return {plain.min, plain.extent};
+    }
+    const int64_t slots = in_.integer(in_.arguments(s, {"slots", 1, 1})[0], 1);
+    return {loop::index(0), loop::index(slots), slots};
+  }
+
+  void allocate(const Syntax& s) {
+    const Arguments given = in_.arguments(
+        s[1],
+        {"type, [(min, extent), ...], order=[...], memory=stack, run_ahead=N", 2, 2, {"order", "memory", "run_ahead"}});
+    loop::Allocate result;
+    for (const Syntax& item : dimensions(given[1])) result.dimensions.push_back(allocated_dimension(item));
+    result.storage = loop::make_storage(std::string(s[0].text), loop::Storage::Kind::scratch, in_.type(given[0]),
+                                        static_cast<int>(result.dimensions.size()));
+    if (const Syntax* order = given.keyword("order")) {
+      for (const Syntax& d : in_.items(*order, "dimensions")) result.order.push_back(static_cast<int>(in_.integer(d)));
+    }
+    if (const Syntax* memory = given.keyword("memory")) {
+      const std::optional<Memory> found = loop::find_by_name(memory->text, Memory::automatic, Memory::gpu_shared);
+      if (!found || memory->kind != Kind::name)
+        in_.fail(*memory, "expected automatic, stack, heap, registers or gpu_shared");
+      result.memory = *found;
+    }
+    if (const Syntax* ahead = given.keyword("run_ahead"))
+      result.run_ahead = static_cast<int>(in_.integer(*ahead, 0, 1 << 20));
+    in_.bind(s[0], {.kind = Symbol::Kind::array, .storage = result.storage});
+    in_.emit(s, std::move(result));
+  }
+
+  void deletion(const Syntax& s) {
+    for (const Syntax& name : s.parts) {
+      in_.emit(s, loop::Free{array(name)});
+      in_.remove(name.text);
+    }
+  }
+
+  loop::StoragePtr array(const Syntax& name) const {
+    return in_.resolve(name, Symbol::Kind::array, "an array").storage;
+  }
+
+  void for_loop(const Syntax& s) {
+    const std::optional<LoopKind> kind = loop::find_by_name(s[1].callee(), LoopKind::serial, LoopKind::gpu_thread);
+    if (!kind) in_.fail(s[1], "a loop runs over range, parallel, vectorize, unroll, gpu_blocks or gpu_threads");
+    const Arguments given =
+        in_.arguments(s[1], {"begin, end, step, max_extent=N, partition=False", 1, 3, {"max_extent", "partition"}});
+    loop::For result{.variable = loop::fresh_variable(std::string(s[0].text)), .kind = *kind};
+    result.begin = given.size() == 1 ? loop::index(0) : in_.index(given[0]);
+    result.end = in_.index(given[given.size() == 1 ? 0 : 1]);
+    const Expr counter = given.size() == 3 ? count_steps(result, given[2]) : result.variable;
+    const Syntax* const max_extent = given.keyword("max_extent");
+    result.max_extent = max_extent != nullptr ? in_.integer(*max_extent, 0, INT64_MAX)
+                                              : loop::implied_max_extent(*kind, result.begin, result.end);
+    result.may_partition = in_.flag(given.keyword("partition"), true);
+
+    const int at_once = *kind == LoopKind::serial || *kind == LoopKind::unrolled ? 0 : 1;
+    const size_t mark = in_.scope_mark();
+    in_.bind(s[0], {.kind = Symbol::Kind::counter, .value = counter});
+    concurrency_ += at_once;
+    result.body = block(s[2]);
+    concurrency_ -= at_once;
+    in_.end_scope(mark);
+    in_.emit(s, std::move(result));
+  }
+
+  /// Makes the loop count its steps from 0, and returns the value that the script's variable has.
+  Expr count_steps(loop::For& result, const Syntax& written_step) {
+    const int64_t step = in_.integer(written_step);
+    if (step == 0) in_.fail(written_step, "a step cannot be 0");
+    const int64_t size = std::abs(step);
+    // Like the bounds of any loop, the first value is read once.
+    const Expr first =
+        loop::may_be_evaluated_early(result.begin) ? result.begin : let(written_step, "first", result.begin);
+    const Expr& low = step > 0 ? first : result.end;
+    const Expr& high = step > 0 ? result.end : first;
+    const int64_t distance = loop::implied_max_extent(LoopKind::unrolled, low, high);
+    result.end = distance > 1 ? loop::index((distance + size - 1) / size) : (high - low + (size - 1)) / size;
+    result.begin = loop::index(0);
+    return first + result.variable * step;
+  }
+
+  void while_loop(const Syntax& s) {
+    Expr test;
+    Block steps = in_.collect([&] { test = in_.condition(s[0]); });
+    if (steps.empty()) {
+      in_.emit(s, loop::While{test, block(s[1])});
+      return;
+    }
+    // The condition takes statements, so the loop runs them first and then, while it holds, the body.
+    const loop::StoragePtr running = in_.allocate_local(s, "running", Type::boolean);
+    const Expr is_running = loop::load(running, {});
+    const Location where = in_.source().location(s.offset);
+    in_.emit(s, loop::Store{running, {}, loop::boolean(true)});
+    steps.push_back({loop::Store{running, {}, test}, where});
+    steps.push_back({loop::If{is_running, block(s[1]), {}}, where});
+    in_.emit(s, loop::While{is_running, std::move(steps)});
+  }
+
+  void assertion(const Syntax& s) {
+    if (s.parts.size() > 2) in_.fail(s[2], "an assert takes a condition and one message");
+    Expr test = in_.condition(s[0]);
+    ExprReader::Report report = in_.failure(s, s.parts.size() == 2 ? &s[1] : nullptr);
+    in_.emit(s, loop::Assert{std::move(test), std::move(report.message), std::move(report.details)});
+  }
+
+  void declare_chain(const Syntax& s) {
+    const Syntax* const depth = in_.arguments(s[1], {"depth=N", 0, 0, {"depth"}}).keyword("depth");
+    auto chain = std::make_shared<const loop::Chain>(
+        loop::Chain{std::string(s[0].text), depth != nullptr ? static_cast<int>(in_.integer(*depth)) : 1});
+    in_.bind(s[0], {.kind = Symbol::Kind::chain, .chain = chain});
+    in_.emit(s, loop::DeclareChain{std::move(chain)});
+  }
+
+  loop::ChainPtr chain(const Syntax& name) const { return in_.resolve(name, Symbol::Kind::chain, "a chain").chain; }
+
+  std::vector<loop::Token> tokens(std::span<const Syntax> items) const {
+    std::vector<loop::Token> result;
+    for (const Syntax& item : items) {
+      if (item.kind != Kind::subscript || item.parts.size() != 2) in_.fail(item, "expected a token, as in chain[0]");
+      result.push_back({chain(item[0]), static_cast<int>(in_.integer(item[1]))});
+    }
+    return result;
+  }
+
+  void with(const Syntax& s) {
+    if (s[0].callee() == "produce") {
+      const Arguments given = in_.arguments(s[0], {"arrays..., asynchronous=True", 0, any_number, {"asynchronous"}});
+      loop::Produce result;
+      result.async = in_.flag(given.keyword("asynchronous"), false);
+      for (const Syntax& name : given.positional) result.storages.push_back(array(name));
+      result.body = block(s[1]);
+      in_.emit(s, std::move(result));
+    } else if (s[0].callee() == "task") {
+      const Arguments given = in_.arguments(s[0], {"chain, after=[tokens...]", 1, 1, {"after"}});
+      const loop::ChainPtr own = chain(given[0]);
+      const Syntax* const after = given.keyword("after");
+      in_.emit(s,
+               loop::Task{own, after != nullptr ? tokens(in_.items(*after, "tokens")) : std::vector{loop::Token{own}},
+                          block(s[1])});
+    } else {
+      in_.fail(s[0], "'with' takes produce(...) or task(...)");
+    }
+  }
+
+  void expression(const Syntax& e) {
+    const std::string_view name = e.callee();
+    if (e.kind == Kind::string) return;
+    if (name == "accumulate") {
+      accumulate(e);
+    } else if (name == "needs") {
+      needs(e);
+    } else if (name == "call_stage") {
+      call_stage(e);
+    } else if (name == "print") {
+      print(e);
+    } else if (name == "wait") {
+      in_.emit(e, loop::Await{tokens(in_.arguments(e, {"tokens...", 0, any_number}).positional)});
+    } else if (name == "prefetch") {
+      ExprReader::Element element = in_.element(in_.arguments(e, {"a[x, y]", 1, 1})[0]);
+      in_.emit(e, loop::Prefetch{std::move(element.storage), std::move(element.indices)});
+    } else if (const Expr value = in_.alone(e); value->has_effects) {
+      let(e, "_", value);
+    } else {
+      in_.fail(e, "this value is not used; assign it to a name or to an element");
+    }
+  }
+
+  void accumulate(const Syntax& e) {
+    const Arguments given = in_.arguments(e, {"a[x], add, value, atomic=True", 3, 3, {"atomic"}});
+    ExprReader::Element target = in_.element(given[0]);
+    const loop::Operation* operation = given[1].kind == Kind::name ? loop::find_operation(given[1].text) : nullptr;
+    if (operation == nullptr)
+      in_.fail(given[1], "expected add, mul, min, max, bit_and, bit_or, bit_xor or saturating_add");
+    Expr value = in_.expected(given[2], target.storage->type, "a value stored in " + in_quotes(target.storage->name));
+    in_.emit(e, loop::Accumulate{std::move(target.storage), std::move(target.indices), operation->op, std::move(value),
+                                 in_.flag(given.keyword("atomic"), false)});
+  }
+
+  void needs(const Syntax& e) {
+    loop::Needs result;
+    for (const Syntax& region : in_.arguments(e, {"regions...", 0, any_number}).positional) {
+      if (region.callee() != "region") in_.fail(region, "expected region(array, [(min, extent), ...])");
+      const Arguments given = in_.arguments(region, {"array, [(min, extent), ...], \"who needs it\"", 2, 3});
+      result.needs.push_back({array(given[0]), box(given[1]), given.size() == 3 ? in_.string(given[2]) : "the script"});
+    }
+    in_.emit(e, std::move(result));
+  }
+
+  loop::CallStage::Argument stage_argument(const Syntax& e) {
+    if (e.callee() != "reads" && e.callee() != "writes") return {.scalar = in_.alone(e)};
+    const Arguments given = in_.arguments(e, {"a[first x, first y], [(min, extent), ...]", 2, 2});
+    ExprReader::Element corner = in_.element(given[0]);
+    return {{}, std::move(corner.storage), std::move(corner.indices), box(given[1]), e.callee() == "writes"};
+  }
+
+  void call_stage(const Syntax& e) {
+    const Arguments given = in_.arguments(e, {"function, arguments..., label=\"text\"", 1, any_number, {"label"}});
+    loop::CallStage result;
+    result.function = in_.resolve(given[0], Symbol::Kind::function, "an extern function").function;
+    for (const Syntax& argument : given.positional.subspan(1)) result.arguments.push_back(stage_argument(argument));
+    const Syntax* const label = given.keyword("label");
+    result.label = label != nullptr ? in_.string(*label) : in_.source().location(e.offset).text();
+    in_.emit(e, std::move(result));
+  }
+
+  void print(const Syntax& e) {
+    loop::Message message;
+    std::vector<Expr> operands{loop::integer(Type::i32, 0)};
+    const Arguments given = in_.arguments(e, {"strings and values...", 0, any_number});
+    for (const Syntax& item : given.positional) {
+      if (&item != given.positional.data()) message.text += ' ';
+      message.text += item.kind == Kind::string ? escape_braces(item.text) : "{}";
+      if (item.kind != Kind::string) operands.push_back(in_.alone(item));
+    }
+    let(e, "_",
+        loop::make({.op = Op::print,
+                    .type = Type::i32,
+                    .operands = std::move(operands),
+                    .message = std::make_shared<const loop::Message>(std::move(message))}));
+  }
+
+  ExprReader& in_;
+  Reassignments reassignments_;
+  int concurrency_ = 0;
+};
+
+}  // namespace
+
+Block read_body(ExprReader& reader, const Syntax& body) { return StmtReader(reader, body).block(body); }
+
+}  // namespace weft::ir::script

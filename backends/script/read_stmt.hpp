@@ -1,0 +1,10 @@
+#pragma once
+
+#include "script/read_expr.hpp"
+
+namespace weft::ir::script {
+
+/// Reads the body of a pipeline, whose arguments, constants and externs `reader` already has in scope.
+Block read_body(ExprReader& reader, const Syntax& body);
+
+}  // namespace weft::ir::script

@@ -1,0 +1,44 @@
+#include "script/tape.hpp"
+
+namespace weft::ir::script {
+
+Tapes::Tapes(const loop::Module& module) {
+  const auto add_variable = [&](const loop::Expr& e) { variables_.try_emplace(e->variable.get(), variables_.size()); };
+  const auto add_storage = [&](const loop::StoragePtr& s) { storages_.try_emplace(s.get(), storages_.size()); };
+  for (const loop::Argument& argument : module.arguments) {
+    if (argument.variable) add_variable(argument.variable);
+    if (argument.storage) add_storage(argument.storage);
+  }
+  for (const loop::Constant& constant : module.constants) add_storage(constant.storage);
+  for_each_stmt(module.body, [&](const loop::Stmt& stmt) {
+    tapes_.emplace(&stmt, record(stmt));
+    if (const auto* let = stmt.as<loop::Let>()) add_variable(let->variable);
+    if (const auto* counted = stmt.as<loop::For>()) add_variable(counted->variable);
+    if (const auto* allocate = stmt.as<loop::Allocate>()) add_storage(allocate->storage);
+  });
+}
+
+Tape Tapes::record(const loop::Stmt& stmt) const {
+  std::vector<loop::Expr> roots;
+  if (const auto* allocate = stmt.as<loop::Allocate>()) {
+    for (const loop::Allocate::Dimension& d : allocate->dimensions) {
+      if (d.fold == 0) roots.insert(roots.end(), {d.min, d.extent});
+    }
+  } else {
+    for_each_expr(stmt, [&](const loop::Expr& e) { roots.push_back(e); });
+  }
+  Tape tape;
+  std::unordered_map<const loop::Node*, uint32_t> registers;
+  for_each_node(roots, [&](const loop::Expr& e) {
+    registers.emplace(e.get(), tape.steps.size());
+    Tape::Step step{e.get(), 0, static_cast<uint32_t>(tape.operands.size())};
+    if (e->variable) step.slot = slot(e);
+    if (e->storage) step.slot = slot(e->storage);
+    tape.steps.push_back(step);
+    for (const loop::Expr& operand : e->operands) tape.operands.push_back(registers.at(operand.get()));
+  });
+  for (const loop::Expr& root : roots) tape.results.push_back(registers.at(root.get()));
+  return tape;
+}
+
+}  // namespace weft::ir::script
