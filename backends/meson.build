@@ -12,7 +12,22 @@ subdir('cpu')
 compiler_parts = [cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]
 compiler_needs = [runtime_dep, threads_dep, dependency('dl')]
 
+# From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.
 llvm_dep = mlir_shared_dep
+static_llvm = get_option('static_llvm')
+if static_llvm.enabled() or (static_llvm.auto() and get_option('optimization') in ['2', '3', 's'])
+  archives = run_command('sh', '-c', 'ls "$0"/libMLIR*.a "$0"/libLLVM*.a', llvm_libdir, check: static_llvm.enabled())
+  zlib_dep = dependency('zlib', required: static_llvm)
+  zstd_dep = dependency('libzstd', required: static_llvm)
+  if archives.returncode() == 0 and zlib_dep.found() and zstd_dep.found()
+    llvm_dep = declare_dependency(
+      link_args: ['-Wl,--start-group', archives.stdout().strip().split('\n'), '-Wl,--end-group'],
+      dependencies: [zlib_dep, zstd_dep],
+    )
+  else
+    warning('Linking the shared LLVM, which loads slowly: its archives, zlib or libzstd are missing')
+  endif
+endif
 compiler_lib = shared_library(
   'weft',
   link_whole: compiler_parts,

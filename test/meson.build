@@ -10,3 +10,4 @@ test_dep = declare_dependency(
 )
 
 subdir('io')
+subdir('runtime')
