@@ -19,4 +19,5 @@ subdir('runtime')
 subdir('backends')
 if get_option('tests')
   subdir('test')
+  subdir('examples')
 endif
