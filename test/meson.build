@@ -11,3 +11,5 @@ test_dep = declare_dependency(
 
 subdir('io')
 subdir('runtime')
+subdir('random')
+subdir('math')

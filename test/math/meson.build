@@ -1,0 +1,3 @@
+if is_variable('cpu_dep')
+  test('math', executable('math_test', 'math_test.cpp', dependencies: [test_dep, cpu_dep]), timeout: 120)
+endif

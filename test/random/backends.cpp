@@ -1,0 +1,116 @@
+#include "backends.hpp"
+
+#include "lower/large_stack.hpp"
+#include "lower/lower.hpp"
+#include "script/compare.hpp"
+#include "script/evaluate.hpp"
+#include "script/parse.hpp"
+#include "script/print.hpp"
+
+#ifdef WEFT_RANDOM_HAS_CPU
+#include <weft/aot.hpp>
+#include <weft/bundle.hpp>
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+
+namespace weft::random {
+namespace {
+
+namespace loop = ir::loop;
+
+Options strict(bool checked) { return {.float_mode = FloatMode::strict, .checked = checked}; }
+
+loop::Module reparsed(const loop::Module& module) {
+  const std::string text = loop::print(module);
+  try {
+    loop::Module parsed = loop::parse(text);
+    if (loop::same_structure(parsed, module) && loop::print(parsed) == text) return parsed;
+  } catch (const Error& error) {
+    throw RoundTripFailure("the script after " + module.last_pass + " does not parse: " + error.what());
+  }
+  throw RoundTripFailure("the script after " + module.last_pass + " parses to another module");
+}
+
+std::vector<Subject> evaluators(const ir::Pipeline& pipeline, bool for_every_pass) {
+  std::vector<Subject> all;
+  const auto add = [&](const loop::Module& module) {
+    all.push_back({"after " + module.last_pass, loop::make_evaluator(module, strict(true))});
+  };
+  loop::LowerOptions options{.float_mode = FloatMode::strict, .verify_each_pass = true};
+  if (for_every_pass) options.after_pass = [&](const loop::Module& module) { add(reparsed(module)); };
+  detail::on_large_stack([&] {
+    const loop::Module module = loop::lower(pipeline, options);
+    if (!for_every_pass) add(module);
+  });
+  return all;
+}
+
+#ifdef WEFT_RANDOM_HAS_CPU
+
+/// The host, or in one case of four a lower level of it, whose vectors take other paths through the emitter.
+std::string target_for(uint64_t seed) {
+  if (seed % 4 != 0 || !Target{}.is_x86()) return "host";
+  return seed % 8 == 0 || Target{}.isa() == Target::Isa::sse42 ? "sse4.2" : "avx2";
+}
+
+void link_library(std::string object, std::string library) {
+  std::vector<std::string> words{"cc", "-shared", std::move(object), "-o", std::move(library)};
+  std::vector<char*> arguments(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+  pid_t child = 0;
+  int status = 0;
+  if (posix_spawnp(&child, "cc", nullptr, nullptr, arguments.data(), environ) != 0 || waitpid(child, &status, 0) < 0 ||
+      status != 0) {
+    throw std::runtime_error("cc could not link the object");
+  }
+}
+
+/// The runtime and the externs come from this process.
+std::shared_ptr<const Executable> load_object(const ir::Pipeline& pipeline, const Options& options) {
+  namespace fs = std::filesystem;
+  static int serial = 0;  // the loader would take a second library of one name for the first
+  const fs::path folder =
+      fs::temp_directory_path() / ("weft-random-" + std::to_string(getpid()) + "-" + std::to_string(serial++));
+  const std::shared_ptr<void> cleanup(nullptr, [&](void*) { fs::remove_all(folder); });
+  const detail::Library library = Cpu::to_library({{{pipeline, Target(options.target)}}}, options);
+  detail::write_libraries({&library, 1}, folder.string());
+  link_library(folder / (pipeline.name + ".o"), folder / "case.so");
+
+  weft_bundle* opened = nullptr;
+  if (weft_bundle_open((folder / "case.so").c_str(), &opened) != 0) throw std::runtime_error(weft_last_error());
+  const std::shared_ptr<weft_bundle> bundle(opened, weft_bundle_close);
+  return std::make_shared<detail::BundledPipeline>(
+      std::shared_ptr<const weft_entry>(bundle, weft_bundle_entry(opened, 0)));
+}
+
+std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
+  Options checked = strict(true);
+  Options unchecked = strict(false);
+  checked.target = unchecked.target = target_for(seed);
+  const std::string place = " on " + checked.target;
+  if (mode == Mode::aot) {
+    return {{"JIT" + place, Cpu::compile(pipeline, unchecked)}, {"AOT" + place, load_object(pipeline, unchecked)}};
+  }
+  return {{"checked" + place, Cpu::compile(pipeline, checked)},
+          {"unchecked" + place, Cpu::compile(pipeline, unchecked)}};
+}
+
+#else
+
+std::vector<Subject> compiled(const ir::Pipeline&, Mode, uint64_t) {
+  throw std::runtime_error("this build has no Cpu backend: use --backend evaluator or --passes");
+}
+
+#endif
+
+}  // namespace
+
+std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
+  if (mode == Mode::evaluator || mode == Mode::passes) return evaluators(pipeline, mode == Mode::passes);
+  return compiled(pipeline, mode, seed);
+}
+
+}  // namespace weft::random

@@ -1,0 +1,108 @@
+#include "check.hpp"
+
+#include <weft/weft.hpp>
+
+#include "arguments.hpp"
+#include "backends.hpp"
+#include "externs.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+namespace weft::random {
+namespace {
+
+using Kind = Outcome::Kind;
+
+/// Counts the bytes that a call holds, and fills them with junk when they are taken and when they are given back.
+class CountingAllocator {
+ public:
+  weft_allocator native() { return {allocate, release, &held_}; }
+  int64_t held() const { return held_; }
+
+ private:
+  static void* allocate(void* user, size_t bytes, size_t alignment) {
+    void* memory = nullptr;
+    if (bytes > size_t{1} << 30 || posix_memalign(&memory, std::max(alignment, sizeof(void*)), bytes) != 0)
+      return nullptr;
+    static_cast<std::atomic<int64_t>*>(user)->fetch_add(static_cast<int64_t>(bytes), std::memory_order_relaxed);
+    return std::memset(memory, 0x5b, bytes);
+  }
+  static void release(void* user, void* memory, size_t bytes) {
+    static_cast<std::atomic<int64_t>*>(user)->fetch_sub(static_cast<int64_t>(bytes), std::memory_order_relaxed);
+    explicit_bzero(memory, bytes);
+    std::free(memory);
+  }
+
+  std::atomic<int64_t> held_{0};
+};
+
+/// A refusal of the schedule, of a size or of the arguments' shapes. Any other failure of a generated case is a fault:
+/// its inputs cover what is required, its requirements hold, and its indices are bounded.
+Outcome failure(const std::string& label, Errc code, const std::string& message) {
+  const bool is_about_shapes = code == Errc::out_of_bounds && message.find(" is needed over ") != std::string::npos;
+  if (code == Errc::bad_schedule || code == Errc::limit || is_about_shapes) return {Kind::refused, message};
+  return {Kind::bad_error, label + ": " + message};
+}
+
+Outcome run_once(const ir::Pipeline& pipeline, const Call& call, const Subject& subject, int threads,
+                 const Arguments& expected, Mode mode) {
+  const std::string label = subject.label + (threads > 0 ? ", " + std::to_string(threads) + " threads" : "");
+  const Arguments arguments(pipeline, call);
+  CountingAllocator allocator;
+  Context context;
+  context.set_allocator(allocator.native()).set_max_threads(threads);
+  allow_delays(mode == Mode::async ? 12 : 0);
+  const Status status = subject.executable->run(context.native(), arguments.pointers());
+  allow_delays(0);
+  if (allocator.held() != 0)
+    return {Kind::leak, label + ": " + std::to_string(allocator.held()) + " bytes are still held"};
+  if (!status) return failure(label, status.code(), status.message());
+  const auto difference = arguments.difference(expected, mode != Mode::aot);
+  return difference ? Outcome{Kind::wrong_value, label + ": " + *difference} : Outcome{};
+}
+
+Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Subject>& all, const Executable& oracle,
+                   Mode mode) {
+  if (const Status status = fit_inputs(pipeline, *all[0].executable, call); !status) {
+    return failure("required", status.code(), status.message());
+  }
+  const Arguments expected(pipeline, call);
+  const Status oracle_status = oracle.run(nullptr, expected.pointers());
+  Outcome refusal;
+  for (const Subject& subject : all) {
+    for (const int threads : mode == Mode::async ? std::vector{1, 2, 8} : std::vector{0}) {
+      const Outcome outcome = run_once(pipeline, call, subject, threads, expected, mode);
+      if (!oracle_status && (outcome.kind == Kind::agreed || outcome.kind == Kind::wrong_value)) {
+        return {Kind::bad_error, subject.label + " ran, but the oracle failed: " + oracle_status.message()};
+      }
+      if (outcome.is_fault()) return outcome;
+      if (outcome.kind == Kind::refused) refusal = outcome;
+    }
+  }
+  return refusal;
+}
+
+}  // namespace
+
+Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls) try {
+  const std::vector<Subject> all = subjects(pipeline, mode, calls.at(0).data_seed);
+  const auto oracle =
+      mode == Mode::aot ? all[0].executable : Interp::compile(pipeline, {.float_mode = FloatMode::strict});
+  Outcome result;
+  for (const Call& call : calls) {
+    const Outcome outcome = check_call(pipeline, call, all, *oracle, mode);
+    if (outcome.is_fault()) return outcome;
+    if (outcome.kind == Kind::refused) result = outcome;
+  }
+  return result;
+} catch (const Error& error) {
+  return failure("compiling", error.code(), error.what());
+} catch (const RoundTripFailure& error) {
+  return {Kind::round_trip, error.what()};
+} catch (const std::exception& error) {
+  return {Kind::bad_error, error.what()};
+}
+
+}  // namespace weft::random

@@ -1,0 +1,52 @@
+// Runs a pipeline on a backend and on the oracle, and compares. Generated cases and their printed tests both end here.
+#pragma once
+
+#include <weft/ir/pipeline.hpp>
+
+#include <string>
+#include <vector>
+
+namespace weft::random {
+
+struct Span {
+  int min = 0;
+  int extent = 0;
+};
+
+/// How a buffer's elements lie in memory.
+enum class Spacing : uint8_t { dense, padded_rows, every_third, reversed, last_innermost };
+
+/// The shape of a buffer argument. An input with no box gets the one that `required` gives.
+struct Shape {
+  std::vector<Span> box;
+  Spacing spacing = Spacing::dense;
+};
+
+/// The arguments of one call. Scalars (as bits) and buffers are each in the pipeline's order.
+struct Call {
+  uint64_t data_seed = 0;
+  std::vector<uint64_t> scalars;
+  std::vector<Shape> shapes;
+};
+
+/// What is compared with what.
+enum class Mode : uint8_t {
+  cpu,        ///< Cpu with Interp
+  evaluator,  ///< the lowered module, evaluated, with Interp
+  passes,     ///< the module after each pass, printed, parsed and evaluated, with Interp
+  async,      ///< Cpu on 1, 2 and 8 threads, with delays, with Interp
+  aot,        ///< an object file with the JIT
+};
+
+struct Outcome {
+  enum class Kind : uint8_t { agreed, refused, wrong_value, leak, bad_error, round_trip, crash, hang };
+  Kind kind = Kind::agreed;
+  std::string detail;
+
+  bool is_fault() const { return kind != Kind::agreed && kind != Kind::refused; }
+};
+
+/// Floats are strict. A mode that compiles does so twice: with `checked` on, then off.
+Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls);
+
+}  // namespace weft::random

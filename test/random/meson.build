@@ -1,0 +1,47 @@
+random_deps = [script_dep]
+random_args = []
+if is_variable('cpu_dep')
+  random_deps += [cpu_dep, runtime_dep]
+  random_args += '-DWEFT_RANDOM_HAS_CPU'
+endif
+
+# check.cpp holds the oracle, where a long run spends much of its time, so it alone follows the build's optimization.
+random_oracle_lib = static_library('random-oracle', 'check.cpp', dependencies: weft_dep)
+random_lib = static_library(
+  'random',
+  'algorithm.cpp',
+  'arguments.cpp',
+  'backends.cpp',
+  'build.cpp',
+  'case.cpp',
+  'externs.cpp',
+  'nest.cpp',
+  'print.cpp',
+  'regions.cpp',
+  'schedule.cpp',
+  'shrink.cpp',
+  'terms.cpp',
+  cpp_args: test_args + random_args,
+  dependencies: random_deps,
+)
+random_dep = declare_dependency(link_whole: [random_oracle_lib, random_lib], dependencies: random_deps)
+
+# Scripts and object files find the extern functions by name.
+weft_random = executable('weft-random', 'main.cpp', cpp_args: test_args, dependencies: random_dep, export_dynamic: true)
+
+test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count', '400', '--shrink', '1'], timeout: 300)
+test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60', '--shrink', '1'], timeout: 300)
+if is_variable('cpu_dep')
+  test('random cpu', weft_random, args: ['--seed', '2000', '--count', '100', '--shrink', '1'], timeout: 300)
+  test('random async', weft_random, args: ['--async', '--seed', '3000', '--count', '50', '--shrink', '1'], timeout: 300)
+  test('random aot', weft_random, args: ['--aot', '--seed', '4000', '--count', '30', '--shrink', '1'], timeout: 300)
+
+  random_test = executable(
+    'random_test',
+    'harness_test.cpp',
+    'regressions_test.cpp',
+    dependencies: [test_dep, random_dep],
+    export_dynamic: true,
+  )
+  test('random harness and regressions', random_test, timeout: 120)
+endif

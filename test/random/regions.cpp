@@ -1,0 +1,145 @@
+#include "regions.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace weft::random {
+namespace {
+
+constexpr int64_t far = int64_t{1} << 30;
+
+Range hull(const Range& a, const Range& b) {
+  if (a.size() <= 0) return b;
+  return b.size() <= 0 ? a : Range{std::min(a.low, b.low), std::max(a.high, b.high)};
+}
+
+void include(Box& box, const Box& more) {
+  for (size_t d = 0; d < box.size(); ++d) box[d] = hull(box[d], more[d]);
+}
+
+Range spanning(std::initializer_list<int64_t> values) {
+  return {std::clamp(std::min(values), -far, far), std::clamp(std::max(values), -far, far)};
+}
+
+/// Knows the operations that the generator puts in indices, with the operands that it gives them.
+Range range_of_operation(Op op, const Box& x) {
+  const Range& a = x[0];
+  const Range& b = x.back();
+  switch (op) {
+    case Op::add: return spanning({a.low + b.low, a.high + b.high});
+    case Op::sub: return spanning({a.low - b.high, a.high - b.low});
+    case Op::mul: return spanning({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    case Op::div:
+      if (b.low <= 0) break;
+      return spanning({a.low / b.low - 1, a.low / b.high - 1, a.high / b.low, a.high / b.high});
+    case Op::mod: return {0, std::max<int64_t>(b.high - 1, 0)};
+    case Op::bit_and: return {0, b.high};
+    case Op::shift_right: return {a.low >> (b.low & 31), a.high >> (b.low & 31)};
+    case Op::min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    case Op::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    case Op::abs: return {0, std::max(-a.low, a.high)};
+    case Op::select: return hull(x[1], x[2]);
+    case Op::cast: return a;
+    default: break;
+  }
+  return {-far, far};
+}
+
+Range range_of(const Case& c, const Term& term, const Box& vars) {
+  switch (term.kind) {
+    case Term::Kind::constant: return spanning({static_cast<int64_t>(term.bits)});
+    case Term::Kind::var: return vars[term.bits];
+    case Term::Kind::param: return {c.parameters[term.ref].low, c.parameters[term.ref].high};
+    case Term::Kind::axis: {
+      const Range min = range_of(c, c.domains[term.ref].mins[term.bits], vars);
+      const Range extent = range_of(c, c.domains[term.ref].extents[term.bits], vars);
+      return {min.low, min.high + std::max<int64_t>(extent.high, 1) - 1};
+    }
+    case Term::Kind::field: {
+      Range all;
+      for (const Shape& shape : c.images[term.ref].shapes) {
+        const Span& span = shape.box[term.bits];
+        all = hull(all, spanning({term.op == Op::buffer_min ? span.min : span.extent}));
+      }
+      return all;
+    }
+    case Term::Kind::operation: {
+      Box operands;
+      for (const Term& operand : term.operands) {
+        operands.push_back(operand.type == Type::u8 && term.op == Op::shift_right && operands.empty() ? Range{0, 255}
+                           : operand.type == Type::i32 || operand.type == Type::u8 ? range_of(c, operand, vars)
+                                                                                   : Range{-far, far});
+      }
+      return range_of_operation(term.op, operands);
+    }
+    default: return {-far, far};
+  }
+}
+
+Box box_of(const Case& c, const std::vector<Term>& indices, const Box& vars) {
+  Box box;
+  for (const Term& index : indices) box.push_back(range_of(c, index, vars));
+  return box;
+}
+
+}  // namespace
+
+double volume(const Box& box) {
+  double points = 1;
+  for (const Range& range : box) points *= static_cast<double>(std::max<int64_t>(range.size(), 1));
+  return points;
+}
+
+std::optional<Box> box_read(const Case& c, const Definition& definition, const Box& vars, int producer) {
+  std::optional<Box> box;
+  for_each_term(c, definition, [&](const Term& term) {
+    if (term.kind != Term::Kind::read || term.ref != producer) return;
+    if (!box) box.emplace(term.operands.size());
+    include(*box, box_of(c, term.operands, vars));
+  });
+  return box;
+}
+
+std::vector<Box> regions_of(const Case& c) {
+  std::vector<Box> regions;
+  regions.reserve(c.images.size());
+  for (const Image& image : c.images) regions.emplace_back(image.rank);
+  for (int i = static_cast<int>(c.images.size()) - 1; i >= 0; --i) {
+    const Image& image = c.images[i];
+    Box& region = regions[i];
+    for (const Shape& shape : image.shapes) {
+      for (size_t d = 0; d < shape.box.size(); ++d) {
+        region[d] = hull(region[d], {shape.box[d].min, shape.box[d].min + std::max(shape.box[d].extent, 1) - 1});
+      }
+    }
+    // What one update touches is a pure dimension's range in another, so this takes a round for each.
+    for (size_t round = 1; round < image.definitions.size(); ++round) {
+      for (const Definition& definition : image.definitions) {
+        include(region, box_of(c, definition.indices, region));
+        if (const auto own = box_read(c, definition, region, i)) include(region, *own);
+      }
+    }
+    for (const Definition& definition : image.definitions) {
+      for (int producer = 0; producer < i; ++producer) {
+        if (const auto box = box_read(c, definition, region, producer)) include(regions[producer], *box);
+      }
+    }
+  }
+  return regions;
+}
+
+double repetitions(const Case& c, const Definition& definition) {
+  std::set<int> domains;
+  for_each_term(c, definition, [&](const Term& term) {
+    if (term.kind == Term::Kind::axis) domains.insert(term.ref);
+  });
+  double count = 1;
+  for (const int domain : domains) {
+    for (const Range& extent : box_of(c, c.domains[domain].extents, {})) {
+      count *= static_cast<double>(std::max<int64_t>(extent.high, 1));
+    }
+  }
+  return count;
+}
+
+}  // namespace weft::random

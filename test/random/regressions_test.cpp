@@ -1,0 +1,32 @@
+// Fixed cases, in the form that weft-random prints. Each fault that it finds is kept here, named for its cause.
+#include <weft/weft.hpp>
+
+#include <doctest/doctest.h>
+
+#include "externs.hpp"
+#include "table.hpp"
+
+namespace {
+
+using namespace weft;
+using weft::random::Mode;
+using weft::random::Spacing;
+using weft::random::table;  // NOLINT(misc-unused-using-decls): a printed case may need it
+
+void expect_agreement(const AnyPipeline& pipeline, Mode mode, const std::vector<random::Call>& calls) {
+  const random::Outcome outcome = random::check(detail::validated(pipeline), mode, calls);
+  CHECK_MESSAGE(outcome.kind == random::Outcome::Kind::agreed, outcome.detail);
+}
+
+TEST_CASE("a window that slides at two rates") {
+  Input<int16_t, 1> in0{"in0"};
+  Var x{"x"};
+  Func<int16_t, 1> f1{"f1"}, f2{"f2"};
+  f1(x) = in0(x - 3) + in0(x);
+  f2(x) = f1(x / 2) - f1(x * 2) * 5;
+  f1.store_root().compute_at(f2, x);
+  expect_agreement(Pipeline{"random_case", inputs(in0), outputs(f2)}, Mode::cpu,
+                   {{1, {}, {{{}, Spacing::dense}, {{{-7, 19}}, Spacing::every_third}}}});
+}
+
+}  // namespace
