@@ -20,20 +20,22 @@ using Kernel = Callable<void(Buffer<const float, 1>, Buffer<const float, 1>, Buf
 struct Function {
   const char* name;
   double most_ulps;
-  Value (*staged)(Value, Value);
+  Value (*staged)(const Value&, const Value&);
   double (*exact)(double, double);
 };
 
 const Function functions[] = {
-    {"exp", 2, [](Value a, Value) { return exp(a); }, [](double a, double) { return std::exp(a); }},
-    {"log", 1, [](Value a, Value) { return log(a); }, [](double a, double) { return std::log(a); }},
-    {"sin", 2, [](Value a, Value) { return sin(a); }, [](double a, double) { return std::sin(a); }},
-    {"cos", 2, [](Value a, Value) { return cos(a); }, [](double a, double) { return std::cos(a); }},
-    {"tan", 4, [](Value a, Value) { return tan(a); }, [](double a, double) { return std::tan(a); }},
-    {"tanh", 1.5, [](Value a, Value) { return tanh(a); }, [](double a, double) { return std::tanh(a); }},
-    {"erf", 1.5, [](Value a, Value) { return erf(a); }, [](double a, double) { return std::erf(a); }},
-    {"atan2", 2.5, [](Value a, Value b) { return atan2(a, b); }, [](double a, double b) { return std::atan2(a, b); }},
-    {"pow", 1, [](Value a, Value b) { return pow(a, b); }, [](double a, double b) { return std::pow(a, b); }},
+    {"exp", 2, [](const Value& a, const Value&) { return exp(a); }, [](double a, double) { return std::exp(a); }},
+    {"log", 1, [](const Value& a, const Value&) { return log(a); }, [](double a, double) { return std::log(a); }},
+    {"sin", 2, [](const Value& a, const Value&) { return sin(a); }, [](double a, double) { return std::sin(a); }},
+    {"cos", 2, [](const Value& a, const Value&) { return cos(a); }, [](double a, double) { return std::cos(a); }},
+    {"tan", 4, [](const Value& a, const Value&) { return tan(a); }, [](double a, double) { return std::tan(a); }},
+    {"tanh", 1.5, [](const Value& a, const Value&) { return tanh(a); }, [](double a, double) { return std::tanh(a); }},
+    {"erf", 1.5, [](const Value& a, const Value&) { return erf(a); }, [](double a, double) { return std::erf(a); }},
+    {"atan2", 2.5, [](const Value& a, const Value& b) { return atan2(a, b); },
+     [](double a, double b) { return std::atan2(a, b); }},
+    {"pow", 1, [](const Value& a, const Value& b) { return pow(a, b); },
+     [](double a, double b) { return std::pow(a, b); }},
 };
 
 Kernel compile(const Function& function, const Options& options, int lanes) {

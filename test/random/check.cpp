@@ -73,7 +73,7 @@ Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Su
   Outcome refusal;
   for (const Subject& subject : all) {
     for (const int threads : mode == Mode::async ? std::vector{1, 2, 8} : std::vector{0}) {
-      const Outcome outcome = run_once(pipeline, call, subject, threads, expected, mode);
+      Outcome outcome = run_once(pipeline, call, subject, threads, expected, mode);
       if (!oracle_status && (outcome.kind == Kind::agreed || outcome.kind == Kind::wrong_value)) {
         return {Kind::bad_error, subject.label + " ran, but the oracle failed: " + oracle_status.message()};
       }
@@ -92,7 +92,7 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
       mode == Mode::aot ? all[0].executable : Interp::compile(pipeline, {.float_mode = FloatMode::strict});
   Outcome result;
   for (const Call& call : calls) {
-    const Outcome outcome = check_call(pipeline, call, all, *oracle, mode);
+    Outcome outcome = check_call(pipeline, call, all, *oracle, mode);
     if (outcome.is_fault()) return outcome;
     if (outcome.kind == Kind::refused) result = outcome;
   }

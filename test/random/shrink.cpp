@@ -141,12 +141,12 @@ class Shrinker {
         return attempt([&](Case& c) { locate(c) = simpler; });
       });
     }
-    const Term term = locate(case_);
+    const Term& term = locate(case_);  // until the next edit
     if (term.kind == Term::Kind::operation && ir::is_integer(term.type) && ir::is_float(term.operands[0].type)) {
       if (term.op == Op::reinterpret) return;
       if (term.op == Op::cast) guards = 3;
     }
-    for (size_t i = 0; i < (guards > 0 ? 1 : term.operands.size()); ++i) {
+    for (size_t i = 0, count = guards > 0 ? 1 : term.operands.size(); i < count; ++i) {
       simplify([&](Case& c) -> Term& { return locate(c).operands[i]; }, std::max(guards - 1, 0));
     }
   }

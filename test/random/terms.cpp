@@ -113,7 +113,7 @@ Term Terms::shift_amount(const Term& data) {
   return dice_.percent(25) ? data : plus(operation(Op::mod, {cast(Type::i32, data), numeral(40)}), -6);
 }
 
-Term Terms::vary_integer(Term a, const Term& b) {
+Term Terms::vary_integer(const Term& a, const Term& b) {
   const Type type = a.type;
   const int bytes = ir::size_of(type);
   switch (dice_.below(11)) {
@@ -143,7 +143,7 @@ Term Terms::vary_integer(Term a, const Term& b) {
   }
 }
 
-Term Terms::vary_float(Term a, const Term& b) {
+Term Terms::vary_float(const Term& a, const Term& b) {
   if (flavor_.inexact && dice_.percent(50)) {
     if (dice_.percent(25)) return one_of({Op::pow, Op::atan2}, {a, b});
     return one_of({Op::exp, Op::log, Op::sin, Op::cos, Op::tan, Op::tanh, Op::erf}, {a});
@@ -163,7 +163,7 @@ Term Terms::vary_float(Term a, const Term& b) {
   }
 }
 
-Term Terms::through_foreign(Term a) {
+Term Terms::through_foreign(const Term& a) {
   const Type type = a.type;
   if (dice_.percent(25)) return operation(Op::add, {a, convert(pointer(), type)});
   if (ir::is_float(type)) return cast(type, call(Foreign::scale, Type::f64, {cast(Type::f32, a), leaf(Type::f64)}));
@@ -171,7 +171,7 @@ Term Terms::through_foreign(Term a) {
                          {cast(Type::i8, a), cast(Type::u16, a), leaf(Type::boolean), cast(Type::i64, a)}));
 }
 
-Term Terms::vary(Term a, const Term& b) {
+Term Terms::vary(const Term& a, const Term& b) {
   const Type type = a.type;
   switch (dice_.below(16)) {
     case 0: return one_of({Op::min, Op::max}, {a, b});
@@ -215,7 +215,7 @@ Term Terms::blend(std::vector<Term> parts, Type type) {
 }
 
 Term Terms::index(int favorite) {
-  const Term a = favorite < std::ssize(coordinates) && dice_.percent(93) ? coordinates[favorite] : coordinate();
+  Term a = favorite < std::ssize(coordinates) && dice_.percent(93) ? coordinates[favorite] : coordinate();
   if (dice_.percent(62)) return a;
   const Term rate = numeral(dice_.pick({2, 2, 2, 3, 4}));
   switch (dice_.below(20)) {
@@ -242,7 +242,7 @@ Term Terms::index(int favorite) {
   }
 }
 
-Term Terms::index_from(Term data) {
+Term Terms::index_from(const Term& data) {
   switch (dice_.below(4)) {
     case 0: {
       const Term high = numeral(dice_.between(0, 5));

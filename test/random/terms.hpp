@@ -32,18 +32,18 @@ class Terms {
   /// A bounded function of the coordinates, mostly of the one at `favorite`.
   Term index(int favorite);
   /// An index of a few values that depends on `data`.
-  Term index_from(Term data);
+  Term index_from(const Term& data);
 
  private:
   Term one_of(std::initializer_list<Op> ops, std::vector<Term> operands);
   Term coordinate();
   Term constant(Type type);
   Term pointer();
-  Term vary(Term a, const Term& b);
-  Term vary_integer(Term a, const Term& b);
-  Term vary_float(Term a, const Term& b);
+  Term vary(const Term& a, const Term& b);
+  Term vary_integer(const Term& a, const Term& b);
+  Term vary_float(const Term& a, const Term& b);
   Term shift_amount(const Term& data);
-  Term through_foreign(Term a);
+  Term through_foreign(const Term& a);
 
   Case& case_;
   Dice& dice_;
