@@ -8,8 +8,16 @@ if not is_variable('mlir_lib')
 endif
 subdir('cpu')
 
+front_end_lib = static_library(
+  'weft-front-end',
+  'front_end.cpp',
+  dependencies: weft_dep,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]
+compiler_parts = [front_end_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]
 compiler_needs = [runtime_dep, threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.

@@ -44,6 +44,19 @@ class Executable {
   virtual Status required(void* const* arguments, weft_dim* const* regions) const = 0;
 };
 
+namespace detail {
+
+/// Runs an Executable on the arguments that `verify` was given, and tells whether it agrees with Interp.
+class Judge {
+ public:
+  virtual bool operator()(const Executable& executable) const = 0;
+
+ protected:
+  ~Judge() = default;
+};
+
+}  // namespace detail
+
 /// `compile` throws Error, and keeps no reference to the pipeline, which has passed `ir::validate`.
 template <class B>
 concept IsBackend = requires(const ir::Pipeline& pipeline, const Options& options) {

@@ -27,6 +27,13 @@ namespace detail {
 #endif
 }
 
+[[gnu::cold, gnu::noinline]] inline bool refuse_access(bool on_device, const ir::Location& where) {
+  refuse(Errc::bad_argument, where,
+         on_device ? "the Buffer lives on a device: copy it with to<Cpu>()"
+                   : "this is a default Buffer: allocate or borrow data first");
+  return false;
+}
+
 /// An integer argument, and the place of the call.
 struct LocatedInteger {
   template <std::integral I>
@@ -45,7 +52,8 @@ struct Allocation {
 };
 
 /// Sets the strides of `dims`, and allocates for them. The result has no data after a failure.
-inline Allocation allocate_dense(std::span<Dim> dims, size_t element_size, const ir::Location& where) {
+[[gnu::noinline]] inline Allocation allocate_dense(std::span<Dim> dims, size_t element_size,
+                                                   const ir::Location& where) {
   const int64_t count = make_dense(dims);
   size_t bytes = 0;
   const bool fits = count >= 0 && !__builtin_mul_overflow(static_cast<size_t>(count), element_size, &bytes) &&
@@ -53,7 +61,7 @@ inline Allocation allocate_dense(std::span<Dim> dims, size_t element_size, const
   size_t room = bytes + Allocation::alignment;
   void* memory = fits ? std::calloc(room, 1) : nullptr;
   if (memory == nullptr) {
-    refuse(Errc::out_of_memory, where, "there is no memory for a Buffer over " + describe(dims));
+    refuse(Errc::out_of_memory, where, printed("there is no memory for a Buffer over %s", describe(dims).c_str()));
     return {};
   }
   std::shared_ptr<void> owner(memory, [](void* block) { std::free(block); });
@@ -61,11 +69,12 @@ inline Allocation allocate_dense(std::span<Dim> dims, size_t element_size, const
 }
 
 /// Sets the min and the extent, if they are valid.
-inline bool set_range(Dim& dim, int64_t min, int64_t extent, const ir::Location& where) {
+[[gnu::noinline]] inline bool set_range(Dim& dim, int64_t min, int64_t extent, const ir::Location& where) {
   if (min < INT32_MIN || min > INT32_MAX || extent < 0 || extent > INT32_MAX || min + extent - 1 > INT32_MAX) {
     refuse(Errc::bad_argument, where,
-           "a Buffer cannot have min " + std::to_string(min) + " and extent " + std::to_string(extent) +
-               ": an extent is at least 0, and coordinates have 32 bits");
+           printed("a Buffer cannot have min %" PRId64 " and extent %" PRId64
+                   ": an extent is at least 0, and coordinates have 32 bits",
+                   min, extent));
     return false;
   }
   dim.min = static_cast<int32_t>(min);
@@ -221,9 +230,10 @@ class Buffer {
     Dim& part = view.dims_[d];
     if (!detail::set_range(part, min, extent, where)) return {};
     if (min < dims_[d].min || detail::last_of(part) > detail::last_of(dims_[d])) {
-      detail::refuse(Errc::out_of_bounds, where,
-                     "cropped: " + detail::describe({&part, 1}) + " is not inside dimension " + std::to_string(d) +
-                         " of the Buffer, which is " + detail::describe({&dims_[d], 1}));
+      detail::refuse(
+          Errc::out_of_bounds, where,
+          detail::printed("cropped: %s is not inside dimension %d of the Buffer, which is %s",
+                          detail::describe({&part, 1}).c_str(), d, detail::describe({&dims_[d], 1}).c_str()));
       return {};
     }
     if (view.size() != 0) view.data_ = offset_by((int64_t{min} - dims_[d].min) * part.stride);
@@ -249,8 +259,8 @@ class Buffer {
         continue;
       }
       detail::refuse(Errc::out_of_bounds, where,
-                     "copy_from: the source is " + detail::describe(source.dims_) + ", which does not cover " +
-                         detail::describe(dims_));
+                     detail::printed("copy_from: the source is %s, which does not cover %s",
+                                     detail::describe(source.dims_).c_str(), detail::describe(dims_).c_str()));
       return false;
     }
     return detail::copy_elements(source.native(), native(), where);
@@ -289,20 +299,14 @@ class Buffer {
     return std::bit_cast<T*>(std::bit_cast<uintptr_t>(data_) + static_cast<uintptr_t>(elements) * sizeof(T));
   }
 
-  bool is_defined(const Location& where) const {
-    if (!defined_) detail::refuse(Errc::bad_argument, where, "this is a default Buffer: allocate or borrow data first");
-    return defined_;
-  }
-
+  bool is_defined(const Location& where) const { return defined_ || detail::refuse_access(false, where); }
   bool is_on_host(const Location& where) const {
-    if (on_device()) detail::refuse(Errc::bad_argument, where, "the Buffer lives on a device: copy it with to<Cpu>()");
-    return is_defined(where) && !on_device();
+    return (defined_ && !on_device()) || detail::refuse_access(on_device(), where);
   }
 
   bool has_dimension(int d, const Location& where) const {
     if (d >= 0 && d < N) return is_defined(where);
-    detail::refuse(Errc::bad_argument, where,
-                   "a Buffer of rank " + std::to_string(N) + " has no dimension " + std::to_string(d));
+    detail::refuse(Errc::bad_argument, where, detail::printed("a Buffer of rank %d has no dimension %d", N, d));
     return false;
   }
 

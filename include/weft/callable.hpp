@@ -247,6 +247,8 @@ class Callable<void(A...)> {
  public:
   /// Tests false.
   Callable() = default;
+  /// For backends: the signature is not checked.
+  explicit Callable(std::shared_ptr<const detail::Compiled> compiled) : compiled_(std::move(compiled)) {}
 
   explicit operator bool() const noexcept { return compiled_ != nullptr; }
 
@@ -272,7 +274,6 @@ class Callable<void(A...)> {
 
  private:
   friend class AnyCallable;
-  explicit Callable(std::shared_ptr<const detail::Compiled> compiled) : compiled_(std::move(compiled)) {}
 
   Status run(weft_context* context, const detail::Argument<A>&... arguments) const {
     const std::array<void*, sizeof...(A)> pointers{detail::pointer_to(arguments, false)...};
@@ -286,7 +287,6 @@ namespace detail {
 
 inline AnyCallable make_callable(std::string name, std::vector<Parameter> parameters,
                                  std::shared_ptr<const Executable> executable) {
-  if (!executable) throw Error(Errc::internal, "the backend gave no code for " + name);
   return AnyCallable(
       std::make_shared<Compiled>(Compiled{std::move(name), std::move(parameters), std::move(executable)}));
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 #include <weft/detail/cpu_backend.hpp>
-#include <weft/weft.hpp>
+#include <weft/interface.hpp>

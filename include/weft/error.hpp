@@ -52,12 +52,14 @@ struct Location {
   }
 
   bool known() const { return file != nullptr; }
-  std::string text() const { return known() ? std::string(file) + ":" + std::to_string(line) : std::string(); }
+  [[gnu::cold]] std::string text() const {
+    return known() ? std::string(file) + ":" + std::to_string(line) : std::string();
+  }
 };
 
 #if __cpp_exceptions
 /// Throws an Error whose message starts with the user's file and line, where those are known.
-[[noreturn]] inline void fail(Errc code, const Location& where, const std::string& message) {
+[[noreturn, gnu::cold]] inline void fail(Errc code, const Location& where, const std::string& message) {
   throw Error(code, where.known() ? where.text() + ": " + message : message);
 }
 #endif

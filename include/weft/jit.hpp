@@ -2,29 +2,35 @@
 #pragma once
 
 #include <weft/callable.hpp>
-#include <weft/ir/validate.hpp>
+
 #include <weft/pipeline.hpp>
 
 namespace weft {
 namespace detail {
 
-inline const ir::Pipeline& validated(const AnyPipeline& pipeline, ir::Caller caller = ir::Caller::compile) {
-  ir::validate(pipeline.ir(), caller);
-  return pipeline.ir();
-}
+/// The recorded pipeline, once it has passed `ir::validate`. `is_realized` changes only the advice in a message.
+WEFT_API const ir::Pipeline& validated(const AnyPipeline& pipeline, bool is_realized = false);
+
+WEFT_API std::shared_ptr<const Compiled> package(const ir::Pipeline& pipeline,
+                                                 std::shared_ptr<const Executable> executable);
 
 template <IsBackend Backend>
-AnyCallable compile(const ir::Pipeline& pipeline, const Options& options) {
-  return make_callable(pipeline.name, parameters_of(pipeline), Backend::compile(pipeline, options));
+std::shared_ptr<const Compiled> compile(const ir::Pipeline& pipeline, const Options& options) {
+  return package(pipeline, Backend::compile(pipeline, options));
 }
 
 /// Every compiled backend's library defines it.
 WEFT_API std::string loop_nest(const ir::Pipeline& pipeline);
 
 template <class... Buffers, size_t N>
-std::tuple<Buffers...> allocate_each(std::type_identity<std::tuple<Buffers...>>, const std::array<int64_t, N>& extents,
-                                     const Location& where) {
-  return {Buffers(extents, where)...};
+auto fill_new(std::shared_ptr<const Compiled> compiled, std::type_identity<std::tuple<Buffers...>> /*outputs*/,
+              const std::array<int64_t, N>& extents, const Location& where) {
+  const Callable<void(Buffers...)> call(std::move(compiled));
+  const auto fill = [&](const Buffers&... results) {
+    call(results...);
+    return std::tuple(results...);
+  };
+  return fill(Buffers(extents, where)...);
 }
 
 }  // namespace detail
@@ -32,12 +38,12 @@ std::tuple<Buffers...> allocate_each(std::type_identity<std::tuple<Buffers...>>,
 /// Compiles the definitions, schedules and constant Buffers as they are now.
 template <IsBackend Backend>
 AnyCallable jit(const AnyPipeline& pipeline, const Options& options = {}) {
-  return detail::compile<Backend>(detail::validated(pipeline), options);
+  return AnyCallable(detail::compile<Backend>(detail::validated(pipeline), options));
 }
 
 template <IsBackend Backend, class Signature>
 Callable<Signature> jit(const Pipeline<Signature>& pipeline, const Options& options = {}) {
-  return jit<Backend>(static_cast<const AnyPipeline&>(pipeline), options).template as<Signature>();
+  return Callable<Signature>(detail::compile<Backend>(detail::validated(pipeline), options));
 }
 
 /// Computes a Func that depends on no Param or Input, from 0 up. A tuple-valued one gives a `std::tuple` of Buffers.
@@ -45,9 +51,8 @@ template <IsBackend Backend, class T, int N>
 auto realize(const Func<T, N>& func, const std::type_identity_t<detail::ListOf<int64_t, N>>& extents,
              const Options& options = {}, ir::Location where = ir::Location::current()) {
   const AnyPipeline pipeline(func.name(), {}, {func}, where);
-  const AnyCallable call = detail::compile<Backend>(detail::validated(pipeline, ir::Caller::realize), options);
-  auto results = detail::allocate_each(detail::ArgumentsFor<Func<T, N>>{}, extents.items, where);
-  std::apply(call, results);
+  auto results = detail::fill_new(detail::compile<Backend>(detail::validated(pipeline, true), options),
+                                  detail::ArgumentsFor<Func<T, N>>{}, extents.items, where);
   if constexpr (detail::Scalar<T>) {
     return std::get<0>(results);
   } else {

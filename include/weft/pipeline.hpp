@@ -81,27 +81,14 @@ void outputs(const F&...) = delete;  // each output is a Func
 /// A pipeline whose signature is known only at run time. It shares its Funcs until it is compiled.
 class AnyPipeline {
  public:
-  [[gnu::noinline]] AnyPipeline(std::string name, const std::vector<AnyInput>& inputs,
-                                const std::vector<AnyOutput>& outputs, ir::Location where = ir::Location::current())
-      : recorded_{.name = std::move(name), .where = where} {
-    for (const AnyInput& input : inputs) recorded_.inputs.push_back(input.input());
-    for (const AnyOutput& output : outputs) recorded_.outputs.push_back(output.func());
-  }
+  WEFT_API AnyPipeline(std::string_view name, const std::vector<AnyInput>& inputs,
+                       const std::vector<AnyOutput>& outputs, ir::Location where = ir::Location::current());
 
   const std::string& name() const noexcept { return recorded_.name; }
 
   /// A condition on Params and shapes, which each call checks on entry and which compiled code then assumes.
-  AnyPipeline& require(const Expr<bool>& condition, std::string message, ir::Location where = ir::Location::current()) {
-    const std::string what = "a requirement of the pipeline " + name();
-    ir::check_uniform(detail::checked(condition.node(), where), Errc::bad_definition, what, where);
-    for (const ir::NodePtr& node : ir::NodeOrder({&condition.node(), 1})) {
-      if (node->op != ir::Op::load) continue;
-      ir::fail(Errc::bad_definition, where,
-               what + " reads " + node->image->name + ", but may use only Params and shapes: use require() in a Func");
-    }
-    recorded_.requirements.push_back({condition.node(), std::move(message), where});
-    return *this;
-  }
+  WEFT_API AnyPipeline& require(const Expr<bool>& condition, std::string message,
+                                ir::Location where = ir::Location::current());
 
   /// The recorded form, for backends.
   const ir::Pipeline& ir() const noexcept { return recorded_; }
@@ -119,10 +106,10 @@ class Pipeline<void(A...)> : public AnyPipeline {
  public:
   template <class... In, class... Out>
     requires std::same_as<void(In..., Out...), void(A...)>
-  Pipeline(std::string name, const detail::TypedList<AnyInput, std::tuple<In...>>& inputs,
+  Pipeline(std::string_view name, const detail::TypedList<AnyInput, std::tuple<In...>>& inputs,
            const detail::TypedList<AnyOutput, std::tuple<Out...>>& outputs,
            ir::Location where = ir::Location::current())
-      : AnyPipeline(std::move(name), inputs, outputs, where) {}
+      : AnyPipeline(name, inputs, outputs, where) {}
 
   Pipeline& require(const Expr<bool>& condition, std::string message, ir::Location where = ir::Location::current()) {
     AnyPipeline::require(condition, std::move(message), where);
@@ -131,7 +118,7 @@ class Pipeline<void(A...)> : public AnyPipeline {
 };
 
 template <class... In, class... Out>
-Pipeline(std::string, detail::TypedList<AnyInput, std::tuple<In...>>, detail::TypedList<AnyOutput, std::tuple<Out...>>)
-    -> Pipeline<void(In..., Out...)>;
+Pipeline(std::string_view, detail::TypedList<AnyInput, std::tuple<In...>>,
+         detail::TypedList<AnyOutput, std::tuple<Out...>>) -> Pipeline<void(In..., Out...)>;
 
 }  // namespace weft

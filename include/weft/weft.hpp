@@ -1,14 +1,13 @@
 // The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link.
 #pragma once
 
-#include <weft/buffer.hpp>
-#include <weft/context.hpp>
-#include <weft/interp/interp.hpp>
-#include <weft/jit.hpp>
-#include <weft/lang/boundary.hpp>
-#include <weft/lang/effects.hpp>
-#include <weft/lang/math.hpp>
-#include <weft/lang/misuse.hpp>
-#include <weft/lang/reductions.hpp>
-#include <weft/target.hpp>
-#include <weft/verify.hpp>
+#include <weft/impl/boundary.hpp>
+#include <weft/impl/images.hpp>
+#include <weft/impl/interp.hpp>
+#include <weft/impl/pipeline.hpp>
+#include <weft/impl/reductions.hpp>
+#include <weft/impl/schedule_log.hpp>
+#include <weft/impl/values.hpp>
+#include <weft/impl/variables.hpp>
+#include <weft/impl/verify.hpp>
+#include <weft/interface.hpp>

@@ -5,6 +5,9 @@
 #include <weft/ir/type.hpp>
 
 #include <array>
+#include <cinttypes>
+#include <cstdarg>
+#include <cstdio>
 #include <span>
 #include <string>
 
@@ -74,21 +77,29 @@ inline char* address_of(const weft_buffer& buffer, const Point& point) {
   return static_cast<char*>(buffer.data) + offset * ir::size_of(element_type(buffer));
 }
 
+/// `snprintf`, for a short piece of a message. It compiles to far less than joining strings does.
+[[gnu::cold, gnu::format(printf, 1, 2)]] inline std::string printed(const char* format, ...) {
+  std::array<char, 1024> text{};
+  va_list arguments;
+  va_start(arguments, format);
+  static_cast<void>(std::vsnprintf(text.data(), text.size(), format, arguments));
+  va_end(arguments);
+  return text.data();
+}
+
 /// "(3, 4)"
-inline std::string describe(const Point& point, int rank) {
+[[gnu::cold]] inline std::string describe(const Point& point, int rank) {
   std::string text = "(";
-  for (int d = 0; d < rank; ++d) text.append(d == 0 ? "" : ", ").append(std::to_string(point[d]));
-  return text + ")";
+  for (int d = 0; d < rank; ++d) text += printed("%s%d", d == 0 ? "" : ", ", point[d]);
+  return text += ")";
 }
 
 /// "[0, 639] x [0, 479]"
-inline std::string describe(Dims dims) {
-  std::string text;
-  for (const weft_dim& dim : dims) {
-    text.append(text.empty() ? "[" : " x [").append(std::to_string(dim.min)).append(", ");
-    text.append(std::to_string(last_of(dim))).append("]");
-  }
-  return dims.empty() ? "one value" : text;
+[[gnu::cold]] inline std::string describe(Dims dims) {
+  std::string text = dims.empty() ? "one value" : "";
+  for (const weft_dim& dim : dims)
+    text += printed("%s[%d, %" PRId64 "]", text.empty() ? "" : " x ", dim.min, last_of(dim));
+  return text;
 }
 
 }  // namespace weft::detail

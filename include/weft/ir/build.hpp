@@ -5,6 +5,7 @@
 #include <weft/ir/scalar.hpp>
 
 #include <atomic>
+#include <span>
 
 namespace weft::ir {
 
@@ -27,8 +28,7 @@ struct FlatDelete {
 };
 
 /// A node whose other fields the caller may still set.
-[[gnu::noinline]] inline std::shared_ptr<Node> make_node(Op op, Type type, std::span<const NodePtr> operands,
-                                                         const Location& where) {
+inline std::shared_ptr<Node> make_node(Op op, Type type, std::span<const NodePtr> operands, const Location& where) {
   std::shared_ptr<Node> node(new Node, FlatDelete<Node>{});
   node->op = op;
   node->type = type;
@@ -49,11 +49,11 @@ inline Location place_of(std::span<const NodePtr> operands) {
   return where;
 }
 
-[[gnu::noinline]] inline NodePtr make(Op op, Type type, std::initializer_list<NodePtr> operands) {
+inline NodePtr make(Op op, Type type, std::initializer_list<NodePtr> operands) {
   return make_node(op, type, operands, place_of(operands));
 }
 
-[[gnu::noinline]] inline NodePtr constant(Type type, uint64_t bits, const Location& where = {}) {
+inline NodePtr constant(Type type, uint64_t bits, const Location& where = {}) {
   const auto node = make_node(Op::constant, type, {}, where);
   node->bits = bits;
   return node;
@@ -67,7 +67,7 @@ inline NodePtr number(Type type, int64_t value) {
 constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
 
 /// A cast. The 16-bit floats convert only to and from f32 and f64.
-[[gnu::noinline]] inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}) {
+inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}) {
   const Type from = value->type;
   const Location& place = where.known() ? where : value->where;
   if (from == to) return value;
@@ -84,7 +84,7 @@ inline NodePtr reinterpret(Type to, const NodePtr& value) {
 }
 
 /// An operation on operands of any type. The IR has no arithmetic on 16-bit floats, and compares no pointers.
-[[gnu::noinline]] inline NodePtr apply(Op op, Type result, std::vector<NodePtr> operands) {
+inline NodePtr apply(Op op, Type result, std::vector<NodePtr> operands) {
   if (op == Op::select) return make_node(op, result, operands, place_of(operands));
   for (NodePtr& operand : operands) {
     if (is_half(operand->type)) operand = convert(Type::f32, operand);
@@ -94,7 +94,7 @@ inline NodePtr reinterpret(Type to, const NodePtr& value) {
 }
 
 /// An operation whose result has the type of its first operand.
-[[gnu::noinline]] inline NodePtr apply(Op op, const NodePtr& a, const NodePtr& b) { return apply(op, a->type, {a, b}); }
+inline NodePtr apply(Op op, const NodePtr& a, const NodePtr& b) { return apply(op, a->type, {a, b}); }
 inline NodePtr apply(Op op, const NodePtr& a, int64_t b) { return apply(op, a, number(a->type, b)); }
 inline NodePtr compare(Op op, const NodePtr& a, const NodePtr& b) { return apply(op, Type::boolean, {a, b}); }
 inline NodePtr choose(const NodePtr& condition, const NodePtr& a, const NodePtr& b) {
@@ -104,12 +104,11 @@ inline NodePtr clamped(const NodePtr& value, const NodePtr& low, const NodePtr& 
   return apply(Op::min, apply(Op::max, value, low), high);
 }
 
-[[gnu::noinline]] inline VariablePtr make_variable(Variable::Kind kind, Type type, std::string name,
-                                                   const Location& where) {
+inline VariablePtr make_variable(Variable::Kind kind, Type type, std::string name, const Location& where) {
   return std::make_shared<Variable>(Variable{kind, type, std::move(name), where});
 }
 
-[[gnu::noinline]] inline std::shared_ptr<Node> read(VariablePtr variable) {
+inline std::shared_ptr<Node> read(VariablePtr variable) {
   auto node = make_node(Op::variable, variable->type, {}, variable->where);
   node->variable = std::move(variable);
   return node;
@@ -132,10 +131,12 @@ inline std::vector<NodePtr> read_all(std::span<const VariablePtr> variables) {
   return nodes;
 }
 
-[[gnu::noinline]] inline std::shared_ptr<Image> make_image(Image::Kind kind, std::string name,
-                                                           std::span<const Type> types, size_t rank,
-                                                           const Location& where) {
-  static std::atomic<uint64_t> last_id{0};
+// Exported, so that a program and the libraries in it count together.
+WEFT_API inline std::atomic<uint64_t> images_made{0};
+WEFT_API inline std::atomic<uint32_t> random_streams_made{0};
+
+inline std::shared_ptr<Image> make_image(Image::Kind kind, std::string name, std::span<const Type> types, size_t rank,
+                                         const Location& where) {
   if (rank > WEFT_MAX_RANK) {
     fail(Errc::limit, where,
          name + " would have " + std::to_string(rank) + " dimensions, and the limit is " +
@@ -143,7 +144,7 @@ inline std::vector<NodePtr> read_all(std::span<const VariablePtr> variables) {
   }
   std::shared_ptr<Image> image(new Image, FlatDelete<Image>{});
   image->kind = kind;
-  image->id = ++last_id;
+  image->id = ++images_made;
   image->name = std::move(name);
   image->types.assign(types.begin(), types.end());
   image->rank = static_cast<int>(rank);
@@ -151,8 +152,7 @@ inline std::vector<NodePtr> read_all(std::span<const VariablePtr> variables) {
   return image;
 }
 
-[[gnu::noinline]] inline NodePtr load(const ImagePtr& image, std::span<const NodePtr> indices, size_t element,
-                                      const Location& where) {
+inline NodePtr load(const ImagePtr& image, std::span<const NodePtr> indices, size_t element, const Location& where) {
   const auto node = make_node(Op::load, image->types[element], indices, where);
   node->image = image;
   node->bits = element;
@@ -166,7 +166,7 @@ inline void check_dimension(const Image& image, int d, const Location& where) {
 }
 
 /// buffer_min, buffer_extent or buffer_stride. For a Func, the node's message is the Func's name.
-[[gnu::noinline]] inline NodePtr buffer_field(Op field, const ImagePtr& image, int d, const Location& where) {
+inline NodePtr buffer_field(Op field, const ImagePtr& image, int d, const Location& where) {
   check_dimension(*image, d, where);
   const auto node = make_node(field, field == Op::buffer_stride ? Type::i64 : Type::i32, {}, where);
   node->bits = static_cast<uint64_t>(d);

@@ -15,13 +15,9 @@ inline bool is_point_hash(const Node& node) { return node.op == Op::variable && 
 inline bool reads_func(const Node& node) {
   return node.op == Op::load && node.image->kind != Image::Kind::input && node.image->kind != Image::Kind::constant;
 }
-inline bool is_defined(const Image& image) {
-  return image.kind != Image::Kind::func || !image.definitions.empty() || image.extern_stage;
-}
 
 /// Refuses an expression that varies within a call. `what` names it in the message.
-[[gnu::noinline]] inline void check_uniform(const NodePtr& value, Errc code, const std::string& what,
-                                            const Location& where) {
+inline void check_uniform(const NodePtr& value, Errc code, const std::string& what, const Location& where) {
   if (value->op == Op::constant) return;
   for (const NodePtr& node : NodeOrder({&value, 1})) {
     if (!reads_func(*node) && !is_var(*node) && !is_rvar(*node) && !is_point_hash(*node)) continue;
@@ -53,7 +49,7 @@ inline void note_read(const Image& reader, const ImagePtr& image, const Location
          reader.name + " reads " + image->name +
              ", which was made by rfactor, in or clone_in and can only be scheduled: read the original instead");
   }
-  if (!is_defined(*image)) {
+  if (!image->is_defined()) {
     fail(Errc::bad_definition, where,
          reader.name + " reads " + image->name + ", which has no definition yet: give " + image->name +
              " a first value with = before anything reads or updates it");
@@ -82,7 +78,7 @@ class Definer {
   }
 
  private:
-  [[noreturn, gnu::noinline]] void refuse(std::initializer_list<std::string_view> parts) const {
+  [[noreturn]] void refuse(std::initializer_list<std::string_view> parts) const {
     std::string message = (is_update_ ? "an update of " : "the definition of ") + func_.name + " ";
     for (const std::string_view part : parts) message += part;
     fail(Errc::bad_definition, definition_.where, message);
@@ -191,7 +187,7 @@ inline void check_definable(const Image& func, const Location& where) {
 }
 
 /// Adds the pure definition or an update. After an error the Func is as it was.
-[[gnu::noinline]] inline void define(Image& func, Definition definition) {
+inline void define(Image& func, Definition definition) {
   check_definable(func, definition.where);
   Definer(func, definition).run();
   if (func.definitions.empty()) {
@@ -200,8 +196,8 @@ inline void check_definable(const Image& func, const Location& where) {
   func.definitions.push_back(std::move(definition));
 }
 
-[[gnu::noinline]] inline void define(Image& func, std::span<const NodePtr> indices, std::span<const NodePtr> values,
-                                     const Location& where) {
+inline void define(Image& func, std::span<const NodePtr> indices, std::span<const NodePtr> values,
+                   const Location& where) {
   define(func, {.indices = {indices.begin(), indices.end()}, .values = {values.begin(), values.end()}, .where = where});
 }
 
@@ -218,7 +214,7 @@ inline void check_corner(const Image& func, const Numbering& variables, std::spa
 }
 
 inline void define_extern(Image& func, std::vector<VariablePtr> variables, ExternStage stage, const Location& where) {
-  if (is_defined(func)) {
+  if (func.is_defined()) {
     fail(Errc::bad_definition, where, func.name + " is defined already, so it cannot become an extern stage");
   }
   Numbering own;

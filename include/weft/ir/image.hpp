@@ -63,6 +63,8 @@ struct Image {
   Layout layout;
   std::vector<Directive> schedule;
 
+  bool is_defined() const { return kind != Kind::func || !definitions.empty() || extern_stage; }
+
   // For the front end's own use.
   mutable bool has_readers = false;  // another Func reads this one, so an update could close a cycle
   uint64_t wrapped_input = 0;        // of a placeholder: the id of the Input whose log owns it

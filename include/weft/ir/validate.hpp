@@ -53,8 +53,7 @@ class Validator {
     Location where;
   };
 
-  [[noreturn, gnu::noinline]] void refuse(std::string_view what, const std::string& name,
-                                          std::string_view problem) const {
+  [[noreturn]] void refuse(std::string_view what, const std::string& name, std::string_view problem) const {
     std::string message = "the pipeline " + pipeline_.name;
     fail(Errc::bad_definition, pipeline_.where, message.append(what).append(name).append(problem));
   }
@@ -70,7 +69,7 @@ class Validator {
     if (pipeline_.outputs.empty()) refuse(" has no outputs", {}, {});
     for (const ImagePtr& output : pipeline_.outputs) {
       if (!listed_.add(output.get())) refuse(" lists the output ", output->name, " twice");
-      if (!is_defined(*output)) refuse(" has the output ", output->name, ", which has no definition");
+      if (!output->is_defined()) refuse(" has the output ", output->name, ", which has no definition");
       if (output->kind != Image::Kind::func) {
         refuse(" has the output ", output->name,
                ", which was made by rfactor, in or clone_in and can only be scheduled");
@@ -121,8 +120,8 @@ class Validator {
     return found;
   }
 
-  [[noreturn, gnu::noinline]] void report_unbound(const char* kind, const std::string& name, const Site& site,
-                                                  const char* list) const {
+  [[noreturn]] void report_unbound(const char* kind, const std::string& name, const Site& site,
+                                   const char* list) const {
     std::string message = kind + name;
     message.append(" is used by ").append(site.role);
     if (site.image != nullptr) {
@@ -160,8 +159,6 @@ class Validator {
 };
 
 /// Throws unless the pipeline lists everything that it uses, once, and its outputs and Externs are sound.
-[[gnu::noinline]] inline void validate(const Pipeline& pipeline, Caller caller = Caller::compile) {
-  Validator(pipeline, caller).run();
-}
+inline void validate(const Pipeline& pipeline, Caller caller = Caller::compile) { Validator(pipeline, caller).run(); }
 
 }  // namespace weft::ir

@@ -11,15 +11,15 @@ namespace weft::ir {
 class Numbering {
  public:
   /// False if the object has a number already.
-  [[gnu::noinline]] bool add(const void* object) { return numbers_.try_emplace(object, numbers_.size()).second; }
-  [[gnu::noinline]] bool contains(const void* object) const { return numbers_.contains(object); }
-  [[gnu::noinline]] size_t operator[](const void* object) const { return numbers_.at(object); }
+  bool add(const void* object) { return numbers_.try_emplace(object, numbers_.size()).second; }
+  bool contains(const void* object) const { return numbers_.contains(object); }
+  size_t operator[](const void* object) const { return numbers_.at(object); }
 
  private:
   std::unordered_map<const void*, size_t> numbers_;
 };
 
-[[gnu::noinline]] inline void append(std::vector<NodePtr>& list, std::span<const NodePtr> more) {
+inline void append(std::vector<NodePtr>& list, std::span<const NodePtr> more) {
   for (const NodePtr& node : more) list.push_back(node);
 }
 
@@ -29,7 +29,7 @@ class NodeOrder {
   NodeOrder() = default;
   explicit NodeOrder(std::span<const NodePtr> roots) { add(roots); }
 
-  [[gnu::noinline]] void add(std::span<const NodePtr> roots) {
+  void add(std::span<const NodePtr> roots) {
     // Each entry is the part of a list of operands that is still to do.
     std::vector<std::span<const NodePtr>> stack{roots};
     while (!stack.back().empty() || stack.size() > 1) {
@@ -70,7 +70,7 @@ class Rewrite {
   }
 
  private:
-  [[gnu::noinline]] NodePtr with_new_operands(const NodePtr& node) const {
+  NodePtr with_new_operands(const NodePtr& node) const {
     bool changed = false;
     for (const NodePtr& operand : node->operands) changed |= (*this)(operand) != operand;
     if (!changed) return node;
@@ -92,7 +92,7 @@ inline std::vector<NodePtr> bounds_of(const Definition& definition) {
 }
 
 /// Every node of a Func's algorithm.
-[[gnu::noinline]] inline NodeOrder nodes_of(const Image& func) {
+inline NodeOrder nodes_of(const Image& func) {
   NodeOrder order;
   for (const Definition& definition : func.definitions) {
     order.add(bounds_of(definition));
@@ -125,7 +125,7 @@ inline std::vector<const Image*> images_used_by(const Image& func) {
 /// The images that some Funcs depend on, themselves included, each after those that it uses.
 class ImageOrder {
  public:
-  [[gnu::noinline]] explicit ImageOrder(std::span<const ImagePtr> roots) {
+  explicit ImageOrder(std::span<const ImagePtr> roots) {
     // `path` leads from a root to the image whose uses are on top of `pending`. A null ends each image's uses.
     std::vector<const Image*> path;
     std::vector<const Image*> pending;

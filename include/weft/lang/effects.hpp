@@ -2,7 +2,7 @@
 #pragma once
 
 #include <weft/runtime.h>
-#include <weft/ir/format.hpp>
+
 #include <weft/lang/expr.hpp>
 
 namespace weft {
@@ -13,43 +13,47 @@ concept Text = std::is_convertible_v<const A&, std::string_view>;
 template <class A>
 concept MessagePart = Text<A> || Operand<A>;
 
-/// Adds to the message of a `require` or a `print`, after a space.
-template <MessagePart A>
-void add_to_message(ir::Node& node, const A& part) {
-  if (!node.message.empty()) node.message += ' ';
-  if constexpr (Text<A>) {
-    node.message += ir::escape_braces(part);
-  } else {
-    const NodePtr detail = node_of(part, node.where);
-    node.operands.push_back(ir::is_half(detail->type) ? ir::convert(Type::f32, detail) : detail);
-    node.message += "{}";
+/// A string or a value in a message.
+struct Word {
+  template <MessagePart A>
+  Word(const A& part) {
+    if constexpr (Text<A>) {
+      text = part;
+    } else {
+      value = term(part);
+    }
   }
-}
+  std::string_view text;
+  Term value{};
+};
+
+WEFT_API NodePtr require(const Term& condition, const Term& value, std::initializer_list<Word> message,
+                         const Location& where);
+WEFT_API NodePtr print(const Term& value, std::initializer_list<Word> more);
+
+using ForeignPtr = std::shared_ptr<const ir::ForeignFunction>;
+using Invoker = uint64_t (*)(void* address, const uint64_t* arguments);
+WEFT_API ForeignPtr declare_foreign(std::string_view symbol, void* address, Type result,
+                                    std::initializer_list<Type> parameters, Invoker invoke, const Location& where);
+WEFT_API NodePtr call_foreign(const ForeignPtr& function, std::initializer_list<Term> arguments, const Location& where);
 
 /// The C type that a parameter of an Extern may have.
 template <class T>
-concept Passable = Scalar<T> && !ir::is_half(type_of<T>);
+concept Passable = Scalar<T> && type_of<T> != Type::f16 && type_of<T> != Type::bf16;
 
 }  // namespace detail
 
 /// The value, or `requirement_failed` with a message made of strings and values.
 template <detail::Operand A, detail::MessagePart... Parts>
 auto require(const detail::Located<Expr<bool>>& condition, const A& value, const Parts&... message) {
-  const std::array operands{detail::node_of(condition.value, condition.where), detail::node_of(value, condition.where)};
-  const auto node = ir::make_node(ir::Op::require, operands[1]->type, operands, condition.where);
-  (detail::add_to_message(*node, message), ...);
-  if (node->message.empty()) node->message = "a requirement does not hold";
-  return detail::wrap<detail::ValueType<A>>(node);
+  return detail::wrap<detail::ValueType<A>>(
+      detail::require(detail::term(condition.value), detail::term(value), {message...}, condition.where));
 }
 
 /// The value. Each evaluation writes it, and any strings and values after it, as a line on standard error.
 template <detail::Operands A, detail::MessagePart... Parts>
 auto print(const A& value, const Parts&... more) {
-  const std::array operands{detail::node_of(value)};
-  const auto node = ir::make_node(ir::Op::print, operands[0]->type, operands, operands[0]->where);
-  detail::add_to_message(*node, detail::wrap<detail::ValueType<A>>(operands[0]));
-  (detail::add_to_message(*node, more), ...);
-  return detail::wrap<detail::ValueType<A>>(node);
+  return detail::wrap<detail::ValueType<A>>(detail::print(detail::term(value), {more...}));
 }
 
 template <class Signature>
@@ -63,21 +67,12 @@ class Extern<R(A...)> {
 
  public:
   /// Without an address, the symbol is looked up in the process, or left to the linker.
-  explicit Extern(std::string symbol, R (*address)(A...) = nullptr, ir::Location where = ir::Location::current())
-      : function_(std::make_shared<ir::ForeignFunction>(ir::ForeignFunction{std::move(symbol),
-                                                                            reinterpret_cast<void*>(address),
-                                                                            detail::type_of<R>,
-                                                                            {detail::type_of<A>...},
-                                                                            where,
-                                                                            &invoke})) {
-    if (function_->symbol.empty()) ir::fail(Errc::bad_definition, where, "an Extern needs the name of its symbol");
-  }
+  explicit Extern(std::string_view symbol, R (*address)(A...) = nullptr, ir::Location where = ir::Location::current())
+      : function_(detail::declare_foreign(symbol, reinterpret_cast<void*>(address), detail::type_of<R>,
+                                          {detail::type_of<A>...}, &invoke, where)) {}
 
   Expr<R> operator()(const Expr<A>&... arguments, ir::Location where = ir::Location::current()) const {
-    const std::array<ir::NodePtr, sizeof...(A)> operands{detail::node_of(arguments, where)...};
-    const auto node = ir::make_node(ir::Op::call_extern, detail::type_of<R>, operands, where);
-    node->foreign = function_;
-    return detail::wrap<R>(node);
+    return detail::wrap<R>(detail::call_foreign(function_, {detail::term(arguments)...}, where));
   }
 
   /// The recorded form, for backends.
@@ -94,6 +89,6 @@ class Extern<R(A...)> {
 };
 
 template <class R, class... A>
-Extern(std::string, R (*)(A...)) -> Extern<R(A...)>;
+Extern(std::string_view, R (*)(A...)) -> Extern<R(A...)>;
 
 }  // namespace weft

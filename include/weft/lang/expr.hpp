@@ -1,8 +1,10 @@
 // Expr, the typed handle to a recorded expression, and the step from typed operands to nodes.
 #pragma once
 
-#include <weft/ir/build.hpp>
+#include <weft/ir/image.hpp>
 #include <weft/lang/typing.hpp>
+
+#include <span>
 
 namespace weft {
 
@@ -15,67 +17,28 @@ using ir::Location;
 using ir::NodePtr;
 using ir::Op;
 
-/// An operand whose type is no longer static.
+/// An operand whose type is no longer static. It refers to the operand, so it lasts only as long as that does.
 struct Term {
-  NodePtr node;
-  bool staged;
+  const NodePtr* staged;  // null for a C++ number
+  Type type;
+  uint64_t bits;  // of a C++ number
 };
+using Terms = std::span<const Term>;
 
-[[gnu::noinline]] inline const NodePtr& checked(const NodePtr& node, const Location& where) {
-  if (!node) ir::fail(Errc::bad_definition, where, "an Expr is used before it has been given a value");
-  return node;
-}
-
-/// The node is null for a default Expr.
 template <Operand A>
 Term term(const A& a) {
   if constexpr (Staged<A>) {
-    return {a.node(), true};
+    return {&a.node(), value_type_of<A>, 0};
   } else {
-    return {ir::constant(value_type_of<A>, bits_of_value(static_cast<ValueType<A>>(a))), false};
+    return {nullptr, value_type_of<A>, bits_of_value(static_cast<ValueType<A>>(a))};
   }
 }
 
 /// Gives a term the type `to`, which the type rules allow. A C++ integer must fit.
-[[gnu::noinline]] inline NodePtr coerce(const Term& term, Type to, const Location& where) {
-  const ir::Node& node = *checked(term.node, where);
-  if (term.staged) return ir::convert(to, term.node);
-  if (!ir::is_float(to) && to != node.type) {
-    const ir::scalar::Wide value = ir::scalar::to_wide(node.type, node.bits);
-    if (value < ir::scalar::lowest(to) || value > ir::scalar::highest(to)) {
-      std::string message = value < 0 ? std::to_string(static_cast<int64_t>(node.bits)) : std::to_string(node.bits);
-      message.append(" does not fit in ").append(ir::name_of(to)).append(", the type that it takes here: ");
-      ir::fail(Errc::bad_definition, where,
-               message.append("widen the other operand with cast, or cast the number to wrap it"));
-    }
-  }
-  return ir::constant(to, ir::scalar::cast(to, node.type, node.bits), where);
-}
+WEFT_API NodePtr coerce(const Term& term, Type to, const Location& where);
 
-template <class T, Operand A>
-NodePtr node_as(const A& a, const Location& where) {
-  return coerce(term(a), type_of<T>, where);
-}
-
-template <Operand A>
-NodePtr node_of(const A& a, const Location& where = {}) {
-  return node_as<ValueType<A>>(a, where);
-}
-
-[[gnu::noinline]] inline std::vector<NodePtr> coerce_all(std::initializer_list<Term> terms, Type to) {
-  std::vector<NodePtr> nodes;
-  for (const Term& term : terms) {
-    if (term.staged && term.node) nodes.push_back(term.node);
-  }
-  const Location where = ir::place_of(nodes);
-  nodes.clear();
-  for (const Term& term : terms) nodes.push_back(coerce(term, to, where));
-  return nodes;
-}
-
-[[gnu::noinline]] inline NodePtr combine(Op op, Type result, Type operand_type, std::initializer_list<Term> terms) {
-  return ir::apply(op, result, coerce_all(terms, operand_type));
-}
+/// Stages an operation. Its operands first take the type `as`, but for a shift amount or a condition.
+WEFT_API NodePtr combine(Op op, Type result, Type as, std::initializer_list<Term> operands);
 
 /// Selects Expr's constructor from a node.
 struct FromNode {};
@@ -100,11 +63,12 @@ struct Located {
   Location where;
 };
 
-/// A coordinate: any integer that int32_t holds.
+/// A parameter that takes a coordinate: any integer that int32_t holds.
 struct Index {
   template <Fits<int32_t> A>
-  Index(const A& a, Location where = Location::current()) : node(node_as<int32_t>(a, where)), where(where) {}
-  NodePtr node;
+  Index(const A& a, Location where = Location::current()) : value(term(a)), where(where) {}
+  NodePtr node() const { return coerce(value, Type::i32, where); }
+  Term value;
   Location where;
 };
 
@@ -121,7 +85,8 @@ class Expr {
   /// Holds nothing, and must be assigned before it is used.
   Expr() = default;
   template <detail::Exactly<T> A>
-  Expr(const A& a, ir::Location where = ir::Location::current()) : node_(detail::node_as<T>(a, where)) {}
+  Expr(const A& a, ir::Location where = ir::Location::current())
+      : node_(detail::coerce(detail::term(a), detail::type_of<T>, where)) {}
   template <detail::Operand A>
     requires(!detail::Exactly<A, T>)
   explicit Expr(const A&) = delete;  // the types differ: use cast<T>
@@ -149,31 +114,24 @@ Expr(const A&) -> Expr<detail::ValueType<A>>;
 template <class... T>
 class Tuple {
  public:
-  using Nodes = std::array<ir::NodePtr, sizeof...(T)>;
-
-  template <detail::Exactly<T>... A>
-  Tuple(const A&... elements) : terms_{detail::term(elements)...} {}
+  Tuple(const Expr<T>&... elements) : nodes_{elements.node()...} {}
   template <detail::Exactly<T>... A>
   Tuple(const std::tuple<A...>& elements) : Tuple(std::make_from_tuple<Tuple>(elements)) {}
   Tuple(detail::FromNode, std::span<const ir::NodePtr> nodes) {
-    for (size_t i = 0; i < terms_.size(); ++i) terms_[i] = {nodes[i], true};
+    for (size_t i = 0; i < nodes_.size(); ++i) nodes_[i] = nodes[i];
   }
 
   template <size_t I>
     requires(I < sizeof...(T))
-  auto get(ir::Location where = ir::Location::current()) const {
-    using Element = std::tuple_element_t<I, std::tuple<T...>>;
-    return detail::wrap<Element>(detail::coerce(terms_[I], detail::type_of<Element>, where));
+  auto get(ir::Location /*where*/ = {}) const {
+    return detail::wrap<std::tuple_element_t<I, std::tuple<T...>>>(nodes_[I]);
   }
 
-  /// The recorded form.
-  Nodes nodes(const ir::Location& where) const {
-    size_t i = 0;
-    return {detail::coerce(terms_[i++], detail::type_of<T>, where)...};
-  }
+  /// The recorded form, for backends.
+  std::span<const ir::NodePtr> nodes() const noexcept { return nodes_; }
 
  private:
-  std::array<detail::Term, sizeof...(T)> terms_;
+  std::array<ir::NodePtr, sizeof...(T)> nodes_;
 };
 
 template <detail::Operand... A>

@@ -18,9 +18,23 @@ struct ListOf<T, N, std::index_sequence<D...>> {
   std::array<T, N> items;
 };
 
+/// What `reads` gives.
 struct RegionRead {
   ir::ExternStage::Argument argument;
 };
+WEFT_API RegionRead read_region(ir::ImagePtr image, std::span<const Index> first, std::span<const Index> last);
+
+/// A parameter that takes a scalar or a region.
+struct StageArgument {
+  template <Operand A>
+  StageArgument(const A& a) : scalar(term(a)) {}
+  StageArgument(const RegionRead& read) : region(&read) {}
+  Term scalar{};
+  const RegionRead* region = nullptr;
+};
+
+WEFT_API void define_extern(ir::Image& func, const ForeignPtr& function, std::span<const Var> vars,
+                            std::initializer_list<StageArgument> arguments, const Location& where);
 
 /// Whether a function's parameters are `Given`, and then one `weft_buffer*` for each output.
 template <size_t Outputs, class Parameters, class... Given>
@@ -38,26 +52,15 @@ constexpr bool is_stage_signature() {
   }
 }
 
-template <class A>
-void add_argument(ir::ExternStage& stage, const A& given, const Location& where) {
-  if constexpr (std::is_same_v<A, RegionRead>) {
-    stage.arguments.push_back(given.argument);
-  } else {
-    stage.arguments.push_back(
-        {.scalar = coerce(term(given), stage.function->parameters[stage.arguments.size()], where)});
-  }
-}
-
 /// The Vars of an extern stage, and the place of the call.
 template <int N, class = Dimensions<N>>
 struct StageVars;
 template <int N, size_t... D>
 struct StageVars<N, std::index_sequence<D...>> {
-  StageVars(const Repeated<Var, D>&... each, Location where = Location::current())
-      : variables{each.variable()...}, where(where) {}
+  StageVars(const Repeated<Var, D>&... each, Location where = Location::current()) : vars{each...}, where(where) {}
   StageVars(const std::array<Var, size_t{N}>& all, Location where = Location::current())
       : StageVars(all[D]..., where) {}
-  std::vector<ir::VariablePtr> variables;
+  std::array<Var, N> vars;
   Location where;
 };
 
@@ -69,10 +72,7 @@ template <IsImage I>
 detail::RegionRead reads(const I& image, const detail::ListOf<detail::Index, I::rank>& first,
                          const detail::ListOf<detail::Index, I::rank>& last,
                          ir::Location where = ir::Location::current()) {
-  ir::ExternStage::Argument argument{.image = detail::image_of(image, where)};
-  for (const detail::Index& index : first.items) argument.first.push_back(index.node);
-  for (const detail::Index& index : last.items) argument.last.push_back(index.node);
-  return {std::move(argument)};
+  return detail::read_region(detail::image_of(image, where), first.items, last.items);
 }
 
 }  // namespace weft

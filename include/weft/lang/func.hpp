@@ -7,13 +7,8 @@
 namespace weft {
 namespace detail {
 
-/// A Func that equals an Input or a constant.
-inline std::shared_ptr<ir::Image> func_reading(const ir::ImagePtr& source, const Location& where) {
-  auto func = ir::make_image(ir::Image::Kind::func, source->name + "_func", source->types, source->rank, where);
-  const std::vector<NodePtr> indices = ir::read_all(source->variables);
-  ir::define(*func, indices, {{ir::load(source, indices, 0, where)}}, where);
-  return func;
-}
+/// A Func that equals an Input.
+WEFT_API std::shared_ptr<ir::Image> func_reading(const ir::ImagePtr& source, const Location& where);
 
 }  // namespace detail
 
@@ -26,18 +21,17 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
   using Handle = detail::ImageHandle<Func, FuncRef<T>, T, detail::Dimensions<N>>;
   using Location = ir::Location;
   using Size = const detail::Amount&;
-  friend Handle;
 
  public:
   Func(Location where = Location::current()) : Func("func", where) {}
-  explicit Func(std::string name, Location where = Location::current())
-      : Handle(ir::make_image(ir::Image::Kind::func, std::move(name), detail::element_types<T>, N, where)) {}
+  explicit Func(std::string_view name, Location where = Location::current())
+      : Handle(detail::declare_image(ir::Image::Kind::func, name, detail::element_types<T>, N, where)) {}
   template <std::same_as<T> U>
   Func(const Input<U, N>& input, Location where = Location::current())
       : Handle(detail::func_reading(input.image(), where)) {}
   Func(detail::FromNode, std::shared_ptr<ir::Image> image) : Handle(std::move(image)) {}
 
-  bool defined() const noexcept { return ir::is_defined(*this->image()); }
+  bool defined() const noexcept { return this->image()->is_defined(); }
 
   /// Defines the Func by a C function, which fills the boxes of its last parameters and returns 0.
   /// Each argument is a scalar, or `reads(image, first, last)` for a `const weft_buffer*`.
@@ -45,9 +39,7 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
     requires(detail::is_stage_signature<detail::element_types<T>.size(), std::tuple<Parameters...>, Given...>())
   const Func& define_extern(const Extern<int(Parameters...)>& function, const detail::StageVars<N>& vars,
                             const Given&... arguments) const {
-    ir::ExternStage stage{.function = function.function()};
-    (detail::add_argument(stage, arguments, vars.where), ...);
-    ir::define_extern(*this->image(), vars.variables, std::move(stage), vars.where);
+    detail::define_extern(*this->image(), function.function(), vars.vars, {arguments...}, vars.where);
     return *this;
   }
 
@@ -55,7 +47,7 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
 
   /// The updates count from 0.
   detail::Update<T, N> update(int index = 0, Location where = Location::current()) const {
-    return detail::Update<T, N>(detail::update_of(this->image(), index, where));
+    return detail::Update<T, N>({this->image(), this->record("update", where).update(index)});
   }
   int num_update_definitions() const noexcept {
     const auto count = static_cast<int>(this->image()->definitions.size());
@@ -67,103 +59,99 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
   }
 
   /// A Func with the same definitions and a schedule of its own, which `readers` read in place of this one.
-  Func clone_in(const std::vector<detail::Reader>& readers, Location where = Location::current()) const {
-    return this->wrapper("clone_in", readers, true, where);
-  }
-  Func clone_in(const detail::Reader& reader, Location where = Location::current()) const {
-    return clone_in(std::vector{reader}, where);
-  }
-  Func clone_in(std::initializer_list<detail::Reader> readers, Location where = Location::current()) const {
-    return clone_in(std::vector(readers), where);
+  Func clone_in(const detail::Readers& readers, Location where = Location::current()) const {
+    return {detail::FromNode{}, this->record("clone_in", where).wrap(readers.list, true)};
   }
 
   // Placement.
 
   const Func& compute_at(const LoopLevel& level, Location where = Location::current()) const {
-    return this->add("compute_at", where, ir::ComputeAt{level.level()});
+    this->record("compute_at", where).compute_at(level.level());
+    return *this;
   }
   template <detail::HasLoops S>
   const Func& compute_at(const S& consumer, const VarOrRVar& loop, Location where = Location::current()) const {
     return compute_at(LoopLevel(consumer, loop), where);
   }
   const Func& compute_root(Location where = Location::current()) const {
-    return this->add("compute_root", where, ir::ComputeAt{LoopLevel::root().level()});
+    this->record("compute_root", where).compute_at(LoopLevel::root().level());
+    return *this;
   }
   const Func& compute_inline(Location where = Location::current()) const {
-    return this->add("compute_inline", where, ir::ComputeAt{});
+    this->record("compute_inline", where).compute_at({});
+    return *this;
   }
 
   const Func& store_at(const LoopLevel& level, Location where = Location::current()) const {
-    return this->add("store_at", where, ir::StoreAt{level.level()});
+    this->record("store_at", where).store_at(level.level());
+    return *this;
   }
   template <detail::HasLoops S>
   const Func& store_at(const S& consumer, const VarOrRVar& loop, Location where = Location::current()) const {
     return store_at(LoopLevel(consumer, loop), where);
   }
   const Func& store_root(Location where = Location::current()) const {
-    return this->add("store_root", where, ir::StoreAt{LoopLevel::root().level()});
+    this->record("store_root", where).store_at(LoopLevel::root().level());
+    return *this;
   }
 
   const Func& hoist_storage(const LoopLevel& level, Location where = Location::current()) const {
-    return this->add("hoist_storage", where, ir::HoistStorage{level.level()});
+    this->record("hoist_storage", where).hoist_storage(level.level());
+    return *this;
   }
   template <detail::HasLoops S>
   const Func& hoist_storage(const S& consumer, const VarOrRVar& loop, Location where = Location::current()) const {
     return hoist_storage(LoopLevel(consumer, loop), where);
   }
   const Func& hoist_storage_root(Location where = Location::current()) const {
-    return this->add("hoist_storage_root", where, ir::HoistStorage{LoopLevel::root().level()});
+    this->record("hoist_storage_root", where).hoist_storage(LoopLevel::root().level());
+    return *this;
   }
 
-  const Func& async(Location where = Location::current()) const { return this->add("async", where, ir::Async{}); }
+  const Func& async(Location where = Location::current()) const {
+    this->record("async", where).async();
+    return *this;
+  }
 
   // Storage.
 
   const Func& store_in(Memory memory, Location where = Location::current()) const {
-    return this->add("store_in", where, ir::StoreIn{memory});
+    this->record("store_in", where).store_in(memory);
+    return *this;
   }
 
   const Func& fold_storage(const Var& dimension, Size factor, Location where = Location::current()) const {
-    const detail::Recorder recorder = this->record("fold_storage", where);
-    recorder.add(ir::FoldStorage{dimension.variable(), recorder.value(factor.node)});
+    this->record("fold_storage", where).fold_storage(dimension, factor);
     return *this;
   }
 
   /// Innermost first.
   template <std::same_as<Var>... More>
   const Func& reorder_storage(const detail::Located<Var>& first, const More&... more) const {
-    return reorder_storage(std::vector<Var>{first.value, more...}, first.where);
+    this->record("reorder_storage", first.where).reorder_storage({{first.value, more...}});
+    return *this;
   }
   const Func& reorder_storage(const std::vector<Var>& dimensions, Location where = Location::current()) const {
-    ir::ReorderStorage order;
-    for (const Var& dimension : dimensions) order.innermost_first.push_back(dimension.variable());
-    return this->add("reorder_storage", where, std::move(order));
+    this->record("reorder_storage", where).reorder_storage(dimensions);
+    return *this;
   }
 
   const Func& align_storage(const Var& dimension, Size alignment, Location where = Location::current()) const {
-    const detail::Recorder recorder = this->record("align_storage", where);
-    recorder.add(ir::AlignStorage{dimension.variable(), recorder.value(alignment.node)});
+    this->record("align_storage", where).align_storage(dimension, alignment);
     return *this;
   }
 
   const Func& bound(const Var& dimension, Size min, Size extent, Location where = Location::current()) const {
-    const detail::Recorder recorder = this->record("bound", where);
-    recorder.add(ir::Bound{dimension.variable(), recorder.value(min.node), recorder.value(extent.node)});
+    this->record("bound", where).bound(dimension, min, extent);
     return *this;
   }
 
   const Func& ring_buffer(Size slots, Location where = Location::current()) const {
-    const detail::Recorder recorder = this->record("ring_buffer", where);
-    recorder.add(ir::RingBuffer{recorder.value(slots.node)});
+    this->record("ring_buffer", where).ring_buffer(slots);
     return *this;
   }
 
   detail::StageId stage_id() const { return {this->image()}; }
-
- private:
-  FuncRef<T> at(const std::array<ir::NodePtr, N>& indices, const Location& where) const {
-    return FuncRef<T>({this->image(), indices, where});
-  }
 };
 
 template <class T, int N>

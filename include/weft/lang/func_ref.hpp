@@ -7,21 +7,11 @@
 namespace weft {
 namespace detail {
 
-class Place {
- public:
-  [[gnu::noinline]] Place(std::shared_ptr<ir::Image> func, std::span<const NodePtr> indices, const Location& where)
-      : func_(std::move(func)), first_(ir::load(func_, indices, 0, where)) {}
-
-  NodePtr read(size_t element) const {
-    return element == 0 ? first_ : ir::load(func_, first_->operands, element, where());
-  }
-  void define(std::span<const NodePtr> values) const { ir::define(*func_, first_->operands, values, where()); }
-  const Location& where() const { return first_->where; }
-
- private:
-  std::shared_ptr<ir::Image> func_;
-  NodePtr first_;  // a read of element 0
-};
+// `place` is a read of element 0 of a Func.
+WEFT_API NodePtr read_element(const NodePtr& place, size_t element);
+/// `op` combines each element's old value with its term. With `replace`, the term replaces it.
+WEFT_API void assign(const NodePtr& place, Op op, Terms values);
+inline constexpr Op replace = Op::constant;
 
 }  // namespace detail
 
@@ -31,16 +21,16 @@ class FuncRef {
  public:
   using staged_type = T;
 
-  explicit FuncRef(detail::Place place) : place_(std::move(place)) {}
+  FuncRef(detail::FromNode, ir::NodePtr place) : place_(std::move(place)) {}
   FuncRef(const FuncRef&) = default;
   ~FuncRef() = default;
 
   // NOLINTBEGIN(bugprone-unhandled-self-assignment): these record a definition, and change no handle
-  void operator=(const FuncRef& value) && { place_.define({{value.node()}}); }
+  void operator=(const FuncRef& value) && { update(detail::replace, value); }
   // NOLINTEND(bugprone-unhandled-self-assignment)
   template <detail::Exactly<T> A>
   void operator=(const A& value) && {
-    place_.define({{as_value(value)}});
+    update(detail::replace, value);
   }
   template <detail::Operand A>
     requires(!detail::Exactly<A, T>)
@@ -84,59 +74,66 @@ class FuncRef {
   void operator/=(const A&) const& = delete;  // needs a temporary f(x), and a value that the Func's type holds
 
   /// The recorded form, for backends.
-  ir::NodePtr node() const { return place_.read(0); }
+  const ir::NodePtr& node() const noexcept { return place_; }
 
  private:
   template <class A>
-  ir::NodePtr as_value(const A& value) const {
-    return detail::node_as<T>(value, place_.where());
-  }
-
-  template <class A>
   void update(ir::Op op, const A& value) const {
-    place_.define({{ir::apply(op, node(), as_value(value))}});
+    detail::assign(place_, op, {{detail::term(value)}});
   }
 
-  detail::Place place_;
+  ir::NodePtr place_;
 };
 
 /// `f(x, y)` of a tuple-valued Func. An update reads every element before it writes any.
 template <class... T>
 class FuncRef<std::tuple<T...>> {
+  static constexpr bool holds_numbers = (detail::is_numeric(detail::type_of<T>) && ...);
+
  public:
-  explicit FuncRef(detail::Place place) : place_(std::move(place)) {}
+  FuncRef(detail::FromNode, ir::NodePtr place) : place_(std::move(place)) {}
   FuncRef(const FuncRef&) = default;
   ~FuncRef() = default;
 
-  void operator=(const Tuple<T...>& values) && { place_.define(values.nodes(place_.where())); }
+  void operator=(const Tuple<T...>& values) && { update(detail::replace, values); }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): this records a definition, and changes no handle
   void operator=(const FuncRef& values) && { std::move(*this) = Tuple<T...>(values); }
 
   // Element by element.
-  void operator+=(const Tuple<T...>& values) && { update(ir::Op::add, values); }
-  void operator-=(const Tuple<T...>& values) && { update(ir::Op::sub, values); }
-  void operator*=(const Tuple<T...>& values) && { update(ir::Op::mul, values); }
+  void operator+=(const Tuple<T...>& values) &&
+    requires holds_numbers
+  {
+    update(ir::Op::add, values);
+  }
+  void operator-=(const Tuple<T...>& values) &&
+    requires holds_numbers
+  {
+    update(ir::Op::sub, values);
+  }
+  void operator*=(const Tuple<T...>& values) &&
+    requires holds_numbers
+  {
+    update(ir::Op::mul, values);
+  }
 
   template <size_t I>
     requires(I < sizeof...(T))
   auto get(ir::Location /*where*/ = {}) const {
-    return detail::wrap<std::tuple_element_t<I, std::tuple<T...>>>(place_.read(I));
+    return detail::wrap<std::tuple_element_t<I, std::tuple<T...>>>(detail::read_element(place_, I));
   }
 
   operator Tuple<T...>() const {
     size_t i = 0;
-    return {detail::wrap<T>(place_.read(i++))...};
+    return {detail::wrap<T>(detail::read_element(place_, i++))...};
   }
 
  private:
   void update(ir::Op op, const Tuple<T...>& values) const {
-    static_assert((detail::is_numeric(detail::type_of<T>) && ...), "weft: +=, -= and *= need a tuple of numbers");
-    auto nodes = values.nodes(place_.where());
-    for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = ir::apply(op, place_.read(i), nodes[i]);
-    place_.define(nodes);
+    size_t i = 0;
+    detail::assign(place_, op, {{detail::Term{&values.nodes()[i++], detail::type_of<T>, 0}...}});
   }
 
-  detail::Place place_;
+  ir::NodePtr place_;
 };
 
 template <class... T>

@@ -1,7 +1,6 @@
 // Conversions, selection and the math library.
 #pragma once
 
-#include <weft/lang/expansions.hpp>
 #include <weft/lang/operators.hpp>
 
 namespace weft {
@@ -53,6 +52,15 @@ constexpr Type product_type() {
 template <class B, class A>
 concept Widenable = Operands<A, B> && product_type<A, B>() != Type{};
 
+/// `op` is cast, saturating_cast or reinterpret.
+WEFT_API NodePtr convert(Op op, Type to, const Term& value, const Location& where);
+WEFT_API NodePtr mux(Type type, const Index& index, Terms values);
+WEFT_API NodePtr clamp(Type type, const Term& value, const Term& low, const Term& high);
+WEFT_API NodePtr lerp(Type type, const Term& a, const Term& b, Type weight_type, const Term& weight);
+/// `mixed` is the type that the operands take first, or `Type{}` if they have none in common.
+WEFT_API NodePtr widening_mul(Type result, Type mixed, const Term& a, const Term& b);
+WEFT_API NodePtr random_float(const Index& seed);
+
 }  // namespace detail
 
 // Conversions.
@@ -60,19 +68,19 @@ concept Widenable = Operands<A, B> && product_type<A, B>() != Type{};
 /// Integers wrap, and floats are truncated.
 template <class T, detail::Castable<T> A>
 Expr<T> cast(const A& a, ir::Location where = ir::Location::current()) {
-  return detail::wrap<T>(ir::convert(detail::type_of<T>, detail::node_of(a, where), where));
+  return detail::wrap<T>(detail::convert(ir::Op::cast, detail::type_of<T>, detail::term(a), where));
 }
 
 /// Clamps to the finite range of T. NaN gives 0.
 template <class T, detail::Saturable<T> A>
 Expr<T> saturating_cast(const A& a, ir::Location where = ir::Location::current()) {
-  return detail::wrap<T>(ir::saturated(detail::type_of<T>, detail::node_of(a, where)));
+  return detail::wrap<T>(detail::convert(ir::Op::saturating_cast, detail::type_of<T>, detail::term(a), where));
 }
 
 /// The same bits, as another type of the same width.
 template <class T, detail::SameSize<T> A>
 Expr<T> reinterpret(const A& a, ir::Location where = ir::Location::current()) {
-  return detail::wrap<T>(ir::reinterpret(detail::type_of<T>, detail::node_of(a, where)));
+  return detail::wrap<T>(detail::convert(ir::Op::reinterpret, detail::type_of<T>, detail::term(a), where));
 }
 
 // Selection.
@@ -81,10 +89,7 @@ Expr<T> reinterpret(const A& a, ir::Location where = ir::Location::current()) {
 template <class T = void, detail::Condition C, class A, class B>
   requires detail::Operands<C, A, B> && detail::Choosable<T, A, B>
 auto select(const C& condition, const A& if_true, const B& if_false) {
-  using Result = detail::Chosen<T, A, B>;
-  const ir::NodePtr test = detail::node_of(condition);
-  return detail::wrap<Result>(
-      ir::choose(test, detail::node_as<Result>(if_true, test->where), detail::node_as<Result>(if_false, test->where)));
+  return detail::stage<detail::Chosen<T, A, B>>(ir::Op::select, condition, if_true, if_false);
 }
 
 template <class T = void, detail::Condition C, class A, detail::Condition D, class B, class... More>
@@ -112,17 +117,17 @@ template <class T = void, class A, class... More>
   requires detail::Choosable<T, A, More...>
 auto mux(const detail::Index& index, const A& first, const More&... more) {
   using Result = detail::Chosen<T, A, More...>;
-  const std::array values{detail::node_as<Result>(first, index.where), detail::node_as<Result>(more, index.where)...};
-  return detail::wrap<Result>(ir::mux(index.node, values, index.where));
+  return detail::wrap<Result>(
+      detail::mux(detail::type_of<Result>, index, {{detail::term(first), detail::term(more)...}}));
 }
 
 template <class T = void, class Values>
   requires(!detail::Operand<Values> && detail::Choosable<T, typename Values::value_type>)
 auto mux(const detail::Index& index, const Values& values) {
   using Result = detail::Chosen<T, typename Values::value_type>;
-  std::vector<ir::NodePtr> nodes;
-  for (const auto& value : values) nodes.push_back(detail::node_as<Result>(value, index.where));
-  return detail::wrap<Result>(ir::mux(index.node, nodes, index.where));
+  std::vector<detail::Term> terms;
+  for (const auto& value : values) terms.push_back(detail::term(value));
+  return detail::wrap<Result>(detail::mux(detail::type_of<Result>, index, terms));
 }
 
 template <class T = void, class A>
@@ -150,8 +155,7 @@ auto max(const A& a, const B& b) {
 template <class A, class Low, detail::Numeric<A, Low> High>
 auto clamp(const A& a, const Low& low, const High& high) {
   using T = detail::Mixed<A, Low, High>;
-  const auto nodes = detail::coerce_all({detail::term(a), detail::term(low), detail::term(high)}, detail::type_of<T>);
-  return detail::wrap<T>(ir::clamped(nodes[0], nodes[1], nodes[2]));
+  return detail::wrap<T>(detail::clamp(detail::type_of<T>, detail::term(a), detail::term(low), detail::term(high)));
 }
 
 // With operands of one type, std's overloads would be more specialized than those above. These are as specialized, and
@@ -199,22 +203,15 @@ auto lerp(const A& a, const B& b, const W& weight) {
                                    : ir::is_float(type)                     ? type
                                    : ir::is_float(detail::value_type_of<W>) ? detail::value_type_of<W>
                                                                             : ir::integer_type(false, sizeof(T));
-  const auto ends = detail::coerce_all({detail::term(a), detail::term(b)}, type);
-  return detail::wrap<T>(
-      ir::lerp(ends[0], ends[1], detail::coerce(detail::term(weight), weight_type, ir::place_of(ends))));
+  return detail::wrap<T>(detail::lerp(type, detail::term(a), detail::term(b), weight_type, detail::term(weight)));
 }
 
 /// The exact product, in a type twice as wide.
 template <class A, detail::Widenable<A> B>
 auto widening_mul(const A& a, const B& b) {
-  using Result = detail::CppType<detail::product_type<A, B>()>;
-  if constexpr (detail::Numeric<A, B>) {
-    const auto nodes = detail::coerce_all({detail::term(a), detail::term(b)}, detail::mixed_type<A, B>);
-    return detail::stage<Result>(ir::Op::mul, detail::wrap<detail::Mixed<A, B>>(nodes[0]),
-                                 detail::wrap<detail::Mixed<A, B>>(nodes[1]));
-  } else {
-    return detail::stage<Result>(ir::Op::mul, a, b);
-  }
+  constexpr ir::Type type = detail::product_type<A, B>();
+  return detail::wrap<detail::CppType<type>>(
+      detail::widening_mul(type, detail::mixed_type<A, B>, detail::term(a), detail::term(b)));
 }
 
 // Integers. No step inside these overflows.
@@ -241,14 +238,11 @@ auto rounding_halving_add(const A& a, const B& b) {
 }
 template <class A, detail::Shiftable<A> B>
 auto rounding_shift_right(const A& a, const B& b) {
-  return detail::shift(ir::Op::rounding_shift_right, a, b);
+  return detail::stage<detail::ValueType<A>>(ir::Op::rounding_shift_right, a, b);
 }
 template <class A, detail::Integers<A> B, detail::IntegerOperand Amount>
 auto rounding_mul_shift_right(const A& a, const B& b, const Amount& amount) {
-  constexpr ir::Type type = detail::mixed_type<A, B>;
-  auto nodes = detail::coerce_all({detail::term(a), detail::term(b)}, type);
-  nodes.push_back(detail::node_of(amount));
-  return detail::wrap<detail::Mixed<A, B>>(ir::apply(ir::Op::rounding_mul_shift_right, type, std::move(nodes)));
+  return detail::stage<detail::Mixed<A, B>>(ir::Op::rounding_mul_shift_right, a, b, amount);
 }
 
 // Floats. An integer operand becomes a `float`.
@@ -323,7 +317,7 @@ Expr<bool> is_nan(const A& a) {
 /// Uniform in [0, 1): a hash of the seed and of the variables of the definition that it is used in.
 /// Each call of this function gives an independent stream.
 inline Expr<float> random_float(const detail::Index& seed = 0) {
-  return detail::wrap<float>(ir::random_float(seed.node));
+  return detail::wrap<float>(detail::random_float(seed));
 }
 
 }  // namespace weft

@@ -4,15 +4,6 @@
 #include <weft/lang/expr.hpp>
 
 namespace weft {
-namespace detail {
-
-/// The amount keeps its own type.
-template <class A, class Amount>
-auto shift(Op op, const A& a, const Amount& amount) {
-  return wrap<ValueType<A>>(ir::apply(op, node_of(a), node_of(amount)));
-}
-
-}  // namespace detail
 
 // Arithmetic. Integers wrap, division is Euclidean, and a divisor of 0 gives 0.
 
@@ -107,11 +98,11 @@ auto operator~(const A& a) {
 }
 template <class A, detail::Shiftable<A> B>
 auto operator<<(const A& a, const B& b) {
-  return detail::shift(ir::Op::shift_left, a, b);
+  return detail::stage<detail::ValueType<A>>(ir::Op::shift_left, a, b);
 }
 template <class A, detail::Shiftable<A> B>
 auto operator>>(const A& a, const B& b) {
-  return detail::shift(ir::Op::shift_right, a, b);
+  return detail::stage<detail::ValueType<A>>(ir::Op::shift_right, a, b);
 }
 
 // `e += b` is `e = e + b`, and likewise for the others.

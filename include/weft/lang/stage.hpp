@@ -26,12 +26,14 @@ class LoopLevel {
   /// A loop of a Func. Stage 0 is the pure definition and stage i + 1 is update i; by default, the last that has the
   /// loop.
   template <class T, int N>
-  LoopLevel(const Func<T, N>& func, const VarOrRVar& loop, int stage = -1) : LoopLevel(*func.image(), loop, stage) {}
+  LoopLevel(const Func<T, N>& func, const VarOrRVar& loop, int stage = -1)
+      : level_(detail::loop_level(*func.image(), loop, stage)) {}
 
   /// A loop of a Stage.
   template <detail::HasLoops S>
     requires(!detail::NamedImage<S>)
-  LoopLevel(const S& stage, const VarOrRVar& loop) : LoopLevel(*stage.stage_id().image, loop, stage.stage_id().stage) {}
+  LoopLevel(const S& stage, const VarOrRVar& loop)
+      : level_(detail::loop_level(*stage.stage_id().image, loop, stage.stage_id().stage)) {}
 
   /// Inlined.
   LoopLevel() = default;
@@ -46,9 +48,6 @@ class LoopLevel {
   const ir::Level& level() const noexcept { return level_; }
 
  private:
-  [[gnu::noinline]] LoopLevel(const ir::Image& func, const VarOrRVar& loop, int stage)
-      : level_{ir::Level::Kind::loop, detail::name_of(func), stage, loop.variable()} {}
-
   ir::Level level_;
 };
 
@@ -70,7 +69,8 @@ class LoopDirectives {
   }
 
   const Self& fuse(Loop inner, Loop outer, Loop fused, Location where = Location::current()) const {
-    return add("fuse", where, ir::Fuse{inner.variable(), outer.variable(), fused.variable()});
+    record("fuse", where).fuse(inner, outer, fused);
+    return self();
   }
 
   const Self& tile(Loop x, Loop y, Loop xo, Loop yo, Loop xi, Loop yi, Size width, Size height, Tail tail = {},
@@ -84,13 +84,7 @@ class LoopDirectives {
   }
   const Self& tile(Loops old, Loops outer, Loops inner, const std::vector<Expr<int32_t>>& factors, Tail tail = {},
                    Location where = Location::current()) const {
-    const Recorder recorder = record("tile", where);
-    if (outer.size() != old.size() || inner.size() != old.size() || factors.size() != old.size()) {
-      recorder.refuse("the lists of loops and of factors must have one length");
-    }
-    std::vector<TileAxis> axes;
-    for (size_t i = 0; i < old.size(); ++i) axes.emplace_back(old[i], outer[i], inner[i], Amount(factors[i], where));
-    recorder.tile(axes, tail);
+    record("tile", where).tile(old, outer, inner, factors, tail);
     return self();
   }
   const Self& tile(Loops old, Loops inner, const std::vector<Expr<int32_t>>& factors, Tail tail = {},
@@ -101,10 +95,12 @@ class LoopDirectives {
   /// Innermost first.
   template <std::convertible_to<VarOrRVar>... More>
   const Self& reorder(const Located<VarOrRVar>& first, const More&... more) const {
-    return reorder(std::vector<VarOrRVar>{first.value, more...}, first.where);
+    record("reorder", first.where).reorder({{first.value, VarOrRVar(more)...}});
+    return self();
   }
   const Self& reorder(Loops loops, Location where = Location::current()) const {
-    return add("reorder", where, ir::Reorder{variables_of(loops)});
+    record("reorder", where).reorder(loops);
+    return self();
   }
 
   const Self& serial(Loop loop, Location where = Location::current()) const {
@@ -136,34 +132,39 @@ class LoopDirectives {
 
   template <std::convertible_to<VarOrRVar>... More>
   const Self& never_partition(const Located<VarOrRVar>& first, const More&... more) const {
-    return never_partition(std::vector<VarOrRVar>{first.value, more...}, first.where);
+    record("never_partition", first.where).never_partition({{first.value, VarOrRVar(more)...}});
+    return self();
   }
   const Self& never_partition(Loops loops, Location where = Location::current()) const {
-    return loops.empty() ? self() : add("never_partition", where, ir::NeverPartition{variables_of(loops)});
+    if (!loops.empty()) record("never_partition", where).never_partition(loops);
+    return self();
   }
   const Self& never_partition_all(Location where = Location::current()) const {
-    return add("never_partition_all", where, ir::NeverPartition{});
+    record("never_partition_all", where).never_partition({});
+    return self();
   }
 
-  const Self& atomic(Location where = Location::current()) const { return add("atomic", where, ir::Atomic{}); }
+  const Self& atomic(Location where = Location::current()) const {
+    record("atomic", where).atomic();
+    return self();
+  }
 
   /// Shares the loops from the outermost down to `loop` with another Stage, or with a Func's pure definition.
   template <HasLoops S>
   const Self& compute_with(const S& other, Loop loop, Location where = Location::current()) const {
-    const StageId id = other.stage_id();
-    return add("compute_with", where,
-               ir::ComputeWith{{ir::Level::Kind::loop, name_of(*id.image), id.stage, loop.variable()}});
+    record("compute_with", where).compute_with(loop_level(*other.stage_id().image, loop, other.stage_id().stage));
+    return self();
   }
   const Self& compute_with(const LoopLevel& level, Location where = Location::current()) const {
-    return add("compute_with", where, ir::ComputeWith{level.level()});
+    record("compute_with", where).compute_with(level.level());
+    return self();
   }
 
   /// In each iteration of `at`, fetches what will be read of `image` once `from` has grown by `offset`.
   template <NamedImage I>
   const Self& prefetch(const I& image, Loop at, Loop from, Size offset = 1,
                        Location where = Location::current()) const {
-    const Recorder recorder = record("prefetch", where);
-    recorder.add(ir::Prefetch{name_of(*image.image()), at.variable(), from.variable(), recorder.value(offset.node)});
+    record("prefetch", where).prefetch(*image.image(), at, from, offset);
     return self();
   }
   template <NamedImage I>
@@ -210,11 +211,6 @@ class LoopDirectives {
  protected:
   Recorder record(const char* name, const Location& where) const { return {self().stage_id(), name, where}; }
 
-  const Self& add(const char* name, const Location& where, ir::Directive::Action&& action) const {
-    record(name, where).add(std::move(action));
-    return self();
-  }
-
  private:
   friend Self;
   LoopDirectives() = default;
@@ -239,18 +235,25 @@ class Stage : public detail::LoopDirectives<Stage> {
  public:
   /// An update, or a Func's pure definition.
   template <detail::HasLoops S>
-  Stage(const S& other) : id_(other.stage_id()) {}
-  explicit Stage(detail::StageId id) : id_(std::move(id)) {}
+  Stage(const S& other) : Stage(other.stage_id()) {}
+  explicit Stage(const detail::StageId& id) : image_(id.image), stage_(id.stage), branch_(id.branch) {}
+
+  // A handle is never empty, so a move copies.
+  Stage(const Stage&) = default;
+  Stage& operator=(const Stage&) = default;
+  ~Stage() = default;
 
   /// A copy of the schedule so far, which runs where the condition holds. Earlier specializations are tried first.
   Stage specialize(const Expr<bool>& condition, ir::Location where = ir::Location::current()) const {
-    return Stage(record("specialize", where).specialize(condition.node()));
+    return Stage(detail::StageId{image_, stage_, record("specialize", where).specialize(condition)});
   }
 
-  const detail::StageId& stage_id() const noexcept { return id_; }
+  detail::StageId stage_id() const noexcept { return {image_, stage_, branch_}; }
 
  private:
-  detail::StageId id_;
+  std::shared_ptr<ir::Image> image_;
+  int stage_;
+  int branch_;
 };
 
 namespace detail {
@@ -259,32 +262,25 @@ namespace detail {
 template <class T, int N>
 class Update : public LoopDirectives<Update<T, N>> {
  public:
-  struct Kept {
-    VarOrRVar reduction;
-    Var pure;
-  };
-
-  explicit Update(StageId id) : id_(std::move(id)) {}
+  explicit Update(const StageId& id) : stage_(id) {}
 
   Update specialize(const Expr<bool>& condition, Location where = Location::current()) const {
-    return Update(this->record("specialize", where).specialize(condition.node()));
+    return Update(stage_.specialize(condition, where).stage_id());
   }
 
   /// Moves the reduction into a new Func, which keeps a result for each value of `reduction` in a new last dimension.
   auto rfactor(const VarOrRVar& reduction, const Var& pure, Location where = Location::current()) const {
-    return rfactor({Kept{reduction, pure}}, where);
+    return rfactor({KeptAxis{reduction, pure}}, where);
   }
   template <size_t Count>
-  auto rfactor(const Kept (&kept)[Count], Location where = Location::current()) const {
-    std::vector<ir::RFactor::Kept> pairs;
-    for (const Kept& pair : kept) pairs.push_back({pair.reduction.variable(), pair.pure.variable()});
-    return Func<T, N + int{Count}>(FromNode{}, this->record("rfactor", where).rfactor(std::move(pairs)));
+  auto rfactor(const KeptAxis (&kept)[Count], Location where = Location::current()) const {
+    return Func<T, N + int{Count}>(FromNode{}, this->record("rfactor", where).rfactor(kept));
   }
 
-  const StageId& stage_id() const noexcept { return id_; }
+  StageId stage_id() const noexcept { return stage_.stage_id(); }
 
  private:
-  StageId id_;
+  Stage stage_;
 };
 
 }  // namespace detail

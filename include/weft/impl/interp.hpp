@@ -1,6 +1,8 @@
-// Interp: the backend that says what an algorithm means. It ignores schedules, and shares no code with lowering.
+// A call under Interp: checks the arguments, computes every output, and only then writes.
 #pragma once
 
+#include <weft/impl/linkage.hpp>
+#include <weft/interp.hpp>
 #include <weft/interp/argument_checks.hpp>
 #include <weft/interp/machine.hpp>
 #include <weft/interp/regions.hpp>
@@ -73,11 +75,9 @@ class Interpreted final : public Executable {
 
 }  // namespace detail::interp
 
-/// Evaluates the algorithm point by point. Floats are always as under FloatMode::strict, and every access is checked.
-struct Interp {
-  static std::shared_ptr<const Executable> compile(const ir::Pipeline& pipeline, const Options& options) {
-    return std::make_shared<detail::interp::Interpreted>(detail::interp::Translator(pipeline, options).translate());
-  }
-};
+WEFT_DEFINITION std::shared_ptr<const Executable> Interp::compile(const ir::Pipeline& pipeline,
+                                                                  const Options& options) {
+  return std::make_shared<detail::interp::Interpreted>(detail::interp::Translator(pipeline, options).translate());
+}
 
 }  // namespace weft

@@ -1,0 +1,137 @@
+// Records operators, conversions and effects.
+#pragma once
+
+#include <weft/impl/linkage.hpp>
+#include <weft/ir/expansions.hpp>
+#include <weft/ir/format.hpp>
+#include <weft/lang/effects.hpp>
+#include <weft/lang/math.hpp>
+
+namespace weft::detail {
+
+inline const NodePtr& checked(const NodePtr& node, const Location& where) {
+  if (!node) ir::fail(Errc::bad_definition, where, "an Expr is used before it has been given a value");
+  return node;
+}
+
+WEFT_DEFINITION NodePtr coerce(const Term& term, Type to, const Location& where) {
+  if (term.staged != nullptr) return ir::convert(to, checked(*term.staged, where));
+  if (!ir::is_float(to) && to != term.type) {
+    const ir::scalar::Wide value = ir::scalar::to_wide(term.type, term.bits);
+    if (value < ir::scalar::lowest(to) || value > ir::scalar::highest(to)) {
+      ir::fail(Errc::bad_definition, where,
+               ir::format_value(term.type, term.bits) + " does not fit in " + std::string(ir::name_of(to)) +
+                   ", the type that it takes here: widen the other operand with cast, or cast the number to wrap it");
+    }
+  }
+  return ir::constant(to, ir::scalar::cast(to, term.type, term.bits), where);
+}
+
+/// A term in its own type.
+inline NodePtr node_of(const Term& term, const Location& where) { return coerce(term, term.type, where); }
+
+inline std::vector<NodePtr> coerce_all(Terms terms, Type to, const Location& where) {
+  std::vector<NodePtr> nodes;
+  for (const Term& term : terms) nodes.push_back(coerce(term, to, where));
+  return nodes;
+}
+
+inline Location place_of(Terms terms) {
+  std::vector<NodePtr> nodes;
+  for (const Term& term : terms) {
+    if (term.staged != nullptr && *term.staged) nodes.push_back(*term.staged);
+  }
+  return ir::place_of(nodes);
+}
+
+WEFT_DEFINITION NodePtr combine(Op op, Type result, Type as, std::initializer_list<Term> operands) {
+  const bool is_shift = op == Op::shift_left || op == Op::shift_right || op == Op::rounding_shift_right ||
+                        op == Op::rounding_mul_shift_right;
+  const Term* const keeps_type = op == Op::select ? operands.begin() : is_shift ? operands.end() - 1 : nullptr;
+  const Location where = place_of(operands);
+  std::vector<NodePtr> nodes;
+  for (const Term& operand : operands)
+    nodes.push_back(coerce(operand, &operand == keeps_type ? operand.type : as, where));
+  return ir::apply(op, result, std::move(nodes));
+}
+
+WEFT_DEFINITION NodePtr convert(Op op, Type to, const Term& value, const Location& where) {
+  const NodePtr node = node_of(value, where);
+  if (op == Op::cast) return ir::convert(to, node, where);
+  return op == Op::reinterpret ? ir::reinterpret(to, node) : ir::saturated(to, node);
+}
+
+WEFT_DEFINITION NodePtr mux(Type type, const Index& index, Terms values) {
+  return ir::mux(index.node(), coerce_all(values, type, index.where), index.where);
+}
+
+WEFT_DEFINITION NodePtr clamp(Type type, const Term& value, const Term& low, const Term& high) {
+  const std::array terms{value, low, high};
+  const std::vector<NodePtr> nodes = coerce_all(terms, type, place_of(terms));
+  return ir::clamped(nodes[0], nodes[1], nodes[2]);
+}
+
+WEFT_DEFINITION NodePtr lerp(Type type, const Term& a, const Term& b, Type weight_type, const Term& weight) {
+  const Location where = place_of({{a, b, weight}});
+  return ir::lerp(coerce(a, type, where), coerce(b, type, where), coerce(weight, weight_type, where));
+}
+
+WEFT_DEFINITION NodePtr widening_mul(Type result, Type mixed, const Term& a, const Term& b) {
+  const std::array terms{a, b};
+  const std::vector<NodePtr> nodes = coerce_all(terms, mixed != Type{} ? mixed : result, place_of(terms));
+  return ir::apply(Op::mul, ir::convert(result, nodes[0]), ir::convert(result, nodes[1]));
+}
+
+WEFT_DEFINITION NodePtr random_float(const Index& seed) { return ir::random_float(seed.node()); }
+
+/// Adds to the message of a `require` or a `print`, with a space between words.
+inline void add_words(ir::Node& node, std::initializer_list<Word> words) {
+  for (const Word& word : words) {
+    if (!node.message.empty()) node.message += ' ';
+    node.message += word.value.type == Type{} ? ir::escape_braces(word.text) : "{}";
+    if (word.value.type == Type{}) continue;
+    node.operands.push_back(coerce(word.value, ir::is_half(word.value.type) ? Type::f32 : word.value.type, node.where));
+  }
+}
+
+WEFT_DEFINITION NodePtr require(const Term& condition, const Term& value, std::initializer_list<Word> message,
+                                const Location& where) {
+  const auto node = ir::make_node(Op::require, value.type, {{node_of(condition, where), node_of(value, where)}}, where);
+  add_words(*node, message);
+  if (node->message.empty()) node->message = "a requirement does not hold";
+  return node;
+}
+
+WEFT_DEFINITION NodePtr print(const Term& value, std::initializer_list<Word> more) {
+  const Location where = place_of({&value, 1});
+  const auto node = ir::make_node(Op::print, value.type, {{node_of(value, where)}}, where);
+  Word first("");
+  first.value = value;
+  add_words(*node, {first});
+  add_words(*node, more);
+  return node;
+}
+
+WEFT_DEFINITION ForeignPtr declare_foreign(std::string_view symbol, void* address, Type result,
+                                           std::initializer_list<Type> parameters, Invoker invoke,
+                                           const Location& where) {
+  if (symbol.empty()) ir::fail(Errc::bad_definition, where, "an Extern needs the name of its symbol");
+  const auto function = std::make_shared<ir::ForeignFunction>();
+  function->symbol = symbol;
+  function->address = address;
+  function->result = result;
+  function->parameters = parameters;
+  function->where = where;
+  function->invoke = invoke;
+  return function;
+}
+
+WEFT_DEFINITION NodePtr call_foreign(const ForeignPtr& function, std::initializer_list<Term> arguments,
+                                     const Location& where) {
+  const auto node = ir::make_node(Op::call_extern, function->result, {}, where);
+  for (const Term& argument : arguments) node->operands.push_back(node_of(argument, where));
+  node->foreign = function;
+  return node;
+}
+
+}  // namespace weft::detail
