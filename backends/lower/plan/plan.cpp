@@ -1,0 +1,19 @@
+#include "lower/plan/indices.hpp"
+#include "lower/plan/steps.hpp"
+
+namespace weft::ir::loop {
+
+void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
+  plan.float_mode = options.float_mode;
+  Importer importer(plan, pipeline);
+  replay_schedules(importer);
+  inline_functions(plan);
+  analyze_indices(plan);
+  for (Function* function : plan.stored) {
+    for (Stage& stage : function->stages) check_loops(plan, stage, options);
+  }
+  fuse_stages(plan);
+  place_functions(plan);
+}
+
+}  // namespace weft::ir::loop
