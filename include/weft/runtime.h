@@ -50,7 +50,7 @@ typedef struct weft_buffer {
 } weft_buffer;
 
 static inline weft_buffer weft_wrap(const void* data, weft_type type, int32_t rank, weft_dim* dims) {
-  weft_buffer buffer = {(void*)data, dims, (int32_t)type, rank, NULL, 0};
+  weft_buffer buffer = {(void*)data, dims, (int32_t)type, rank, NULL, 0}; /* NOLINT(*-use-nullptr): C */
   return buffer;
 }
 

@@ -320,13 +320,13 @@ class Scheduler {
   }
 
   /// A Func that was scheduled earlier, does not read `func`, and is computed where `func` could be.
-  const Host* find_host(int func) {
+  std::optional<Host> find_host(int func) {
     const Path legal = image(func).is_output ? Path{} : common_path(uses_[func]);
     for (const Host& host : hosts_) {
       const bool fits = image(host.image).rank == image(func).rank && starts_with(legal, host.site.path);
-      if (fits && !depends_on(host.image, func)) return &host;
+      if (fits && !depends_on(host.image, func)) return host;
     }
-    return nullptr;
+    return std::nullopt;
   }
 
   /// Gives the pure stage the loops of the host's, and shares the outer ones.
@@ -341,17 +341,33 @@ class Scheduler {
     size_t shared = dice_.below(nest.loops.size());
     while (nest.loops[shared].name.empty()) ++shared;
     for (size_t i = 0; i < shared; ++i) nest.loops[i].image = nest.image;
-    writer_.add(Verb::compute_with, nest.image, 0, {nest.loops[shared].name}).other = host.image;
+    share(nest, shared, nest.loops[shared]);
+  }
+
+  void share(Nest& nest, size_t position, const Loop& loop) {
+    Step& step = writer_.add(Verb::compute_with, nest.image, nest.stage, {loop.name});
+    step.other = loop.image;
+    step.other_stage = loop.stage;
+    nest.loops[position] = loop;
+  }
+
+  /// The outermost loop of the host's update of the same number, if that is a serial loop over the same Var.
+  const Loop* loop_to_share(const Nest& nest, int host) {
+    const auto found = std::ranges::find_if(outer_update_loops_, [&](const Loop& loop) {
+      return loop.image == host && loop.stage == nest.stage && loop.kind == LoopKind::serial && !nest.loops.empty() &&
+             loop.name == nest.loops.back().name;
+    });
+    return found == outer_update_loops_.end() ? nullptr : &*found;
   }
 
   /// `func` has the definitions of `original`: it is that Func, or a clone of it.
   void schedule(int func, int original) {
     const Image algorithm = image(original);
     const bool has_vars = algorithm.kind != Kind::extern_stage;
-    const Host* const host = image(func).kind == Kind::func && dice_.percent(60) ? find_host(func) : nullptr;
+    const std::optional<Host> host =
+        image(func).kind == Kind::func && dice_.percent(60) ? find_host(func) : std::nullopt;
     Site site = choose_site(func, algorithm);
-    if (host != nullptr)
-      site = {false, host->site.path, std::max(site.evaluations, host->site.evaluations), host->site.copies};
+    if (host) site = {false, host->site.path, std::max(site.evaluations, host->site.evaluations), host->site.copies};
     is_bounded_ =
         has_vars && algorithm.rank > 0 && !site.is_inline && site.path.empty() && dice_.percent(10) && bound(func);
     if (!site.is_inline && !image(func).is_output) {
@@ -364,8 +380,10 @@ class Scheduler {
       const bool may_factor = definition.freedom == Freedom::associative || definition.freedom == Freedom::commutative;
       if (site.is_inline || !has_vars) {
         nest.loops.clear();
-      } else if (stage == 0 && host != nullptr) {
+      } else if (stage == 0 && host) {
         join(nest, *host);
+      } else if (const Loop* const shared = host ? loop_to_share(nest, host->image) : nullptr) {
+        share(nest, nest.loops.size() - 1, *shared);
       } else if (definition.domain >= 0 && (may_factor ? dice_.percent(35) : takes_liberty_on(definition))) {
         rfactor(original, definition, site, nest);
         continue;
@@ -386,10 +404,10 @@ class Scheduler {
     writer_.reshape(nest);
     finish_loops(nest);
     const std::vector<Step> steps(case_.steps.begin() + first, case_.steps.end());
-    if (nest.stage == 0 && !nest.loops.empty() && image(nest.image).kind == Kind::func &&
-        std::ranges::count(steps, Verb::specialize, &Step::verb) == 0) {
-      hosts_.push_back({nest.image, site, nest, steps});
-    }
+    const bool is_specialized = std::ranges::count(steps, Verb::specialize, &Step::verb) > 0;
+    if (nest.loops.empty() || image(nest.image).kind != Kind::func || is_specialized) return;
+    nest.stage == 0 ? hosts_.push_back({nest.image, site, nest, steps})
+                    : outer_update_loops_.push_back(nest.loops.back());
   }
 
   /// An output must then have just that range. Another Func may be computed over more than is needed.
@@ -443,6 +461,7 @@ class Scheduler {
   std::map<int, std::vector<Use>> uses_;
   std::map<int, std::vector<std::string>> renamed_;  // the dimensions of each intermediate of rfactor
   std::vector<Host> hosts_;
+  std::vector<Loop> outer_update_loops_;
   bool is_bounded_ = false;  // of the Func being scheduled
 };
 
