@@ -10,17 +10,17 @@
 // closures, which use values from outside (scalars, pointers and memrefs, and constants of any type). Passing on the
 // failure of a parallel loop, a spawn or an await is the backend's job. The calls in markers.hpp stand for the rest.
 //
-// Values.  `arith`, `math` (absf, absi, ceil, floor, trunc, roundeven, sqrt, fma, ctpop), `affine.apply`, `affine.min`
-// and `affine.max`, and one-dimensional `vector` operations (broadcast, extract, insert, from_elements, shuffle,
-// bitcast, reduction). From the `llvm` dialect: calls, intrinsics, globals, and operations on pointers. `index` has 64
-// bits. Float operations carry their own fast-math flags. No f16 or bf16 type appears, so no compiler helper is needed.
+// Values.  `arith`, `math` (absf, absi, ceil, floor, trunc, roundeven, sqrt, fma, ctpop), and one-dimensional `vector`
+// operations (broadcast, extract, from_elements, shuffle, reduction). From the `llvm` dialect: calls, intrinsics,
+// globals, and operations on pointers. `index` has 64 bits. Float operations carry their own fast-math flags. f16
+// appears only in conversions that the machine has, and bf16 never, so no compiler helper is needed.
 //
 // Memory.  A memref is only an address. Its type is `memref<?xT, "name">`, and it is made by a
 // `builtin.unrealized_conversion_cast` from an `!llvm.ptr`, so converting every memref type to `!llvm.ptr` removes the
-// casts. It is used only by `affine.load`, `affine.store`, `affine.vector_load`, `affine.vector_store`, `memref.load`,
-// `memref.store`, `vector.load` and `vector.store`. The index may be negative and the address may lie outside the
-// storage, so their sum is neither `inbounds` nor `nuw`; an access is aligned only to its element. The memory space
-// names the storage: accesses in different spaces never alias. Every other access is an `llvm` operation on a pointer.
+// casts. It is used only by `affine.load`, `affine.store`, `affine.vector_load` and `affine.vector_store`. The index
+// may be negative and the address may lie outside the storage, so their sum is neither `inbounds` nor `nuw`; an access
+// is aligned only to its element. The memory space names the storage: accesses in different spaces never alias. Every
+// other access is an `llvm` operation on a pointer.
 //
 // The stack.  An `llvm.alloca` has a constant size, and stands directly in the kernel, in a parallel body or in a
 // task. The backend moves it to the entry block of the function that it ends up in.

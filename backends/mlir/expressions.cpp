@@ -123,8 +123,20 @@ Value Expressions::derive(const Expr& e) {
   }
   if (e->op == Op::rounding_mul_shift_right) return rounding_multiply_shift(e);
   if (const Value products = paired_products(e)) return products;
+  if (const Value converted = half_conversion(e)) return converted;
   if (const Expr expanded = expand(e, facts_)) return emit(expanded);
   return is_library_function(e->op) ? math_function(e) : primitive(e);
+}
+
+/// Between f16 and f32, where the machine has instructions for it. Else null.
+Value Expressions::half_conversion(const Expr& e) {
+  if (e->op != Op::cast || !machine_.converts_f16()) return {};
+  const bool widens = e[0]->type == Type::f16 && e->type == Type::f32;
+  if (!widens && (e[0]->type != Type::f32 || e->type != Type::f16)) return {};
+  const Value a = emit(e[0]);
+  const mlir::Type half = builder_.half_type(Builder::lanes(a));
+  const Value held = builder_.convert(widens ? Convert::bitcast : Convert::fptrunc, a, half);
+  return builder_.convert(widens ? Convert::fpext : Convert::bitcast, held, builder_.type(e->type, Builder::lanes(a)));
 }
 
 Value Expressions::math_function(const Expr& e) {

@@ -34,6 +34,7 @@ class Expressions {
  private:
   Value emit(const Expr& e);
   Value derive(const Expr& e);
+  Value half_conversion(const Expr& e);
   Value math_function(const Expr& e);
   Value primitive(const Expr& e);
   Value conversion(const Expr& e, Value a);

@@ -20,6 +20,7 @@ struct Machine {
   /// Whether masked loads and stores of every width cost about as much as plain ones.
   bool has_masks() const { return isa == Isa::avx512; }
   bool has_fma() const { return isa != Isa::sse42; }
+  bool converts_f16() const { return isa != Isa::sse42; }
   bool is_x86() const { return isa != Isa::neon; }
 };
 

@@ -144,15 +144,12 @@ Expr f64_to_odd_f32(const Expr& value) {
 Expr expand_cast(const Expr& e) {
   const Expr& a = e[0];
   if (a->type == e->type) return a;
-  if (a->type == Type::f16) return cast(e->type, f16_to_f32(a));
-  if (a->type == Type::bf16) {
-    return cast(e->type, reinterpret(Type::f32, cast(Type::u32, reinterpret(Type::u16, a)) << 16));
-  }
-  if (is_half(e->type)) {
-    const bool exact = a->type == Type::f32 || size_of(a->type) <= 2;
-    const Expr single = exact ? cast(Type::f32, a) : f64_to_odd_f32(cast(Type::f64, a));
-    return e->type == Type::f16 ? f32_to_f16(single) : f32_to_bf16(single);
-  }
+  if (is_half(a->type) && e->type == Type::f64) return cast(e->type, cast(Type::f32, a));
+  if (is_half(e->type) && a->type == Type::f64) return cast(e->type, f64_to_odd_f32(a));
+  if (a->type == Type::f16) return f16_to_f32(a);
+  if (e->type == Type::f16) return f32_to_f16(a);
+  if (a->type == Type::bf16) return reinterpret(Type::f32, cast(Type::u32, reinterpret(Type::u16, a)) << 16);
+  if (e->type == Type::bf16) return f32_to_bf16(a);
   if (e->type == Type::boolean) return ne(a, zero(a->type));
   // Vector units convert between floats and 32-bit integers only.
   if (is_float(a->type) && bits_of(e->type) < 32) return cast(e->type, cast(Type::i32, a));
@@ -172,22 +169,13 @@ Expr saturate_float(Type type, const Expr& a) {
 }
 
 Expr expand_saturating_cast(const Expr& e) {
-  const Expr a = is_half(e[0]->type) ? cast(Type::f32, e[0]) : e[0];
-  if (is_float(e->type)) return cast(e->type, a);
+  const Expr& a = e[0];
   if (is_float(a->type)) return saturate_float(e->type, a);
   const Interval limits = range_of(e->type);
   Expr clamped = a;
   if (range_of(a->type).low < limits.low) clamped = max(clamped, integer(a->type, static_cast<int64_t>(limits.low)));
   if (range_of(a->type).high > limits.high) clamped = min(clamped, integer(a->type, static_cast<int64_t>(limits.high)));
   return cast(e->type, clamped);
-}
-
-/// Arithmetic on a storage-only float is done in f32.
-Expr through_f32(const Expr& e) {
-  std::vector<Expr> operands;
-  operands.reserve(e->operands.size());
-  for (const Expr& operand : e->operands) operands.push_back(cast(Type::f32, operand));
-  return cast(e->type, make(e->op, is_half(e->type) ? Type::f32 : e->type, std::move(operands)));
 }
 
 Expr expand_float(const Expr& e) {
@@ -232,7 +220,6 @@ Expr expand(const Expr& e, Facts& facts) {
     case Op::select: return {};
     default: break;
   }
-  if (is_half(e[0]->type)) return through_f32(e);
   return is_float(e[0]->type) ? expand_float(e) : expand_integer(e, facts);
 }
 

@@ -12,6 +12,9 @@ using namespace loop;
 
 constexpr uint32_t max_inlined_depth = 1000;  // a chain of lets must not grow past the limit on an expression's depth
 
+constexpr int max_lanes = 128;  // LLVM takes seconds over much wider vectors, and no register file holds them
+constexpr int lanes_of_piece = 64;
+
 bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
 
 bool needs_one_lane(const Stmt& stmt) {
@@ -240,11 +243,30 @@ class Preparer {
     return result;
   }
 
+  /// A loop over narrower vectors.
+  For in_pieces(const For& loop, const Expr& begin, const Expr& extent, const Location& where) {
+    const Expr piece = fresh_variable("piece");
+    const Expr first = begin + piece * lanes_of_piece;
+    const Expr last = first + lanes_of_piece;
+    const bool all_whole = facts_.constant(extent % lanes_of_piece) == 0;
+    For narrow{loop.variable, first,     all_whole ? last : min(last, begin + extent),
+               loop.kind,     loop.body, lanes_of_piece};
+    return {piece,
+            index(0),
+            (extent + (lanes_of_piece - 1)) / lanes_of_piece,
+            LoopKind::serial,
+            {{std::move(narrow), where}}};
+  }
+
   bool add_vectorized(const For& loop, const Expr& begin, const Expr& end, const Expr& extent, const Location& where,
                       Block& out) {
     const Interval extents = facts_.range(extent);
     const auto lanes = static_cast<int>(std::clamp<Wide>(extents.high, 0, loop.max_extent));
     if (lanes < 2 || any_stmt(loop.body, needs_one_lane)) return false;
+    if (lanes > max_lanes) {
+      add(in_pieces(loop, begin, extent, where), where, out);
+      return true;
+    }
 
     lanes_ = lanes;
     refused_ = false;

@@ -128,6 +128,7 @@ class Builder {
   // Types. One lane is a scalar. An index or a pointer of the loop IR is an i64, and f16 and bf16 are i16.
   mlir::Type type(Type type, int lanes = 1) const;
   mlir::Type integer_type(int bits, int lanes = 1) const;
+  mlir::Type half_type(int lanes) const;
   mlir::Type pointer_type() const;
   static mlir::Type with_lanes(mlir::Type type, int lanes);
   static int lanes(Value value);

@@ -386,10 +386,11 @@ void Builder::write(Value value, Value pointer) {
 }
 
 Value Builder::stack(int64_t bytes) {
-  const Value size = index(bytes);
+  const Value one = index(1);  // LLVM promotes only an allocation of one array to registers
   mlir::OpBuilder builder = at(scopes_.back().function);
   const unsigned alignment = bytes >= 4 * vector_alignment ? vector_alignment : 8;
-  return llvm_ir::AllocaOp::create(builder, location(), pointer_type(), type(Type::u8), size, alignment);
+  return llvm_ir::AllocaOp::create(builder, location(), pointer_type(),
+                                   llvm_ir::LLVMArrayType::get(type(Type::u8), bytes), one, alignment);
 }
 
 Value Builder::temporary(uint64_t bytes) {

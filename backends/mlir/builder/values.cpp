@@ -102,6 +102,8 @@ mlir::Type Builder::integer_type(int bits, int lanes) const {
   return with_lanes(mlir::IntegerType::get(&context_, bits), lanes);
 }
 
+mlir::Type Builder::half_type(int lanes) const { return with_lanes(mlir::Float16Type::get(&context_), lanes); }
+
 mlir::Type Builder::pointer_type() const { return llvm_ir::LLVMPointerType::get(&context_); }
 
 mlir::Type Builder::with_lanes(mlir::Type type, int lanes) {

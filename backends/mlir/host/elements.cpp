@@ -22,8 +22,6 @@ Expr identity_of(Op op, Type type) {
   }
 }
 
-bool is_storage_only(Type type) { return type == Type::f16 || type == Type::bf16; }
-
 }  // namespace
 
 void Elements::plan(std::span<const loop::Stmt> statements) {
@@ -97,7 +95,7 @@ Value Elements::reduced(const loop::Accumulate& update, Value value, int lanes) 
   Builder& builder = kernel_.builder;
   const Type type = update.storage->type;
   const std::optional<Binary> instruction = binary_instruction(update.op, type);
-  if (!instruction || is_storage_only(type)) return {};
+  if (!instruction) return {};
   if (kernel_.mask) value = builder.select(kernel_.mask, value, kernel_.values(identity_of(update.op, type), lanes));
   return builder.reduce(*instruction, value);
 }
