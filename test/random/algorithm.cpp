@@ -34,6 +34,7 @@ class Author {
     if (dice_.percent(6)) add_lookup();
     for (int funcs = dice_.pick({0, 1, 1, 2, 2, 2, 3, 3, 4, 5}); funcs > 0; --funcs) {
       add_func(false);
+      if (dice_.percent(10)) add_twin();
       if (dice_.percent(6)) add_boundary(last());
       if (dice_.percent(5)) add_extern_stage(last());
       if (dice_.percent(8) && image(last()).kind == Kind::func) make_output(last());
@@ -316,6 +317,21 @@ class Author {
     }
     readable_.push_back(last());
     unread_.push_back(last());
+  }
+
+  /// Copies the last Func with other first values. The two share their domains, and are fit for compute_with.
+  void add_twin() {
+    Image twin = image(last());
+    const std::function<void(std::vector<Term>&)> redirect = [&](std::vector<Term>& terms) {
+      for (Term& term : terms) {
+        if (term.kind == Term::Kind::read && term.ref == last()) ++term.ref;
+        redirect(term.operands);
+      }
+    };
+    for (Definition& definition : twin.definitions) redirect(definition.values);
+    terms_.coordinates = vars(twin.rank);
+    for (Term& value : twin.definitions[0].values) value = terms_.blend({value, numeral(5)}, value.type);
+    add(twin);
   }
 
   /// Starts an update whose index in dimension `replaced`, if there is one, the caller will set.

@@ -14,6 +14,14 @@ using Kind = Image::Kind;
 
 Expr<int32_t> as_expr(const NodePtr& node) { return detail::wrap<int32_t>(node); }
 
+/// The arguments of a directive.
+struct Operands {
+  std::vector<VarOrRVar> loops;
+  std::vector<Var> vars;  // the loops again, for the directives that take only Vars
+  std::vector<Expr<int32_t>> numbers;
+  LoopLevel level = LoopLevel::root();
+};
+
 class Builder {
  public:
   explicit Builder(const Case& c) : case_(c), usage_(c), images_(c.images.size()) {
@@ -116,15 +124,11 @@ class Builder {
     constexpr std::array edges{Edge::repeat, Edge::repeat, Edge::tile, Edge::mirror, Edge::mirror_interior};
     const ir::ImagePtr source = images_[image.source];
     std::vector<weft::Range> bounds;
-    for (int d = 0; d < image.rank; ++d) {
-      const auto field = [&](Op op) { return as_expr(ir::buffer_field(op, source, d, {})); };
-      bounds.push_back(image.box.empty() ? weft::Range(field(Op::buffer_min), field(Op::buffer_extent))
-                                         : weft::Range(image.box[d].min, image.box[d].extent));
-    }
+    for (const Span& span : image.box) bounds.emplace_back(span.min, span.extent);
     std::vector<NodePtr> exterior;
     if (image.boundary == Boundary::constant_exterior) exterior.push_back(ir::number(image.types[0], 9));
-    return detail::extend(name_of(image.boundary), source, bounds, edges[static_cast<size_t>(image.boundary)], exterior,
-                          {});
+    return detail::extend(name_of(image.boundary), source, bounds.empty() ? nullptr : &bounds,
+                          edges[static_cast<size_t>(image.boundary)], exterior, {});
   }
 
   static void fill(ir::Image& table, const std::vector<Span>& box) {
@@ -172,77 +176,69 @@ class Builder {
     return loops_.try_emplace(name, is_rvar(name) ? VarOrRVar(RVar(name)) : VarOrRVar(Var(name))).first->second;
   }
 
+  /// Directives do not depend on a Func's type or rank, so one kind of handle serves for all.
+  Func<int32_t, 1> handle(int image) const { return {detail::FromNode{}, images_[image]}; }
+
   void record(const Step& step) {
-    std::vector<VarOrRVar> loops;
-    for (const std::string& name : step.loops)
-      loops.push_back(loop(names_a_level(step.verb) ? step.other : step.image, name));
-    const detail::StageId target = step.in_branch ? branch_ : detail::StageId{images_[step.image], step.stage};
-    const detail::Recorder recorder(target, name_of(step.verb), {});
-    if (step.verb < Verb::compute_root) {
-      record_on_stage(recorder, step, loops);
-    } else if (step.verb < Verb::in) {
-      recorder.add(action_on_func(step, loops));
-    } else {
-      std::vector<ir::FuncName> readers;
-      if (step.other >= 0) readers.push_back(detail::name_of(*images_[step.other]));
-      images_[step.made] = recorder.wrap(readers, step.verb == Verb::clone_in);
+    Operands given;
+    for (const std::string& name : step.loops) {
+      given.loops.push_back(loop(names_a_level(step.verb) ? step.other : step.image, name));
+      given.vars.emplace_back(detail::FromNode{}, ir::read(given.loops.back().variable()));
     }
+    for (const Term& number : step.numbers) given.numbers.push_back(as_expr(node(number)));
+    if (names_a_level(step.verb)) given.level = LoopLevel(handle(step.other), given.loops[0], step.other_stage);
+    const detail::Recorder recorder({images_[step.image], step.stage, step.in_branch ? branch_ : 0}, name_of(step.verb),
+                                    {});
+    step.verb < Verb::compute_root ? record_on_stage(recorder, step, given) : record_on_func(recorder, step, given);
   }
 
-  ir::Level level(const Step& step, const std::vector<VarOrRVar>& loops) {
-    if (loops.empty()) return LoopLevel::root().level();
-    return {ir::Level::Kind::loop, detail::name_of(*images_[step.other]), step.other_stage, loops[0].variable()};
-  }
-
-  void record_on_stage(const detail::Recorder& recorder, const Step& step, const std::vector<VarOrRVar>& loops) {
-    const std::vector<NodePtr> numbers = nodes(step.numbers);
-    const std::vector<ir::VariablePtr> variables = detail::variables_of(loops);
+  void record_on_stage(const detail::Recorder& recorder, const Step& step, const Operands& given) {
+    const std::span loops(given.loops);
     const auto mark = [&](ir::LoopKind kind) {
-      numbers.empty() ? recorder.mark({loops[0]}, kind)
-                      : recorder.split_and_mark(loops[0], as_expr(numbers[0]), step.tail, kind);
+      given.numbers.empty() ? recorder.mark(loops, kind)
+                            : recorder.split_and_mark(loops[0], given.numbers[0], step.tail, kind);
     };
     switch (step.verb) {
-      case Verb::split: return recorder.split({loops[0], loops[1], loops[2], as_expr(numbers[0])}, step.tail);
+      case Verb::split: return recorder.split({loops[0], loops[1], loops[2], given.numbers[0]}, step.tail);
       case Verb::tile:
-        return recorder.tile({{detail::TileAxis{loops[0], loops[2], loops[4], as_expr(numbers[0])},
-                               detail::TileAxis{loops[1], loops[3], loops[5], as_expr(numbers[1])}}},
-                             step.tail);
-      case Verb::fuse: return recorder.add(ir::Fuse{variables[0], variables[1], variables[2]});
-      case Verb::reorder: return recorder.add(ir::Reorder{variables});
+        return recorder.tile(loops.first(2), loops.subspan(2, 2), loops.last(2), given.numbers, step.tail);
+      case Verb::fuse: return recorder.fuse(loops[0], loops[1], loops[2]);
+      case Verb::reorder: return recorder.reorder(loops);
       case Verb::vectorize: return mark(ir::LoopKind::vectorized);
       case Verb::unroll: return mark(ir::LoopKind::unrolled);
       case Verb::parallel: return mark(ir::LoopKind::parallel);
-      case Verb::never_partition: return recorder.add(ir::NeverPartition{variables});
-      case Verb::atomic: return recorder.add(ir::Atomic{});
-      case Verb::specialize: branch_ = recorder.specialize(numbers[0]); return;
-      case Verb::compute_with: return recorder.add(ir::ComputeWith{level(step, loops)});
-      case Verb::prefetch:
-        return recorder.add(
-            ir::Prefetch{detail::name_of(*images_[step.other]), variables[0], variables[1], numbers[0]});
+      case Verb::never_partition: return recorder.never_partition(loops);
+      case Verb::atomic: return recorder.atomic();
+      case Verb::specialize: branch_ = recorder.specialize(detail::wrap<bool>(given.numbers[0].node())); return;
+      case Verb::compute_with: return recorder.compute_with(given.level.level());
+      case Verb::prefetch: return recorder.prefetch(*images_[step.other], loops[0], loops[1], given.numbers[0]);
       default: break;
     }
-    std::vector<ir::RFactor::Kept> kept;
-    for (size_t i = 0; i < variables.size(); i += 2) kept.push_back({variables[i], variables[i + 1]});
+    std::vector<detail::KeptAxis> kept;
+    for (size_t i = 0; i < loops.size(); i += 2) kept.push_back({loops[i], given.vars[i + 1]});
     images_[step.made] = recorder.rfactor(kept);
   }
 
-  ir::Directive::Action action_on_func(const Step& step, const std::vector<VarOrRVar>& loops) {
-    const std::vector<NodePtr> numbers = nodes(step.numbers);
+  void record_on_func(const detail::Recorder& recorder, const Step& step, const Operands& given) {
     switch (step.verb) {
       case Verb::compute_root:
-      case Verb::compute_at: return ir::ComputeAt{level(step, loops)};
+      case Verb::compute_at: return recorder.compute_at(given.level.level());
       case Verb::store_root:
-      case Verb::store_at: return ir::StoreAt{level(step, loops)};
+      case Verb::store_at: return recorder.store_at(given.level.level());
       case Verb::hoist_storage_root:
-      case Verb::hoist_storage: return ir::HoistStorage{level(step, loops)};
-      case Verb::store_in: return ir::StoreIn{step.memory};
-      case Verb::fold_storage: return ir::FoldStorage{loops[0].variable(), numbers[0]};
-      case Verb::reorder_storage: return ir::ReorderStorage{detail::variables_of(loops)};
-      case Verb::align_storage: return ir::AlignStorage{loops[0].variable(), numbers[0]};
-      case Verb::bound: return ir::Bound{loops[0].variable(), numbers[0], numbers[1]};
-      case Verb::ring_buffer: return ir::RingBuffer{numbers[0]};
-      default: return ir::Async{};
+      case Verb::hoist_storage: return recorder.hoist_storage(given.level.level());
+      case Verb::store_in: return recorder.store_in(step.memory);
+      case Verb::fold_storage: return recorder.fold_storage(given.vars[0], given.numbers[0]);
+      case Verb::reorder_storage: return recorder.reorder_storage(given.vars);
+      case Verb::align_storage: return recorder.align_storage(given.vars[0], given.numbers[0]);
+      case Verb::bound: return recorder.bound(given.vars[0], given.numbers[0], given.numbers[1]);
+      case Verb::async: return recorder.async();
+      case Verb::ring_buffer: return recorder.ring_buffer(given.numbers[0]);
+      default: break;
     }
+    images_[step.made] =
+        step.other < 0 ? recorder.wrap_for_all()
+                       : recorder.wrap(std::array{detail::Reader(handle(step.other))}, step.verb == Verb::clone_in);
   }
 
   const Case& case_;
@@ -252,7 +248,7 @@ class Builder {
   std::vector<ir::VariablePtr> parameters_;
   std::map<int, RDom> domains_;
   std::map<std::string, VarOrRVar> loops_;
-  detail::StageId branch_;  // of the last `specialize`
+  int branch_ = 0;  // of the last `specialize`
 };
 
 }  // namespace
