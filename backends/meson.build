@@ -3,7 +3,7 @@ backends_include = include_directories('.')
 subdir('lower')
 subdir('script')
 subdir('mlir')
-if not is_variable('mlir_lib')
+if not has_mlir
   subdir_done()
 endif
 subdir('cpu')
@@ -49,7 +49,6 @@ compiler_lib = shared_library(
     '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
   ],
   link_depends: 'exports.map',
-  override_options: ['b_lundef=false'],
   install_rpath: '$ORIGIN',
   soversion: 0,
   install: true,

@@ -14,3 +14,7 @@ subdir('runtime')
 subdir('random')
 subdir('math')
 subdir('mlir')
+if has_mlir
+  subdir('cpu')
+  subdir('aot')
+endif

@@ -1,0 +1,3 @@
+if has_mlir
+  subdir('overheads')
+endif

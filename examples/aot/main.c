@@ -1,0 +1,24 @@
+/* Plain C that calls a generated pipeline. It needs only weft-runtime. */
+#include "brighten.h"
+
+#include <stdio.h>
+
+enum { width = 100, height = 2 };
+
+int main(void) {
+  uint8_t pixels[height][width];
+  uint8_t result[height][width];
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) pixels[y][x] = (uint8_t)(x + y);
+  }
+
+  weft_dim dims[] = {{0, width, 1}, {0, height, width}}; /* min, extent, stride */
+  weft_buffer src = weft_wrap(pixels, WEFT_U8, 2, dims);
+  weft_buffer out = weft_wrap(result, WEFT_U8, 2, dims);
+  if (brighten(NULL, &src, 5, &out) != WEFT_OK) {
+    fprintf(stderr, "%s\n", weft_last_error());
+    return 1;
+  }
+  printf("%d became %d\n", pixels[1][63], result[1][63]);
+  return 0;
+}

@@ -1,0 +1,15 @@
+test(
+  'cpu',
+  executable(
+    'cpu_test',
+    'cache_test.cpp',
+    'jit_test.cpp',
+    dependencies: [test_dep, cpu_dep],
+    export_dynamic: true,  # for an Extern that has only a name
+  ),
+  timeout: 120,
+)
+test(
+  'cpu guards',
+  executable('guards_test', 'guards_test.cpp', dependencies: [test_dep, compiler_internals_dep]),
+)
