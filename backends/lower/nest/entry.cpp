@@ -17,6 +17,12 @@ class OverflowCheck {
     add_limit(Linear(plan_.simplify(interval.hi - INT32_MAX)), when, culprit);
   }
 
+  /// A region's extent must fit too, like a Buffer's.
+  void add_region(const Interval& interval, const Expr& when, const Function& culprit) {
+    add(interval, when, culprit);
+    if (interval.is_bounded()) add_limit(Linear(plan_.simplify(interval.extent() - INT32_MAX)), when, culprit);
+  }
+
   /// Later regions are computed from these in 64 bits, so these must be tested before they can have grown past that.
   void write_if_growing() {
     if (std::exchange(largest_, 0) > 0x1p44L) write(true);
@@ -174,7 +180,7 @@ void write_region_checks(Writer& writer, Regions& root) {
                      {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1},
                      place_of(dimension.bounded_by->where) + "bound: " + escaped(function.name) + " is bounded to");
       }
-      if (!function.is_output) overflows.add(region.storage().intervals[d], region.storage().when, function);
+      if (!function.is_output) overflows.add_region(region.storage().intervals[d], region.storage().when, function);
     }
     for (size_t s = 0; s < function.stages.size(); ++s)
       add_stage_overflows(plan, function.stages[s], region.stages[s], overflows);
