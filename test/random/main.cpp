@@ -141,16 +141,19 @@ std::string reason_of(const Outcome& outcome) {
 
 void shrink_and_print(const Case& failing, Outcome outcome, const Settings& settings) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2 * settings.timeout);
-  const Case small = shrink(failing, [&](const Case& candidate) {
+  const auto fails_alike = [&](const Case& candidate, Mode mode) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    const Outcome now =
-        run_isolated(1, settings.timeout, [&](size_t) { return check_case(candidate, settings.mode); })[0];
+    const Outcome now = run_isolated(1, settings.timeout, [&](size_t) { return check_case(candidate, mode); })[0];
     const bool is_same =
         now.kind == outcome.kind && (now.kind != Outcome::Kind::bad_error || reason_of(now) == reason_of(outcome));
     if (is_same) outcome = now;
     return is_same;
-  });
-  std::printf("\n/* %s */\n%s\n", describe(outcome).c_str(), print(small, settings.mode).c_str());
+  };
+  // A fault in lowering shows without a compile too, and shrinks several times as fast that way.
+  const bool is_compiled = settings.mode == Mode::cpu || settings.mode == Mode::async;
+  const Mode mode = is_compiled && fails_alike(failing, Mode::evaluator) ? Mode::evaluator : settings.mode;
+  const Case small = shrink(failing, [&](const Case& candidate) { return fails_alike(candidate, mode); });
+  std::printf("\n/* %s */\n%s\n", describe(outcome).c_str(), print(small, mode).c_str());
 }
 
 class Tally {
@@ -216,7 +219,7 @@ bool run(const Settings& settings) {
         shrink_and_print(cases[i], outcomes[i], settings);
     }
   }
-  tally.report();
+  if (settings.count > 1) tally.report();
   return tally.faults() == 0 && tally.is_convincing();
 }
 
