@@ -54,6 +54,25 @@ void collect_operands(Op op, const Linear& form, std::vector<Linear>& operands) 
   for (const Expr& operand : inner->operands) collect_operands(op, form.without(inner).plus(Linear(operand)), operands);
 }
 
+/// Whether a <= b because they are the same rising function of terms that are a constant apart, as the clamped indices
+/// of a stencil are. That is common, and costly for the prover.
+bool is_plainly_at_most(const Linear& a, const Linear& b, int depth) {
+  const Linear lead = a.minus(b);
+  if (lead.is_constant() || lead.constant() > 0 || lead.terms().size() != 2 || depth == 0) {
+    return lead.is_constant() && lead.constant() <= 0;
+  }
+  const bool first_is_a = lead.terms()[0].coefficient > 0;
+  const Term& low = lead.terms()[first_is_a ? 0 : 1];
+  const Term& high = lead.terms()[first_is_a ? 1 : 0];
+  const Op op = low.atom->op;
+  if (low.coefficient != -high.coefficient || op != high.atom->op) return false;
+  const auto rises = [&](size_t i, size_t j) {
+    return is_plainly_at_most(Linear(low.atom[i]), Linear(high.atom[j]), depth - 1);
+  };
+  if (op == Op::div) return constant_divisor(low.atom) && low.atom[1] == high.atom[1] && rises(0, 0);
+  return (op == Op::min || op == Op::max) && ((rises(0, 0) && rises(1, 1)) || (rises(0, 1) && rises(1, 0)));
+}
+
 }  // namespace
 
 bool is_simple_sum(const Expr& e) {
@@ -170,8 +189,12 @@ Expr Simplifier::rewrite_extreme(const Expr& e) {
   for (const Expr& operand : e->operands) collect_operands(e->op, Linear(operand), candidates);
   if (e->has_effects || std::ranges::any_of(candidates, &Linear::overflowed)) return e;
   const auto beats = [&](const Linear& a, const Linear& b) {
-    const Linear lead = e->op == Op::min ? a.minus(b) : b.minus(a);
-    return (lead.is_constant() || candidates.size() <= most_operands_compared) && facts_.proves_at_most_zero(lead);
+    const Linear& low = e->op == Op::min ? a : b;
+    const Linear& high = e->op == Op::min ? b : a;
+    constexpr int depth = 3;
+    if (is_plainly_at_most(low, high, depth)) return true;
+    if (is_plainly_at_most(high, low, depth) || candidates.size() > most_operands_compared) return false;
+    return facts_.proves_at_most_zero(low.minus(high));
   };
   std::vector<Linear> kept;
   for (const Linear& candidate : candidates) {

@@ -40,12 +40,15 @@ struct SteadyRange {
 };
 
 /// Makes an edge copy small. Its loops may be short, so unrolling them would need a guard for each copy.
-void roll(Block& block, bool is_for_small_sizes) {
+/// A copy that only small sizes reach is made scalar too, unless it holds long loops.
+void roll(Block& block, bool is_for_small_sizes, bool is_heavy) {
   for_each_stmt(block, [&](Stmt& stmt) {
     auto* loop = stmt.as<For>();
     if (loop == nullptr || loop->max_extent == 0) return;
-    const bool is_ragged = loop->kind == LoopKind::unrolled && !Linear(loop->end - loop->begin).is_constant();
-    if (!is_for_small_sizes && !is_ragged) return;
+    const bool is_ragged = !Linear(loop->end - loop->begin).is_constant();
+    const bool is_rolled = loop->kind == LoopKind::unrolled ? is_ragged || is_for_small_sizes
+                                                            : is_ragged && is_for_small_sizes && !is_heavy;
+    if (!is_rolled) return;
     loop->kind = LoopKind::serial;
     loop->max_extent = 0;
   });
@@ -102,7 +105,7 @@ class Partitioner {
     const Facts::Scope scope(facts_);
     for (const Stmt& stmt : block) {
       const auto* loop = stmt.as<For>();
-      if (loop != nullptr && loop->max_extent == 0 && !is_short_reduction(facts_, *loop)) {
+      if (loop != nullptr && loop->max_extent == 0 && !is_short_loop(facts_, *loop)) {
         contents.has_long_loop = true;
         continue;
       }
@@ -130,8 +133,7 @@ class Partitioner {
     per_iteration_.insert(loop.variable);
     const bool is_candidate = (loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel) &&
                               loop.may_partition && !loop.begin->reads_mutable && !loop.end->reads_mutable &&
-                              !loop.begin->has_effects && !loop.end->has_effects && !issues_tasks(stmt) &&
-                              !(loop_depth_ > 0 && is_short_reduction(facts_, loop));
+                              !loop.begin->has_effects && !loop.end->has_effects && !issues_tasks(stmt);
     Contents contents;
     std::optional<SteadyState> state;
     {
@@ -139,10 +141,9 @@ class Partitioner {
       facts_.bind_loop(loop.variable, loop.begin, loop.end);
       if (is_candidate) survey(loop.body, contents);
       if (is_candidate) state = choose_steady_state(loop, contents);
-      ++loop_depth_;
+
       if (loop.kind != LoopKind::vectorized && (!state || contents.has_long_loop))
         visit(state ? state->body : loop.body);
-      --loop_depth_;
     }
     if (state) {
       split(std::move(stmt), std::move(*state), contents.has_long_loop, out);
@@ -160,7 +161,7 @@ class Partitioner {
       is_steady = both(is_steady, at_most_zero(condition));
       is_solved = range.narrow(condition, edge.variable) && is_solved;
     }
-    roll(edge.body, !state.removes_clamps && !is_per_iteration(is_steady));
+    roll(edge.body, !state.removes_clamps && !is_per_iteration(is_steady), is_heavy);
     edge.may_partition = false;
     const auto steady_loop = [&](const Expr& begin, const Expr& end) {
       return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false}, stmt.where};
@@ -214,7 +215,6 @@ class Partitioner {
   Facts facts_;
   Simplifier simplify_{facts_};
   std::unordered_set<Expr, ExprHash> per_iteration_;  // loop variables, and the names that depend on them
-  int loop_depth_ = 0;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace weft::ir::loop {
 namespace {
 
-constexpr int64_t longest_short_reduction = 16;
+constexpr int64_t longest_short_loop = 16;
 constexpr size_t most_conditions = 32;
 
 bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
@@ -67,7 +67,7 @@ class SteadyStateFinder {
     Interval values;
   };
 
-  bool has_shape(const For& loop) { return loop.max_extent > 0 || is_short_reduction(facts_, loop); }
+  bool has_shape(const For& loop) { return loop.max_extent > 0 || is_short_loop(facts_, loop); }
 
   /// Visits each statement with the loops around it known. Clamps inside a long loop are left to that loop.
   void walk(Block& block, const std::function<void(Stmt&)>& visit) {
@@ -85,6 +85,8 @@ class SteadyStateFinder {
       const Expr end = simplify_(steady(loop->end));
       clamps_ = clamps && !is_long && loop->may_partition;
       facts_.bind_loop(loop->variable, begin, end);
+      // What varies with a long loop is that loop's to settle: its last step alone must not rule out the steady state.
+      if (is_long) opaque_.insert(loop->variable);
       inner_.push_back({loop->variable, {begin, end - 1}});
       walk(stmt.as<For>()->body, visit);
       inner_.pop_back();
@@ -106,6 +108,8 @@ class SteadyStateFinder {
         choose_in_extent(Linear(definition).times(coefficient), depth - 1);
         done_.clear();
         if (const Expr now = simplify_(steady(definition)); now->op == Op::constant) chosen_[atom] = now;
+      } else if (atom->op == Op::select) {
+        choose_after_warm_up(atom, extent.without(atom), coefficient);
       } else if (atom->op == Op::div && constant_divisor(atom)) {
         choose_in_extent(Linear(atom[0]).times(coefficient > 0 ? 1 : -1), depth);
       } else if (atom->op == (coefficient > 0 ? Op::min : Op::max)) {
@@ -118,6 +122,18 @@ class SteadyStateFinder {
         if (full != operands.end() && passes(atom->op, *full, operands)) chosen_[atom] = *full;
       }
     }
+  }
+
+  /// A sliding window computes less once it has an earlier iteration to carry on from.
+  void choose_after_warm_up(const Expr& choice, const Linear& rest, int64_t coefficient) {
+    if (!rest.plus(Linear(choice[1]), coefficient).is_constant()) return;
+    std::vector<Linear> forms;
+    for (const Expr& part : flatten(Op::bit_and, choice[0])) {
+      const auto form = as_constraint(part);
+      if (!form) return;
+      forms.push_back(*form);
+    }
+    if (require(forms)) chosen_[choice] = choice[1];
   }
 
   /// Requires that a min or max of `operands` be `winner`.
@@ -221,7 +237,7 @@ class SteadyStateFinder {
   const ContentBounds no_contents_;
   SteadyState state_;
   std::unordered_set<Expr, ExprHash> moving_;  // the variables of the loop and of those inside it
-  std::unordered_set<Expr, ExprHash> opaque_;  // names bound inside the loop that could not be inlined
+  std::unordered_set<Expr, ExprHash> opaque_;  // bound inside the loop, and not to appear in a condition
   std::vector<Expr> lanes_;
   std::vector<InnerLoop> inner_;
   ExprMap<Expr> chosen_, done_;
@@ -230,15 +246,27 @@ class SteadyStateFinder {
 
 }  // namespace
 
-bool is_short_reduction(Facts& facts, const For& loop) {
+bool is_short_loop(Facts& facts, const For& loop) {
   if (loop.kind != LoopKind::serial) return false;
-  const bool moves_on = any_stmt(loop.body, [&](const Stmt& stmt) {
+  const Linear extent(loop.end - loop.begin);
+  const auto is_warm_up = [&](const Term& term) {
+    const Expr* value = facts.definition(term.atom);
+    return (value != nullptr ? *value : term.atom)->op == Op::select;
+  };
+  const auto has_kind = [](const Stmt& stmt, LoopKind kind) {
+    return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind;
+  };
+  const auto moves_on = [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    if (store == nullptr) return stmt.as<Accumulate>() != nullptr || stmt.as<Produce>() != nullptr;
-    return std::ranges::any_of(store->indices,
-                               [&](const Expr& at) { return at->reads_memory || contains(at, loop.variable); });
-  });
-  return !moves_on && facts.upper_bound(Linear(loop.end - loop.begin)).value_or(INT64_MAX) <= longest_short_reduction;
+    return store != nullptr &&
+           std::ranges::any_of(store->indices, [&](const Expr& at) { return contains(at, loop.variable); });
+  };
+  // A few vectors along a row may be the whole row, and then only that loop can tell its edges from its middle.
+  const bool walks_a_row =
+      any_stmt(loop.body, [&](const Stmt& stmt) { return has_kind(stmt, LoopKind::vectorized); }) &&
+      any_stmt(loop.body, moves_on) && std::ranges::none_of(extent.terms(), is_warm_up);
+  const bool produces = any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<Produce>() != nullptr; });
+  return !walks_a_row && !produces && facts.upper_bound(extent).value_or(INT64_MAX) <= longest_short_loop;
 }
 
 SteadyState find_steady_state(Facts& facts, const For& loop, bool remove_clamps) {

@@ -14,11 +14,11 @@ struct SteadyState {
   bool removes_clamps = false;
 };
 
-/// A serial loop of a few steps that all update the same elements, like the taps of a filter. It is not worth
-/// partitioning itself.
-bool is_short_reduction(Facts& facts, const For& loop);
+/// A serial loop of a few steps, like the taps of a filter or the new rows of a window. It is not worth partitioning
+/// itself: the loop around it takes its clamps.
+bool is_short_loop(Facts& facts, const For& loop);
 
-/// Vector loops, unrolled loops and short reductions get their full extents. With `remove_clamps`, each clamp also
+/// Vector loops, unrolled loops and short loops get their full extents. With `remove_clamps`, each clamp also
 /// passes the side that moves with the loop, and each range test finds its coordinate inside. `facts` are those inside
 /// the loop.
 SteadyState find_steady_state(Facts& facts, const For& loop, bool remove_clamps);
