@@ -1,13 +1,5 @@
 backends_include = include_directories('.')
 
-subdir('lower')
-subdir('script')
-subdir('mlir')
-if not has_mlir
-  subdir_done()
-endif
-subdir('cpu')
-
 front_end_lib = static_library(
   'weft-front-end',
   'front_end.cpp',
@@ -15,6 +7,14 @@ front_end_lib = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
+
+subdir('lower')
+subdir('script')
+subdir('mlir')
+if not has_mlir
+  subdir_done()
+endif
+subdir('cpu')
 
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
 compiler_parts = [front_end_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]

@@ -105,6 +105,18 @@ inline bool copy_elements(const weft_buffer& from, const weft_buffer& to, const 
 template <class B>
 struct StagedBuffer;
 
+template <class I>
+concept Coordinate = std::integral<I> || (std::is_enum_v<I> && std::is_convertible_v<I, int>);
+
+template <size_t N, class... I>
+inline constexpr bool are_coordinates = sizeof...(I) == N && (Coordinate<I> && ...);
+template <size_t N, class I>
+inline constexpr bool are_coordinates<N, std::array<I, N>> = std::integral<I>;
+
+template <class B, class... I>
+concept StagedIndices = !are_coordinates<B::rank, I...> &&
+                        requires(const B& buffer, const I&... indices) { StagedBuffer<B>::at(buffer, indices...); };
+
 struct BufferAccess;
 
 }  // namespace detail
@@ -197,7 +209,7 @@ class Buffer {
   T* data(Location where = Location::current()) const { return is_on_host(where) ? data_ : nullptr; }
 
   /// As with `std::span`, the coordinates are not checked.
-  template <std::integral... I>
+  template <detail::Coordinate... I>
     requires(sizeof...(I) == N)
   T& operator()(I... coordinates) const {
     return (*this)(std::array<int64_t, N>{static_cast<int64_t>(coordinates)...});
@@ -212,16 +224,15 @@ class Buffer {
   }
 
   /// Indexing with staged values makes the Buffer a constant of the pipeline.
-  template <class... I, class Self = Buffer>
-    requires(sizeof...(I) == N && (detail::Staged<I> || ...))
-  auto operator()(const I&... indices) const -> decltype(detail::StagedBuffer<Self>::at(*this, indices...)) {
-    return detail::StagedBuffer<Self>::at(*this, indices...);
+  template <class... I>
+    requires detail::StagedIndices<Buffer, I...>
+  auto operator()(const I&... indices) const {
+    return detail::StagedBuffer<Buffer>::at(*this, indices...);
   }
 
-  template <detail::Staged I, class Self = Buffer>
-  auto operator()(const std::array<I, size_t{N}>& indices) const {
-    return detail::StagedBuffer<Self>::at(*this, indices);
-  }
+  template <class... I>
+    requires(!detail::are_coordinates<N, I...> && !detail::StagedIndices<Buffer, I...>)
+  void operator()(const I&...) const = delete;  // needs one integer per dimension; int32_t must hold a staged one
 
   /// A view of part of dimension `d`. Elements keep their coordinates.
   Buffer cropped(int d, int32_t min, int32_t extent, Location where = Location::current()) const {

@@ -123,14 +123,16 @@ class FuncRef<std::tuple<T...>> {
   }
 
   operator Tuple<T...>() const {
-    size_t i = 0;
-    return {detail::wrap<T>(detail::read_element(place_, i++))...};
+    std::array<ir::NodePtr, sizeof...(T)> nodes;
+    for (size_t i = 0; i < nodes.size(); ++i) nodes[i] = detail::read_element(place_, i);
+    return {detail::FromNode{}, nodes};
   }
 
  private:
   void update(ir::Op op, const Tuple<T...>& values) const {
-    size_t i = 0;
-    detail::assign(place_, op, {{detail::Term{&values.nodes()[i++], detail::type_of<T>, 0}...}});
+    std::array terms{detail::Term{nullptr, detail::type_of<T>, 0}...};
+    for (size_t i = 0; i < terms.size(); ++i) terms[i].staged = &values.nodes()[i];
+    detail::assign(place_, op, terms);
   }
 
   ir::NodePtr place_;

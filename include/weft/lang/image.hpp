@@ -139,6 +139,7 @@ struct StagedBuffer<Buffer<T, N>> {
   }
 
   template <Fits<int32_t>... I>
+    requires(sizeof...(I) == N)
   static Expr<Value> at(const Buffer<T, N>& buffer, const I&... indices) {
     return wrap<Value>(load(image(buffer, {}), {{term(indices)...}}, {}));
   }

@@ -1,0 +1,203 @@
+// What only Interp, verify and Buffer promise.
+#include "front/support.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace weft::test {
+namespace {
+
+using Row = Buffer<int32_t, 1>;
+
+TEST_CASE("long chains need no stack") {
+  SUBCASE("of terms") {
+    Expr<int32_t> total = x;
+    for (int i = 0; i < 100'000; ++i) total += 1;
+    CHECK(first(2, total) == Ints{100'000, 100'001});
+  }
+  SUBCASE("of Funcs") {
+    Line last;
+    last(x) = x;
+    for (int i = 0; i < 20'000; ++i) {
+      const Line next;
+      next(x) = last(x) + last(x) - last(x) + 1;
+      last = next;
+    }
+    CHECK(first(1, last(x)) == Ints{20'000});
+  }
+}
+
+int evaluations = 0;
+int32_t counted(int32_t value) { return ++evaluations, value; }
+
+TEST_CASE("an update runs once for each value of its pure Vars") {
+  const RDom r(0, 50);
+  const Grid f{"f"};
+  f(x, y) = 0;
+  f(r, y) = Extern{"counted", &counted}(r + y);
+  evaluations = 0;
+  CHECK(realize<Interp>(f, {50, 3})(49, 2) == 51);
+  CHECK(evaluations == 150);
+}
+
+TEST_CASE("only the chosen side of a select can fail") {
+  const Row table = buffer_of<int32_t>({4, 5});
+  CHECK(first(3, select(x < 2, table(x), require(x >= 2, 9, "unreached"))) == Ints{4, 5, 9});
+  check_error(Errc::out_of_bounds, {"the constant table is needed at (2)", "[0, 1]"},
+              [&] { first(3, select(x < 3, table(x), 0)); });
+}
+
+Context* to_cancel = nullptr;
+int32_t cancelling(int32_t value) { return to_cancel->cancel(), value; }
+int32_t throwing(int32_t /*value*/) { throw std::runtime_error("from C"); }
+
+TEST_CASE("a long reduction can be cancelled as it runs") {
+  const Func<int32_t, 0> f;
+  f() = sum(Extern{"cancelling", &cancelling}(RDom(0, highest<int32_t>)));
+  Context context;
+  to_cancel = &context;
+  const Status status =
+      jit<Interp>(Pipeline{"p", inputs(), outputs(f)}).try_call(context, Buffer<int32_t, 0>::scalar());
+  to_cancel = nullptr;
+  CHECK(status.code() == Errc::cancelled);
+}
+
+TEST_CASE("an exception from an Extern is a failure of the call") {
+  check_error(Errc::extern_failed, {"throwing"}, [] { first(1, Extern{"throwing", &throwing}(x)); });
+}
+
+TEST_CASE("print writes a line for each evaluation") {
+  std::FILE* const log = std::tmpfile();
+  const int saved = dup(STDERR_FILENO);
+  dup2(fileno(log), STDERR_FILENO);
+  const Ints values = first(2, print(x - 1, "{at}", x > 0, x * 0.5F));
+  dup2(saved, STDERR_FILENO);
+  close(saved);
+  std::string text(100, '\0');
+  text.resize(static_cast<size_t>(pread(fileno(log), text.data(), text.size(), 0)));
+  CHECK(std::fclose(log) == 0);
+  CHECK(values == Ints{-1, 0});
+  CHECK(text == "-1 {at} false 0\n0 {at} true 0.5\n");
+}
+
+/// A backend of one's own: Interp, but with the lowest bit of one output element flipped.
+struct Faulty {
+  class Flipping final : public Executable {
+   public:
+    explicit Flipping(std::shared_ptr<const Executable> right) : right_(std::move(right)) {}
+    Status run(weft_context* context, void* const* arguments) const override {
+      Status status = right_->run(context, arguments);
+      *detail::address_of(*static_cast<const weft_buffer*>(arguments[0]), {2, -1}) ^= 1;
+      return status;
+    }
+    Status required(void* const* arguments, weft_dim* const* regions) const override {
+      return right_->required(arguments, regions);
+    }
+
+   private:
+    std::shared_ptr<const Executable> right_;
+  };
+
+  static std::shared_ptr<const Executable> compile(const ir::Pipeline& pipeline, const Options& options) {
+    return std::make_shared<Flipping>(Interp::compile(pipeline, options));
+  }
+};
+
+struct FaultyWithPasses : Faulty {
+  static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
+                                      const detail::Judge& is_right) {
+    if (!is_right(*Interp::compile(pipeline, options))) return "early";
+    return is_right(*compile(pipeline, options)) ? "" : "late";
+  }
+};
+
+TEST_CASE("verify reports the first point that differs") {
+  const Grid f{"f"};
+  f(x, y) = x * 10;
+  const Pipeline pipeline{"p", inputs(), outputs(f)};
+  const auto out = Buffer<int32_t, 2>(4, 4).translated(1, -2);
+  const Verdict verdict = verify<Faulty>(pipeline, out);
+  CHECK(!verdict);
+  CHECK(verdict.output == "f");
+  CHECK(verdict.coordinates == Ints{2, -1});
+  CHECK(verdict.message == "f(2, -1) is 21, but Interp gives 20");
+  CHECK(verify<FaultyWithPasses>(AnyPipeline(pipeline), out).message.ends_with("The first wrong pass is late"));
+}
+
+TEST_CASE("verify allows an error in floats only where the language does") {
+  const Func<float, 2> exact;
+  const Func<float, 2> rounded;
+  exact(x, y) = cast<float>(x);
+  rounded(x, y) = exp(x);
+  const auto out = Buffer<float, 2>(4, 4).translated(1, -2);
+  const auto agrees = [&](const Func<float, 2>& f, const VerifyOptions& options) {
+    return static_cast<bool>(verify<Faulty>(Pipeline{"p", inputs(), outputs(f)}, options, out));
+  };
+  CHECK(!agrees(exact, {}));
+  CHECK(agrees(exact, {.options = {.float_mode = FloatMode::fast}}));
+  CHECK(agrees(exact, {.tolerance = 1e-6}));
+  CHECK(agrees(rounded, {}));
+  CHECK(!agrees(rounded, {.tolerance = 0}));
+}
+
+TEST_CASE("a Buffer is dense, zeroed, aligned and shared") {
+  const Buffer<int32_t, 3> cube(2, 3, size_t{4});
+  CHECK(values_of(cube) == Ints(24, 0));
+  CHECK(cube.stride(2) == 6);
+  CHECK(reinterpret_cast<uintptr_t>(cube.data()) % 64 == 0);
+  const Buffer<const int32_t, 3> view = cube.cropped(1, 1, 2).translated(2, 10);
+  cube(1, 2, 3) = 7;
+  CHECK(view(1, 2, 13) == 7);
+  CHECK(view(std::array{1, 2, 13}) == 7);
+  CHECK(view.size() == 16);
+  CHECK(Buffer<float, 0>::scalar()() == 0);
+  CHECK(Row(0));
+  CHECK(!Row());
+}
+
+TEST_CASE("a view keeps its data alive") {
+  const auto owner = std::make_shared<Ints>(Ints{1, 2, 3});
+  const Row view = Row(owner->data(), {{0, 3, 1}}, owner).cropped(0, 1, 1);
+  CHECK(owner.use_count() == 2);
+  CHECK(view(1) == 2);
+}
+
+TEST_CASE("copy_from goes by coordinates, and allows overlap") {
+  const Row row = buffer_of<int32_t>({1, 2, 3, 4});
+  row.cropped(0, 1, 3).copy_from(row.translated(0, 1));
+  CHECK(values_of(row) == Ints{1, 1, 2, 3});
+  row.copy_from(Row(&row(3), {{0, 4, -1}}));
+  CHECK(values_of(row) == Ints{3, 2, 1, 1});
+  check_error(Errc::out_of_bounds, {here(), "[0, 2]", "[0, 3]"}, [&] { row.copy_from(Row(3)); });
+}
+
+TEST_CASE("a Buffer refuses what it cannot be") {
+  constexpr int32_t most = highest<int32_t>;
+  check_error(Errc::bad_argument, {here(), "extent -1"}, [] { return Row(-1); });
+  check_error(Errc::bad_argument, {here(), "extent 4294967297"}, [] { return Row((size_t{1} << 32) + 1); });
+  check_error(Errc::out_of_memory, {here(), "no memory"}, [] { return Buffer<double, 3>(most, most, most); });
+  check_error(Errc::bad_argument, {here(), "null pointer"}, [] { return Row(nullptr, {{0, 1, 1}}); });
+  check_error(Errc::bad_argument, {here(), "32 bits"}, [] { return Row(2).translated(0, most); });
+  check_error(Errc::out_of_bounds, {here(), "[1, 2]", "[0, 1]"}, [] { return Row(2).cropped(0, 1, 2); });
+  check_error(Errc::bad_argument, {here(), "no dimension 1"}, [] { return Row(2).extent(1); });
+  check_error(Errc::bad_argument, {"default Buffer"}, [] { return Row()(0); });
+  check_error(Errc::bad_argument, {"default Buffer"}, [] { return Row()(x); });
+  check_error(Errc::bad_argument, {here(), "extent -4"}, [] { return realize<Interp>(repeat_edge(Row(1)), {-4}); });
+}
+
+TEST_CASE("every 16-bit float survives a trip through float") {
+  int changed = 0;
+  for (uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
+    const float half = f16::from_bits(static_cast<uint16_t>(bits));
+    const float brain = bf16::from_bits(static_cast<uint16_t>(bits));
+    changed += std::isnan(half) ? (bits & 0x7FFF) <= 0x7C00 || !std::isnan(float{f16(half)}) : f16(half).bits() != bits;
+    changed += std::isnan(brain) ? !std::isnan(float{bf16(brain)}) : bf16(brain).bits() != bits;
+  }
+  CHECK(changed == 0);
+  CHECK(float{f16::from_bits(1)} == 0x1p-24F);
+  CHECK(float{f16::from_bits(0xFBFF)} == -65504);
+}
+
+}  // namespace
+}  // namespace weft::test

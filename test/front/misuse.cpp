@@ -1,0 +1,73 @@
+// Each line that ends in "refused" must not compile. check_misuse makes sure that the compiler says so briefly.
+#include <weft/interface.hpp>
+
+using namespace weft;
+
+void misuse(const Expr<uint8_t>& u8, const Expr<uint32_t>& u32, const Expr<float>& f32, const Expr<bool>& flag,
+            const Expr<char*>& pointer) {
+  Var x, y;
+  RDom r(0, 4);
+  Input<uint8_t, 2> in;
+  Param<float> gain;
+  Func<int32_t, 1> f;
+  Func<std::tuple<int32_t, float>, 1> pair;
+  Buffer<uint8_t, 2> picture;
+  Callable<void(Buffer<const uint8_t, 2>, float, Buffer<uint8_t, 2>)> call;
+  Extern<int(const char*, float)> foreign{"foreign"};
+
+  (void)(u32 + x);                       // refused
+  (void)(u32 < x);                       // refused
+  (void)(u32 == x);                      // refused
+  (void)(flag + flag);                   // refused
+  (void)(flag * u8);                     // refused
+  (void)(x && flag);                     // refused
+  (void)(f32 & 1);                       // refused
+  (void)(f32 << 1);                      // refused
+  (void)(pointer + 1);                   // refused
+  (void)(cast<f16>(x) + cast<bf16>(x));  // refused
+  (void)!x;                              // refused
+  min(u32, x);                           // refused
+  clamp(u32, 0, x);                      // refused
+  select(x, 1, 0);                       // refused
+  select(flag, u32, x);                  // refused
+  lerp(u8, u8, x);                       // refused
+  saturating_add(f32, f32);              // refused
+  widening_mul(cast<int64_t>(x), 2);     // refused
+  cast<int64_t>(pointer);                // refused
+  reinterpret<float>(u8);                // refused
+  sum(in(r, 0));                         // refused
+  sum<int8_t>(in(r, 0));                 // refused
+  if (flag) return;                      // refused
+
+  Expr<int32_t> wide = u8 * u8;  // refused
+  Expr<int32_t> direct(u8);      // refused
+  Expr<int32_t> fraction = 0.5;  // refused
+  f(x) = u8;                     // refused
+  f(x) = 0.5;                    // refused
+  f(x) += f32;                   // refused
+  in(x, y) = u8;                 // refused
+  pair(x) = {x, x};              // refused
+  pair(x) = {x};                 // refused
+  pair(x).get<2>();              // refused
+  auto named = f(x);
+  named = 1;   // refused
+  named *= 2;  // refused
+
+  f(x, y);                    // refused
+  in(x);                      // refused
+  f(f32);                     // refused
+  f(u32);                     // refused
+  picture(1);                 // refused
+  picture(x, f32);            // refused
+  gain.set(1);                // refused
+  foreign(pointer);           // refused
+  foreign(pointer, x);        // refused
+  f.split(x, x, y, 0.5);      // refused
+  f.update().compute_root();  // refused
+
+  inputs(f);                                        // refused
+  outputs(in);                                      // refused
+  call(picture, picture);                           // refused
+  call(picture, 1.0F, Buffer<const uint8_t, 2>());  // refused
+  call(Buffer<uint16_t, 2>(), 1.0F, picture);       // refused
+}
