@@ -41,7 +41,8 @@ class CountingAllocator {
 /// A refusal of the schedule, of a size or of the arguments' shapes. Any other failure of a generated case is a fault:
 /// its inputs cover what is required, its requirements hold, and its indices are bounded.
 Outcome failure(const std::string& label, Errc code, const std::string& message) {
-  const bool is_about_shapes = code == Errc::out_of_bounds && message.find(" is needed over ") != std::string::npos;
+  const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
+  const bool is_about_shapes = code == Errc::out_of_bounds && (says(" is needed over ") || says(" is bounded to "));
   if (code == Errc::bad_schedule || code == Errc::limit || is_about_shapes) return {Kind::refused, message};
   return {Kind::bad_error, label + ": " + message};
 }

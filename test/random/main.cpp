@@ -25,7 +25,7 @@ Checks random pipelines under random schedules.
   --async              use async() often, with random delays, on 1, 2 and 8 threads
   --passes             print, parse and evaluate the IR after every pass
   --aot                compare an object file with the JIT, bit for bit
-  --count N            check N seeds (100)
+  --count N            check N seeds (100); with 1, a refusal is shrunk and printed too
   --seed N             start at this seed (1)
   --shrink N           shrink and print the first N faults (3)
   --timeout SECONDS    count a case that takes longer as a hang (30)
@@ -144,8 +144,8 @@ void shrink_and_print(const Case& failing, Outcome outcome, const Settings& sett
   const auto fails_alike = [&](const Case& candidate, Mode mode) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     const Outcome now = run_isolated(1, settings.timeout, [&](size_t) { return check_case(candidate, mode); })[0];
-    const bool is_same =
-        now.kind == outcome.kind && (now.kind != Outcome::Kind::bad_error || reason_of(now) == reason_of(outcome));
+    const bool has_reason = now.kind == Outcome::Kind::bad_error || now.kind == Outcome::Kind::refused;
+    const bool is_same = now.kind == outcome.kind && (!has_reason || reason_of(now) == reason_of(outcome));
     if (is_same) outcome = now;
     return is_same;
   };
@@ -206,6 +206,7 @@ class Tally {
 bool run(const Settings& settings) {
   constexpr uint64_t batch = 50;
   Tally tally;
+  uint64_t shown = 0;
   for (uint64_t seed = settings.seed, end = seed + settings.count; seed < end;) {
     std::vector<Case> cases;
     while (cases.size() < std::min(batch, end - seed)) cases.push_back(generate(seed + cases.size(), settings.flavor));
@@ -215,8 +216,9 @@ bool run(const Settings& settings) {
       tally.add(cases[i], outcomes[i]);
       if (!outcomes[i].is_fault() && settings.count > 1) continue;
       std::printf("seed %ju: %.400s\n", seed, describe(outcomes[i]).c_str());
-      if (outcomes[i].is_fault() && tally.faults() <= settings.shrinks)
+      if (outcomes[i].kind != Outcome::Kind::agreed && shown++ < settings.shrinks) {
         shrink_and_print(cases[i], outcomes[i], settings);
+      }
     }
   }
   if (settings.count > 1) tally.report();

@@ -96,9 +96,17 @@ class Scheduler {
     return static_cast<int>(case_.images.size()) - 1;
   }
 
-  bool depends_on(int reader, int producer) {
-    return reader == producer ||
-           std::ranges::any_of(uses_[producer], [&](const Use& use) { return depends_on(reader, use.reader); });
+  int leader_of(int func) const { return leaders_.contains(func) ? leaders_.at(func) : func; }
+
+  /// Funcs that share loops count as one.
+  bool depends_on(int reader, int producer) const {
+    if (leader_of(reader) == leader_of(producer)) return true;
+    for (const auto& [member, uses] : uses_) {
+      if (leader_of(member) != leader_of(producer)) continue;
+      const auto leads_there = [&](const Use& use) { return depends_on(reader, use.reader); };
+      if (std::ranges::any_of(uses, leads_there)) return true;
+    }
+    return false;
   }
 
   // Placement.
@@ -295,6 +303,7 @@ class Scheduler {
     const int made = step.made = partial.image = add_placeholder(nest.image, region);
     case_.steps.push_back(step);
     renamed_[made] = dimensions;
+    uses_[made].push_back({nest.image});
     finish_loops(nest);
 
     Path path = path_into(site, nest);
@@ -336,6 +345,7 @@ class Scheduler {
       if (step.tail == Tail::round_up && !nest.may_round_up) step.tail = Tail::guard;
       case_.steps.push_back(step);
     }
+    leaders_[nest.image] = host.image;
     nest.loops = host.nest.loops;
     nest.copies = host.nest.copies;
     size_t shared = dice_.below(nest.loops.size());
@@ -461,6 +471,7 @@ class Scheduler {
   std::map<int, std::vector<Use>> uses_;
   std::map<int, std::vector<std::string>> renamed_;  // the dimensions of each intermediate of rfactor
   std::vector<Host> hosts_;
+  std::map<int, int> leaders_;  // the host of each Func that has one
   std::vector<Loop> outer_update_loops_;
   bool is_bounded_ = false;  // of the Func being scheduled
 };
