@@ -5,7 +5,7 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0 WITH LLVM-exception',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'buildtype=release'],
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'optimization=2', 'debug=false'],
 )
 
 cpp = meson.get_compiler('cpp')
