@@ -65,19 +65,21 @@ inline int64_t nanoseconds_now() {
 }
 
 /// Polls `done` for about `nanoseconds`, and returns its last answer.
-/// It yields between rounds, because the thread that it waits for may need this CPU.
+/// After a while it yields between rounds, because the thread that it waits for may need this CPU. It does not at
+/// first, because on a busy machine a yield can cost a whole time slice.
 template <class Done>
 bool spin_until(int64_t nanoseconds, const Done& done) {
   constexpr int polls_per_round = 64;
-  for (int64_t deadline = 0;;) {
+  constexpr int64_t yield_after_nanoseconds = 25'000;
+  for (int64_t start = 0;;) {
     for (int poll = 0; poll < polls_per_round; ++poll) {
       if (done()) return true;
       relax();
     }
     const int64_t now = nanoseconds_now();
-    if (deadline == 0) deadline = now + nanoseconds;
-    if (now >= deadline) return false;
-    sched_yield();
+    if (start == 0) start = now;
+    if (now - start >= nanoseconds) return false;
+    if (now - start >= yield_after_nanoseconds) sched_yield();
   }
 }
 

@@ -1,6 +1,6 @@
 // Finishing the generated functions, now that each closure is one.
 #include "cpu/llvm_passes.hpp"
-#include "mlir/emit.hpp"
+#include "mlir/markers.hpp"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -28,6 +28,12 @@ llvm::BasicBlock* cut_before(llvm::CallInst& call) {
   block->splitBasicBlock(&call);
   block->getTerminator()->eraseFromParent();
   return block;
+}
+
+llvm::Value* return_at(llvm::CallInst& call, uint32_t result) {
+  llvm::IRBuilder<> builder(cut_before(call));
+  builder.CreateRet(builder.getInt32(result));
+  return nullptr;
 }
 
 /// A function's failures share one way out.
@@ -79,11 +85,8 @@ void resolve_markers(llvm::Module& module) {
   }
   resolve(module, emit::frame_marker, frame_of);
   resolve(module, emit::done_marker, [](llvm::CallInst& call) { return llvm::ConstantInt::get(call.getType(), 0); });
-  resolve(module, emit::finish_marker, [](llvm::CallInst& call) {
-    llvm::IRBuilder<> builder(cut_before(call));
-    builder.CreateRet(builder.getInt32(0));
-    return nullptr;
-  });
+  resolve(module, emit::finish_marker, [](llvm::CallInst& call) { return return_at(call, 0); });
+  resolve(module, stop_marker, [](llvm::CallInst& call) { return return_at(call, 1); });
   llvm::DenseMap<llvm::Function*, llvm::BasicBlock*> unwind_blocks;
   resolve(module, emit::unwind_marker, [&](llvm::CallInst& call) {
     llvm::BasicBlock*& unwind = unwind_blocks[call.getFunction()];

@@ -29,6 +29,7 @@ struct MlirPass {
 constexpr std::array mlir_passes{
     MlirPass{"lower-affine", lower_affine},
     MlirPass{"outline", outline_closures},
+    MlirPass{"split", split_large_functions},
     MlirPass{"lower-control-flow", lower_control_flow},
     MlirPass{"convert-to-llvm", convert_to_llvm},
 };

@@ -12,7 +12,10 @@ class TargetMachine;
 
 namespace weft::ir::cpu {
 
-/// Replaces the emitter's markers, and moves each function's stack memory to its entry.
+/// A marker like the emitter's, in a piece of a large function: `return 1` now.
+inline constexpr std::string_view stop_marker = "weft.stop";
+
+/// Replaces the markers, and moves each function's stack memory to its entry.
 void resolve_markers(llvm::Module& module);
 
 /// Makes every function private, and says which instructions it may use and what its callees are like.

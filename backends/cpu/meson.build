@@ -11,6 +11,7 @@ cpu_mlir_lib = static_library(
   'functions.cpp',
   'generate.cpp',
   'outline.cpp',
+  'split.cpp',
   cpp_pch: '../mlir/pch/mlir_pch.hpp',
   kwargs: cpu_settings,
 )

@@ -10,6 +10,9 @@ void lower_affine(mlir::ModuleOp module);
 /// Makes a function of each parallel body and task, and calls the runtime in their place.
 void outline_closures(mlir::ModuleOp module);
 
+/// Keeps the time that LLVM takes in proportion to the size of the pipeline.
+void split_large_functions(mlir::ModuleOp module);
+
 void lower_control_flow(mlir::ModuleOp module);
 
 /// Memrefs become pointers, and tokens integers. The emitter's markers are still calls afterwards.

@@ -81,6 +81,72 @@ TEST_CASE("LLVM is told, inside a closure, that storages do not alias") {
   CHECK(tag_of("load <16 x float>") != tag_of("store <16 x float>"));
 }
 
+/// The most lines that any one function has.
+size_t longest_function(const std::string& llvm_text) {
+  size_t longest = 0;
+  for (size_t start = 0; (start = llvm_text.find("\ndefine ", start + 1)) != std::string::npos;) {
+    const std::string function = llvm_text.substr(start, llvm_text.find("\n}", start) - start);
+    longest = std::max<size_t>(longest, std::ranges::count(function, '\n'));
+  }
+  return longest;
+}
+
+TEST_CASE("a long pipeline is cut into small functions, through which values, failures and queries pass") {
+  using Stage = Func<int32_t, 2>;
+  using Schedule = std::function<void(Stage & stage, Stage & out)>;
+  const std::vector<std::pair<int, Schedule>> schedules{
+      {45, [](Stage& stage) { stage.compute_root(); }},
+      {45, [](Stage& stage) { stage.compute_root().async().parallel(y); }},
+  };
+  for (const auto& [stages, schedule] : schedules) {
+    const Input<int32_t, 2> in{"in"};
+    const Param<int32_t> bad_stage{"bad_stage"};
+    Stage out{"out"};
+    Stage last = in;
+    for (int i = 0; i < stages; ++i) {
+      const RDom r(0, 2);
+      Stage next{"next"};
+      next(x, y) = require(bad_stage != i + x * 1000, sum(last(x + r, y) * r) + i, "a bad stage");
+      schedule(next);
+      last = next;
+    }
+    out(x, y) = last(x, y);
+    const Pipeline pipeline{"long", inputs(in, bad_stage), outputs(out)};
+    const std::string text = to_llvm<Cpu>(pipeline);
+    CHECK(holds(text, ".piece"));
+    CHECK(longest_function(text) < 3000);
+
+    const auto call = jit<Cpu>(pipeline);
+    const Buffer<int32_t, 2> source(stages + 5, 3);
+    const Buffer<int32_t, 2> result(5, 3);
+    source(stages + 4, 2) = 1'000'000;
+    CHECK(call.required(source, 0, result).front().extent(0) == stages + 5);
+    check_error(Errc::requirement_failed, "a bad stage", [&] { call(source, stages / 2, result); });
+    CHECK(result(0, 0) == 0);
+    call(source, -1, result);
+    CHECK(result(0, 0) == stages * (stages - 1) / 2);
+    CHECK(result(4, 2) == result(0, 0) + 1'000'000);
+  }
+}
+
+TEST_CASE("a long expression is cut too, even when its shared values outgrow the stack") {
+  constexpr uint32_t terms = 700;
+  std::vector<Expr<uint32_t>> steps{cast<uint32_t>(x)};
+  for (uint32_t i = 1; i < terms; ++i) steps.push_back((steps.back() ^ (steps.back() >> 3)) * 3U + i);
+  Expr<uint32_t> total = steps.back();
+  for (uint32_t i = terms; i-- > 0;) total = (total ^ (total >> 5) ^ (total << 9) ^ (total >> 11)) * 5U + steps[i];
+  Func<uint32_t, 1> f{"f"};
+  f(x) = total;
+  f.vectorize(x, 16, Tail::round_up);
+  const Pipeline pipeline{"long", inputs(), outputs(f)};
+  CHECK(holds(to_llvm<Cpu>(pipeline), "weft_rt_allocate"));
+  const Buffer<uint32_t, 1> compiled(32);
+  const Buffer<uint32_t, 1> interpreted(32);
+  jit<Cpu>(pipeline)(compiled);
+  jit<Interp>(pipeline)(interpreted);
+  CHECK(std::ranges::equal(std::span(compiled.data(), 32), std::span(interpreted.data(), 32)));
+}
+
 TEST_CASE("several threads compile at once") {
   std::atomic<int> wrong{0};
   std::vector<std::thread> threads;
