@@ -11,6 +11,10 @@ project(
 cpp = meson.get_compiler('cpp')
 # Aggregates are built with their trailing members left out, on purpose.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  # Optimizing, it reports an impossible overlap inside `"literal" + std::string`.
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
 pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
 
