@@ -19,3 +19,5 @@ if has_mlir
   subdir('cpu')
   subdir('aot')
 endif
+subdir('lower')
+subdir('schedule')

@@ -49,7 +49,7 @@ void write_prefetch_loops(Writer& writer, const Residences& residences, const Fu
   const int64_t step = remaining == 1 ? cache_line_bytes / size_of(function.storages[0]->type) : 1;
   const Expr counter = fresh_variable("line");
   const Expr end = writer.plan().simplify((box.intervals[d].extent() + (step - 1)) / step);
-  coordinates[d] = writer.plan().simplify(box.intervals[d].lo) + counter * step;
+  coordinates[d] = writer.plan().simplify(box.intervals[d].lo + counter * step);
   Block body = writer.nested({{}, counter, index(0), end}, [&] {
     write_prefetch_loops(writer, residences, function, box, coordinates, remaining - 1);
   });

@@ -23,7 +23,7 @@ void check_fits_registers(Plan& plan, const Function& function, const Allocate& 
 }  // namespace
 
 std::vector<Expr> Residence::address(std::vector<Expr> coordinates) const {
-  for (size_t d = 0; d < origin.size(); ++d) coordinates[d] = coordinates[d] - origin[d];
+  for (size_t d = 0; d < origin.size(); ++d) coordinates[d] = Linear(coordinates[d] - origin[d]).to_expr();
   if (slot) coordinates.push_back(slot);
   return coordinates;
 }
