@@ -123,8 +123,9 @@ Value Expressions::derive(const Expr& e) {
   }
   if (e->op == Op::rounding_mul_shift_right) return rounding_multiply_shift(e);
   if (const Value products = paired_products(e)) return products;
+  if (const Value narrowed = packed(e)) return narrowed;
   if (const Value converted = half_conversion(e)) return converted;
-  if (const Expr expanded = expand(e, facts_)) return emit(expanded);
+  if (const Expr expanded = expand(e, facts_, machine_)) return emit(expanded);
   return is_library_function(e->op) ? math_function(e) : primitive(e);
 }
 

@@ -39,10 +39,12 @@ class Expressions {
   Value primitive(const Expr& e);
   Value conversion(const Expr& e, Value a);
 
-  // In fixed_point.cpp. The first two give null if they do not apply.
+  // In fixed_point.cpp. The first three give null if they do not apply.
+  Value packed(const Expr& e);
   Value paired_products(const Expr& e);
   Value rounding_multiply_high(const Expr& e);
   Value rounding_multiply_shift(const Expr& e);
+  Value interleaved(const Expr& a, const Expr& b, int lanes);
 
   Builder& builder_;
   Facts& facts_;

@@ -1,4 +1,4 @@
-// The fixed-point multiplies that LLVM does not find, or that need more than 64 bits.
+// The fixed-point operations that LLVM does not find, or that need more than 64 bits.
 #include "mlir/expressions.hpp"
 #include "mlir/shuffles.hpp"
 
@@ -25,71 +25,143 @@ std::string x86_name(int bytes, const char* sse, const char* operation, const ch
   return std::string("llvm.x86.") + (bytes == 32 ? "avx2" : sse) + "." + operation;
 }
 
-struct Product {
-  Expr data, factor;  // both i16
+struct Addend {
+  Expr term;
+  bool negated = false;
 };
 
-/// The operand as an i16, if that takes no truncation of a vector.
-Expr as_i16(const Expr& e, Facts& facts) {
-  if (!facts.range(e).fits(Type::i16)) return {};
-  if (!facts.varies(e)) return cast(Type::i16, e);
-  return e->op == Op::cast && is_integer(e[0]->type) && bits_of(e[0]->type) <= 16 ? cast(Type::i16, e[0]) : Expr();
-}
+struct Product {
+  Expr data, factor;  // of half the width of their product
+  Addend whole = {};
+};
 
-std::optional<Product> as_product(const Expr& e, bool negated, Facts& facts) {
-  if (e->op != Op::mul || !facts.varies(e)) return std::nullopt;
-  const bool swapped = !facts.varies(e[0]);
-  const Expr& factor = e[swapped ? 0 : 1];
-  if (negated && facts.varies(factor)) return std::nullopt;
-  Product product{as_i16(e[swapped ? 1 : 0], facts), as_i16(negated ? integer(e->type, 0) - factor : factor, facts)};
-  return product.data && product.factor ? std::optional(product) : std::nullopt;
-}
+bool is_sum(const Expr& e) { return e->op == Op::add || e->op == Op::sub; }
 
-}  // namespace
-
-// pmaddwd gives a[2i] * b[2i] + a[2i + 1] * b[2i + 1], so two products of interleaved operands take one instruction.
-Value Expressions::paired_products(const Expr& e) {
-  const auto is_sum = [](const Expr& x) { return x->op == Op::add || x->op == Op::sub; };
-  const int lanes = facts_.lanes(e);
-  if (!is_sum(e) || !is_integer(e->type) || bits_of(e->type) != 32 || lanes < 4 || !machine_.is_x86()) return {};
-
-  std::vector<Product> products;
-  std::vector<std::pair<Expr, bool>> others;
-  std::vector<std::pair<Expr, bool>> pending{{e, false}};  // each with whether it is subtracted
+std::vector<Addend> addends_of(const Expr& sum, Facts& facts) {
+  std::vector<Addend> addends;
+  std::vector<Addend> pending{{sum}};
   while (!pending.empty()) {
     const auto [term, negated] = pending.back();
     pending.pop_back();
-    if (is_sum(term) && facts_.varies(term) && pending.size() + products.size() + others.size() < max_addends) {
-      pending.emplace_back(term[1], negated != (term->op == Op::sub));
-      pending.emplace_back(term[0], negated);
-    } else if (const auto product = as_product(term, negated, facts_)) {
-      products.push_back(*product);
+    if (is_sum(term) && facts.varies(term) && pending.size() + addends.size() < max_addends) {
+      pending.push_back({term[1], negated != (term->op == Op::sub)});
+      pending.push_back({term[0], negated});
     } else {
-      others.emplace_back(term, negated);
+      addends.push_back({term, negated});
     }
   }
-  if (products.size() < 2) return {};
+  return addends;
+}
+
+/// The operand in a narrower type, if that takes no truncation of a vector.
+Expr unwidened(const Expr& e, Type type, Facts& facts) {
+  if (!facts.range(e).fits(type)) return {};
+  if (!facts.varies(e)) return cast(type, e);
+  const bool widens = e->op == Op::cast && is_integer(e[0]->type) && bits_of(e[0]->type) <= bits_of(type);
+  return widens ? cast(type, e[0]) : Expr();
+}
+
+/// What pmaddwd multiplies: two i16. Or what pmaddubsw does: a u8, and an i8 so small that the sum cannot saturate.
+std::optional<Product> as_product(const Addend& addend, Facts& facts) {
+  const Expr& e = addend.term;
+  const bool of_bytes = bits_of(e->type) == 16;
+  if (!facts.varies(e) || (e->op != Op::mul && !of_bytes)) return std::nullopt;
+  Expr data = e->op == Op::mul ? e[0] : e;
+  Expr factor = e->op == Op::mul ? e[1] : integer(e->type, 1);
+  if (!facts.varies(data)) std::swap(data, factor);
+  if (facts.varies(factor) && (addend.negated || of_bytes)) return std::nullopt;
+  if (!facts.varies(factor)) factor = cast(integer_type(bits_of(e->type), true), factor);
+  if (addend.negated) factor = integer(factor->type, 0) - factor;
+  if (of_bytes && !facts.range(factor).within({-64, 64})) return std::nullopt;
+  Product product{unwidened(data, of_bytes ? Type::u8 : Type::i16, facts),
+                  unwidened(factor, of_bytes ? Type::i8 : Type::i16, facts), addend};
+  return product.data && product.factor ? std::optional(product) : std::nullopt;
+}
+
+bool multiplies(const Product& product) { return product.whole.term->op == Op::mul; }
+
+}  // namespace
+
+// With AVX-512, LLVM narrows one register at a time. A pack does two, and clamps them too.
+Value Expressions::packed(const Expr& e) {
+  if (e->op != Op::cast || machine_.isa != Machine::Isa::avx512 || !is_integer(e->type) || !is_integer(e[0]->type))
+    return {};
+  const int bytes = size_of(e->type);
+  const int width = machine_.vector_bytes() / bytes;
+  const int lanes = facts_.lanes(e);
+  const Interval limits = range_of(e->type);
+  if (bytes > 2 || size_of(e[0]->type) != 2 * bytes || lanes % width != 0 || !facts_.range(e[0]).within(limits))
+    return {};
+  const auto is_redundant = [&](const Expr& x) {
+    return (x->op == Op::min || x->op == Op::max) &&
+           facts_.constant(x[1]) == static_cast<int64_t>(x->op == Op::min ? limits.high : limits.low) &&
+           facts_.range(x[0]).fits(integer_type(16 * bytes, true));
+  };
+  Expr source = e[0];
+  while (is_redundant(source)) source = source[0];
+  const Value wide = builder_.broadcast(emit(source), lanes);
+  const std::string name =
+      std::string("llvm.x86.avx512.pack") + (is_signed(e->type) ? "ss" : "us") + (bytes == 1 ? "wb" : "dw") + ".512";
+  const mlir::Type result = builder_.type(e->type, width);
+  return in_pieces(builder_, lanes, width, [&](int first) {
+    const Value mixed = builder_.intrinsic(
+        name, result, {slice(builder_, wide, first, width / 2), slice(builder_, wide, first + width / 2, width / 2)});
+    // The operands alternate every eight bytes.
+    const Value words = builder_.convert(Convert::bitcast, mixed, builder_.type(Type::u64, 8));
+    return builder_.convert(Convert::bitcast, permute(builder_, words, 8, [](int i) { return 2 * (i % 4) + i / 4; }),
+                            result);
+  });
+}
+
+/// Lane i of `a` and then of `b`, for each i.
+Value Expressions::interleaved(const Expr& a, const Expr& b, int lanes) {
+  if (facts_.varies(a) && facts_.varies(b)) {
+    return interleave(builder_, {builder_.broadcast(emit(a), lanes), builder_.broadcast(emit(b), lanes)});
+  }
+  const int bits = bits_of(a->type);
+  const Type pair = integer_type(2 * bits, false);
+  const auto low = [&](const Expr& half) { return cast(pair, cast(unsigned_type(half->type), half)); };
+  const Value pairs = builder_.broadcast(emit(make(Op::bit_or, pair, {low(a), low(b) * (int64_t{1} << bits)})), lanes);
+  return builder_.convert(Convert::bitcast, pairs, builder_.type(a->type, 2 * lanes));
+}
+
+// pmaddwd and pmaddubsw give a[2i] * b[2i] + a[2i + 1] * b[2i + 1], so two products of interleaved operands take one
+// instruction, which also widens them.
+Value Expressions::paired_products(const Expr& e) {
+  const int lanes = facts_.lanes(e);
+  const int bytes = size_of(e->type);
+  if (!is_sum(e) || !is_integer(e->type) || (bytes != 2 && bytes != 4) || lanes * bytes < 16 || !machine_.is_x86())
+    return {};
+
+  std::vector<Product> products;
+  std::vector<Addend> others;
+  for (const Addend& addend : addends_of(e, facts_)) {
+    const std::optional<Product> product = as_product(addend, facts_);
+    product ? products.push_back(*product) : others.push_back(addend);
+  }
+  if (products.size() < 2 || std::ranges::none_of(products, multiplies)) return {};
   // Sums over the same data then pair it alike, and share the interleaving.
   std::ranges::sort(products, loop::comes_before, &Product::data);
-  if (products.size() % 2 != 0) products.push_back({integer(Type::i16, 0), integer(Type::i16, 0)});
-
-  const auto interleaved = [&](const Expr& a, const Expr& b) {
-    if (facts_.varies(a) && facts_.varies(b)) {
-      return interleave(builder_, {builder_.broadcast(emit(a), lanes), builder_.broadcast(emit(b), lanes)});
+  if (products.size() % 2 != 0) {
+    if (const auto plain = std::ranges::find_if_not(products, multiplies); plain != products.end()) {
+      others.push_back(plain->whole);
+      products.erase(plain);
+    } else {
+      products.push_back({integer(products[0].data->type, 0), integer(products[0].factor->type, 0)});
     }
-    const auto word = [](const Expr& half) { return cast(Type::u32, cast(Type::u16, half)); };
-    const Value pairs = builder_.broadcast(emit(make(Op::bit_or, Type::u32, {word(a), word(b) * 65536})), lanes);
-    return builder_.convert(Convert::bitcast, pairs, builder_.type(Type::i16, 2 * lanes));
-  };
-  const int width = register_lanes(lanes, 4, machine_);
-  const std::string name = x86_name(4 * width, "sse2", "pmadd.wd", "pmaddw.d");
+  }
+
+  const int width = register_lanes(lanes, bytes, machine_);
+  const std::string name = bytes == 4
+                               ? x86_name(4 * width, "sse2", "pmadd.wd", "pmaddw.d")
+                               : x86_name(2 * width, "ssse3", "pmadd.ub.sw", "pmaddubs.w") + (width == 8 ? ".128" : "");
   Value total;
   for (size_t i = 0; i < products.size(); i += 2) {
-    const Value data = interleaved(products[i].data, products[i + 1].data);
-    const Value factors = interleaved(products[i].factor, products[i + 1].factor);
+    const Value data = interleaved(products[i].data, products[i + 1].data, lanes);
+    const Value factors = interleaved(products[i].factor, products[i + 1].factor, lanes);
     const Value pair = in_pieces(builder_, lanes, width, [&](int first) {
       return builder_.intrinsic(
-          name, builder_.type(Type::i32, width),
+          name, builder_.type(e->type, width),
           {slice(builder_, data, 2 * first, 2 * width), slice(builder_, factors, 2 * first, 2 * width)});
     });
     total = total ? builder_.binary(Binary::add, total, pair) : pair;

@@ -143,6 +143,15 @@ TEST_CASE("strided and reversed loads") {
   program.expect_right();
 }
 
+TEST_CASE("the taps of a stencil") {
+  Program program;
+  for (const Source source : {Source::input, Source::stack}) {
+    add_loads(program, {Type::f32, 16, source}, strided(1, {-1, 0, 1, 3}));
+    add_loads(program, {Type::u64, 16, source, 5, false}, strided(1, {0, 4, 7, 8}));
+  }
+  program.expect_right();
+}
+
 TEST_CASE("upsampling loads, aligned or not") {
   const std::vector<Pattern> patterns{[](const Expr& x) { return x / 2; },
                                       [](const Expr& x) { return x / 2 + (x % 2) * 2 - 1; },

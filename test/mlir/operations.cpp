@@ -166,6 +166,23 @@ TEST_CASE("the float mode decides what may fuse, and leaves the math functions a
   CHECK(occurrences(program.assembly("avx2"), "vfm") > 0);
 }
 
+TEST_CASE("sums of products, and narrowing") {
+  Program program;
+  program.body().push_back(whole_vectors(index(0), 256, 64, [&](const Expr& x) {
+    const auto read = [&](Type type, Type wide) { return cast(wide, load(program.input(type, {{0, 256}}), {x})); };
+    const Expr bytes = read(Type::u8, Type::i16) * 64 + read(Type::u8, Type::i16) * 64 - read(Type::u8, Type::i16) * 3 -
+                       read(Type::u8, Type::i16) + read(Type::u8, Type::i16) + read(Type::u8, Type::i16) * 65;
+    const Expr words = read(Type::i16, Type::i32) * read(Type::i16, Type::i32) - read(Type::i16, Type::i32) * -32767 +
+                       read(Type::i8, Type::i32) * -32768 + read(Type::u16, Type::i32) * 3;
+    std::vector formulas{bytes, words};
+    for (const Type type : {Type::u8, Type::i8}) formulas.push_back(make(Op::saturating_cast, type, {bytes / 64}));
+    for (const Type type : {Type::u16, Type::i16}) formulas.push_back(make(Op::saturating_cast, type, {words / 9999}));
+    formulas.push_back(make(Op::saturating_cast, Type::u8, {cast(Type::u16, bytes)}));
+    return store_each(program, formulas, x, 256);
+  }));
+  program.expect_right();
+}
+
 /// Random integer arithmetic on narrow data, which exercises the ranges and the choice of lanes.
 class RandomArithmetic {
  public:

@@ -191,6 +191,14 @@ Expr expand_float(const Expr& e) {
   }
 }
 
+/// NEON has one instruction for the general form. On x86 that takes three, and the other two.
+Expr expand_distance(const Expr& e, Facts& facts, const Machine& machine) {
+  const Type with_sign = integer_type(bits_of(e->type), true);
+  const bool small = facts.range(e).fits(with_sign);
+  if (!small || !machine.is_x86()) return cast(e->type, max(e[0], e[1]) - min(e[0], e[1]));
+  return cast(e->type, unary(Op::abs, cast(with_sign, e[0] - e[1])));
+}
+
 Expr expand_integer(const Expr& e, Facts& facts) {
   const Expr& a = e[0];
   const Expr& b = e->operands.back();
@@ -202,7 +210,6 @@ Expr expand_integer(const Expr& e, Facts& facts) {
     case Op::rounding_shift_right: return expand_rounding_shift(e, facts);
     case Op::neg: return zero(a->type) - a;
     case Op::abs: return is_signed(a->type) ? Expr() : a;
-    case Op::absd: return cast(e->type, max(a, b) - min(a, b));
     case Op::bit_not: return a ^ integer(a->type, -1);
     case Op::halving_add: return (a & b) + ((a ^ b) >> 1);
     case Op::rounding_halving_add: return (a | b) - ((a ^ b) >> 1);
@@ -212,7 +219,7 @@ Expr expand_integer(const Expr& e, Facts& facts) {
 
 }  // namespace
 
-Expr expand(const Expr& e, Facts& facts) {
+Expr expand(const Expr& e, Facts& facts, const Machine& machine) {
   switch (e->op) {
     case Op::cast: return expand_cast(e);
     case Op::saturating_cast: return expand_saturating_cast(e);
@@ -220,6 +227,7 @@ Expr expand(const Expr& e, Facts& facts) {
     case Op::select: return {};
     default: break;
   }
+  if (e->op == Op::absd && is_integer(e->type)) return expand_distance(e, facts, machine);
   return is_float(e[0]->type) ? expand_float(e) : expand_integer(e, facts);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/analysis/facts.hpp"
+#include "mlir/options.hpp"
 
 namespace weft::ir::emit {
 
@@ -10,6 +11,6 @@ namespace weft::ir::emit {
 /// Among the primitives, an integer is divided only if it is not negative and the divisor is positive, a shift amount
 /// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. Facts prove the first
 /// two.
-Expr expand(const Expr& e, Facts& facts);
+Expr expand(const Expr& e, Facts& facts, const Machine& machine);
 
 }  // namespace weft::ir::emit

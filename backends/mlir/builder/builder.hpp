@@ -170,7 +170,8 @@ class Builder {
   /// One instruction, where hardware has it. Returns false, having made nothing, where it does not.
   bool atomic_update(const Place& place, Binary op, Value value);
   void atomic_update(const Place& place, llvm::function_ref<Value(Value old)> update);
-  void prefetch(const Place& place);
+  /// Returns false, having made nothing, if the current block has that prefetch already.
+  bool prefetch(const Place& place);
   void fill(const Place& place, Value bytes, uint8_t pattern);
   /// Says that any mutable Space may have been written.
   void forget_loads() { last_unknown_write_ = ++clock_; }
@@ -234,6 +235,7 @@ class Builder {
     int loop = 0;      // the level of the innermost loop body in that function, or else of the function
     Value affine_counter = {};
     Value frame = {};
+    ValueList prefetched = {};
     std::map<uint64_t, Value> temporaries = {};  // by size
   };
   /// What tells an operation from others.

@@ -361,10 +361,13 @@ void Builder::atomic_update(const Place& place, llvm::function_ref<Value(Value o
   while_loop({}, failed_attempt, [](ValueSpan) { return ValueList(); });
 }
 
-void Builder::prefetch(const Place& place) {
+bool Builder::prefetch(const Place& place) {
   const Value pointer = address(place);
+  if (llvm::is_contained(scopes_.back().prefetched, pointer)) return false;
+  scopes_.back().prefetched.push_back(pointer);
   mlir::OpBuilder builder = here();
   llvm_ir::Prefetch::create(builder, location(), pointer, /*rw=*/0U, /*hint=*/3U, /*cache=*/1U);
+  return true;
 }
 
 void Builder::fill(const Place& place, Value bytes, uint8_t pattern) {

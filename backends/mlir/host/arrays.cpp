@@ -9,7 +9,6 @@ namespace {
 
 using loop::index;
 
-constexpr int64_t cache_line = 64;
 constexpr int64_t page = 4096;
 constexpr int64_t max_stack_bytes = 256 << 10;     // of one function
 constexpr int64_t max_automatic_stack = 32 << 10;  // of one allocation that does not ask for the stack

@@ -13,6 +13,8 @@ namespace weft::ir::emit {
 /// So many bytes on either side of a constant or an allocation may be read.
 inline constexpr int64_t padding_bytes = 256;
 
+inline constexpr int cache_line = 64;
+
 struct Array {
   loop::StoragePtr storage;
   Space* space = nullptr;

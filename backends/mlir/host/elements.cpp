@@ -6,7 +6,10 @@
 namespace weft::ir::emit {
 namespace {
 
-constexpr int64_t cache_line = 64;
+constexpr int64_t large_array = 1 << 18;  // elements: an allocation with fewer stays in the cache
+constexpr int64_t long_column = 64;
+constexpr int64_t rows_ahead = 8;
+constexpr int max_prefetches = 8;  // in one loop
 
 Expr identity_of(Op op, Type type) {
   if (is_float(type)) {
@@ -63,12 +66,15 @@ Value Elements::to_memory(Value value, Type type) {
 Value Elements::load(const Expr& e) {
   const Access access = checked(e->storage, e->operands, "read");
   stores_.flush_before(access);
+  fetch_ahead(access);
   return from_memory(loads_.load(access), e->type);
 }
 
 void Elements::store(const loop::Store& store) {
   const Value value = to_memory(kernel_.values(store.value), store.storage->type);
-  stores_.store(checked(store.storage, store.indices, "written"), value);
+  const Access access = checked(store.storage, store.indices, "written");
+  fetch_ahead(access);
+  stores_.store(access, value);
 }
 
 Value Elements::combined(Op op, Type type, Value old, Value value) {
@@ -120,6 +126,27 @@ void Elements::accumulate(const loop::Accumulate& update) {
   stores_.for_each_element(access, lanes, [&](const Place& place, Value lane) {
     accumulate_one(update, place, builder.extract(value, lane));
   });
+}
+
+/// Hardware follows a stream only once it has missed on it, and never from one row of an image to the next. So a loop
+/// along a row asks for the next row, and a loop down a column for a few rows further on.
+void Elements::fetch_ahead(const Access& access) {
+  const Array& array = *access.array;
+  InnermostLoop& loop = kernel_.innermost;
+  if (!loop.counter || kernel_.mask || array.strides.size() < 2 || constant_step(kernel_, access) != 1) return;
+  const auto moves = [&](size_t d) { return contains(access.dimensions[d].uniform.expr(), loop.counter); };
+  const bool is_tall = kernel_.facts.range(array.extents[1]).high >= long_column;
+  const bool is_large = !array.count || (is_tall && kernel_.facts.range(array.count).high >= large_array);
+  if (!is_large || access.varying_dimension() != 0 || moves(0) == moves(1)) return;
+  if (moves(1) && loop.most_iterations < long_column) return;
+
+  Linear ahead = access.base + kernel_.indices.linear(array.strides[1]) * (moves(1) ? rows_ahead : 1);
+  // Taps that lie close together then ask for one address.
+  const int line = cache_line / array.element_bytes();
+  ahead.constant = static_cast<int64_t>(floor_divide(Wide{ahead.constant} + line / 2, line) * line);
+  for (int lane = 0; lane < access.lanes && loop.prefetches < max_prefetches; lane += line) {
+    if (kernel_.builder.prefetch(place_of(kernel_, array, ahead + lane))) ++loop.prefetches;
+  }
 }
 
 void Elements::prefetch(const loop::Prefetch& prefetch) {

@@ -22,6 +22,7 @@ class Elements {
 
  private:
   Access checked(const loop::StoragePtr& storage, const std::vector<Expr>& indices, const char* verb);
+  void fetch_ahead(const Access& access);
   Value from_memory(Value value, Type type);
   Value to_memory(Value value, Type type);
   Value combined(Op op, Type type, Value old, Value value);

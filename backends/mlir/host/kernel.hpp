@@ -5,6 +5,13 @@
 
 namespace weft::ir::emit {
 
+/// The serial loop that is being emitted, if it holds no other. Else the counter is null.
+struct InnermostLoop {
+  Expr counter = {};
+  Wide most_iterations = 0;
+  int prefetches = 0;
+};
+
 struct Kernel {
   Kernel(mlir::MLIRContext& context, const EmitOptions& options, Expressions::Environment environment)
       : options(options),
@@ -18,6 +25,9 @@ struct Kernel {
   Expressions values;
   /// The active lanes, of which there is at least one. Null if all are active.
   Value mask;
+  /// Under a mask: it is known to hold for lane 0.
+  bool first_lane_is_active = false;
+  InnermostLoop innermost;
   /// Of the statement that is being emitted.
   Location where;
 };

@@ -35,7 +35,7 @@ ValueList load_pieces(Builder& builder, const Lookup& lookup, const Place& start
 void Loads::plan(std::span<const Access> accesses) {
   if (!planned_.empty()) planned_ = {};
   for (const Access& access : accesses) {
-    if (!access.offsets || constant_step(kernel_, access) == 1) continue;
+    if (!access.offsets || (constant_step(kernel_, access) == 1 && !fills_cache_lines(access))) continue;
     const Expr family = family_of(access);
     const Interval constant{access.base.constant, access.base.constant};
     if (!family[0]->reads_mutable && !family[1]->reads_mutable && constant.fits(Type::i32)) {
@@ -67,7 +67,10 @@ Value Loads::load(const Access& access) {
   Builder& builder = kernel_.builder;
   if (!access.offsets) return builder.load(place_of(kernel_, access), 1);
   const std::optional<int64_t> step = constant_step(kernel_, access);
-  if (step == 1) return dense(access, place_of(kernel_, access));
+  if (step == 1) {
+    const Value value = fills_cache_lines(access) ? realigned(access) : Value();
+    return value ? value : dense(access, place_of(kernel_, access));
+  }
 
   const bool near = step && *step >= -max_shuffled_step && *step <= max_shuffled_step;
   if (const Value value = near ? Value() : transposed(access, 4)) return value;
@@ -87,6 +90,34 @@ Value Loads::dense(const Access& access, const Place& place) {
   if (!kernel_.mask || may_overrun(access, access.lanes)) return kernel_.builder.load(place, access.lanes);
   if (!has_masked_access(kernel_.options.machine, *access.array)) return lane_by_lane(access);
   return kernel_.builder.load(place, access.lanes, kernel_.mask);
+}
+
+/// Whether a dense load is of registers as wide as a cache line, whose lanes one instruction can slide.
+bool Loads::fills_cache_lines(const Access& access) const {
+  const int bytes = access.array->element_bytes();
+  return kernel_.options.machine.vector_bytes() == cache_line && bytes >= 4 && (access.lanes * bytes) % cache_line == 0;
+}
+
+/// A register that straddles two cache lines takes two loads. So the taps of a stencil are cut from registers that
+/// lie side by side, which in an allocation usually start on cache lines.
+Value Loads::realigned(const Access& access) {
+  Builder& builder = kernel_.builder;
+  const int64_t own = access.base.constant;
+  const int width = cache_line / access.array->element_bytes();
+  const auto [first, last] = neighbours(access, width / 2);
+  if (last - first < 2 || last - first > width) return {};
+  const Place place = place_of(kernel_, access) + -own;
+  // An argument has no padding, so there the two registers are the first tap and the last.
+  const bool padded = static_cast<bool>(access.array->count);
+  const int64_t front = padded ? static_cast<int64_t>(floor_divide(own, width)) * width : first;
+  const int64_t back = padded ? front + width : last;
+  if (own == front || own == back) return {};
+  std::vector<int64_t> picks;
+  for (int64_t at = own; at < own + width; ++at) picks.push_back(at < front + width ? at - front : at - back + width);
+  return in_pieces(builder, access.lanes, width, [&](int lane) {
+    const Value low = builder.load(place + (front + lane), width);
+    return builder.shuffle(low, builder.load(place + (back + lane), width), picks);
+  });
 }
 
 /// Where neighbours read consecutive elements in each lane, loads each lane's run at once, and transposes.
@@ -187,7 +218,7 @@ std::optional<Loads::Row> Loads::row_around(const Access& access, int64_t low) {
   const Linear begin = (indices.linear(access.array->mins[d]) - access.dimensions[d].uniform) * stride + -low;
   const Linear end = begin + (indices.linear(access.array->extents[d]) + -1) * stride + 1;
   bool holds_start = false;
-  if (!kernel_.mask && !access.offsets->reads_memory) {
+  if ((!kernel_.mask || kernel_.first_lane_is_active) && !access.offsets->reads_memory) {
     const Expr in_lane_0 = substitute(access.offsets, {{kernel_.facts.lane(access.lanes), index(0)}});
     holds_start = kernel_.facts.constant(in_lane_0) == low;
   }

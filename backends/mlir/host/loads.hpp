@@ -33,6 +33,8 @@ class Loads {
   Neighbours neighbours(const Access& access, int64_t max_gap) const;
   bool may_overrun(const Access& access, int64_t elements) const;
   Value dense(const Access& access, const Place& place);
+  bool fills_cache_lines(const Access& access) const;
+  Value realigned(const Access& access);
   Value transposed(const Access& access, int least_columns);
   Value shuffled(const Access& access);
   Value looked_up(const Access& access);

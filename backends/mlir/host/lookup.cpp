@@ -91,8 +91,13 @@ Value Lookup::permuted(Builder& builder, ValueSpan sources, Value selectors) con
   });
 }
 
-Value Lookup::emit(Kernel& kernel, ValueSpan table, const Expr& positions) const {
+Value Lookup::emit(Kernel& kernel, ValueSpan table, const Expr& given) const {
   Builder& builder = kernel.builder;
+  // The positions in a large table of bytes are narrowed once, for all the tests of their bits.
+  const bool in_words = element_bytes_ == 1 && entries_ > 256;
+  const Expr positions =
+      in_words ? cast(Type::index, kernel.values.variable_for(kernel.values(cast(Type::u16, given)), Type::u16))
+               : given;
   const Value low_bits = selectors(kernel, positions);
   ValueList candidates;
   for (size_t first = 0; first < table.size(); first += sources_) {

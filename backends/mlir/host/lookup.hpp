@@ -16,7 +16,7 @@ class Lookup {
   int cost() const;
 
   /// A position outside the table gives some value, and harms nothing.
-  Value emit(Kernel& kernel, ValueSpan table, const Expr& positions) const;
+  Value emit(Kernel& kernel, ValueSpan table, const Expr& given) const;
 
  private:
   void choose_avx512();

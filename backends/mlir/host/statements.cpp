@@ -211,9 +211,10 @@ class Statements {
   void add(const If& branch) {
     const Value condition = values_(branch.condition);
     if (Builder::lanes(condition) > 1) {
-      emit_masked(condition, branch.then_body);
+      emit_masked(condition, branch.then_body, first_lane_test(branch.condition));
+      if (branch.else_body.empty()) return;
       emit_masked(builder_.binary(Binary::bit_xor, condition, builder_.constant(condition.getType(), 1)),
-                  branch.else_body);
+                  branch.else_body, {});
       return;
     }
     const Carried carried(chains_, {&branch.then_body, &branch.else_body});
@@ -253,15 +254,25 @@ class Statements {
     for (auto& [stride, earlier] : replaced) *stride = std::move(earlier);
   }
 
-  void emit_masked(Value condition, const Block& body) {
+  /// For `lane < count`, which holds in some lane only if it does in the first: that test. Else null.
+  Value first_lane_test(const Expr& condition) {
+    Facts& facts = kernel_.facts;
+    const bool is_prefix =
+        condition->op == Op::lt && condition[0] == facts.lane(facts.lanes(condition)) && !facts.varies(condition[1]);
+    return is_prefix && !kernel_.mask ? values_(lt(loop::index(0), condition[1])) : Value();
+  }
+
+  void emit_masked(Value condition, const Block& body, Value first_lane) {
     if (body.empty()) return;
     const Value outer = kernel_.mask;
     const Value mask = outer ? builder_.binary(Binary::bit_and, outer, condition) : condition;
     const auto some_lanes = [&] {
-      builder_.when(builder_.reduce(Binary::bit_or, mask), [&] {
+      builder_.when(first_lane ? first_lane : builder_.reduce(Binary::bit_or, mask), [&] {
+        const bool outer_first = std::exchange(kernel_.first_lane_is_active, static_cast<bool>(first_lane));
         kernel_.mask = mask;
         emit(body);
         kernel_.mask = outer;
+        kernel_.first_lane_is_active = outer_first;
       });
       return ValueList();
     };
@@ -369,7 +380,11 @@ class Statements {
         bind(counter);
         carried.set(tokens);
         if (polls) poll();
+        if (!any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<For>() != nullptr; })) {
+          kernel_.innermost = {loop.variable, most_iterations(loop)};
+        }
         emit(loop.body);
+        kernel_.innermost = {};
         return carried.get();
       }));
     });
