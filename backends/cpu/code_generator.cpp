@@ -90,10 +90,7 @@ CodeGenerator::~CodeGenerator() {
   idle.by_triple.emplace(triple, used.release());
 }
 
-void CodeGenerator::adopt(llvm::Module& module) const {
-  module.setTargetTriple(target_machine_->getTargetTriple());
-  module.setDataLayout(target_machine_->createDataLayout());
-}
+std::string CodeGenerator::data_layout() const { return target_machine_->createDataLayout().getStringRepresentation(); }
 
 void CodeGenerator::optimize(llvm::Module& module) const {
   llvm::PassBuilder builder(target_machine_.get());

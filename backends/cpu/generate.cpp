@@ -13,6 +13,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/IR/Verifier.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
@@ -27,10 +28,8 @@ struct MlirPass {
   void (*run)(mlir::ModuleOp);
 };
 constexpr std::array mlir_passes{
-    MlirPass{"lower-affine", lower_affine},
-    MlirPass{"outline", outline_closures},
-    MlirPass{"split", split_large_functions},
-    MlirPass{"lower-control-flow", lower_control_flow},
+    MlirPass{"lower-affine", lower_affine},       MlirPass{"outline", outline_closures},
+    MlirPass{"split", split_large_functions},     MlirPass{"lower-control-flow", lower_control_flow},
     MlirPass{"convert-to-llvm", convert_to_llvm},
 };
 
@@ -157,10 +156,14 @@ class Compilation {
   void translate(const Variant& variant, const std::string& info) {
     mlir::registerBuiltinDialectTranslation(mlir_context_);
     mlir::registerLLVMDialectTranslation(mlir_context_);
+    // Translation folds sizes and offsets, so it needs the real layout.
+    (*mlir_module_)
+        ->setAttr(mlir::LLVM::LLVMDialect::getDataLayoutAttrName(),
+                  mlir::StringAttr::get(&mlir_context_, generator_->data_layout()));
     spare_module_ = mlir::translateModuleToLLVMIR(*mlir_module_, llvm_context_, plain_name(variant.module.name),
                                                   /*disableVerification=*/true);
     if (!spare_module_) throw std::logic_error("the module has no translation to LLVM's IR");
-    generator_->adopt(*spare_module_);
+    spare_module_->setTargetTriple(llvm::Triple(variant.machine.triple));
     resolve_markers(*spare_module_);
     annotate_functions(*spare_module_, variant.machine, externs_of(variant.module));
     add_pipeline_info(*spare_module_, info, kernel_name(variant), variant.module, options_);

@@ -36,8 +36,7 @@ class CodeGenerator {
   CodeGenerator& operator=(const CodeGenerator&) = delete;
   ~CodeGenerator();
 
-  /// Sets the module's triple and data layout.
-  void adopt(llvm::Module& module) const;
+  std::string data_layout() const;
   void optimize(llvm::Module& module) const;
   /// An object or assembly. The module is good for nothing afterwards.
   std::string emit(llvm::Module& module, Product product) const;

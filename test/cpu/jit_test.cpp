@@ -81,6 +81,25 @@ TEST_CASE("LLVM is told, inside a closure, that storages do not alias") {
   CHECK(tag_of("load <16 x float>") != tag_of("store <16 x float>"));
 }
 
+TEST_CASE("a task gets the whole of a closure whose fields need padding") {
+  const Param<int8_t> a{"a"};
+  const Param<int64_t> b{"b"};
+  const Param<int16_t> c{"c"};
+  const Param<int64_t> d{"d"};
+  const Param<int32_t> e{"e"};
+  Func<int64_t, 1> mixed{"mixed"};
+  Func<int64_t, 1> out{"out"};
+  mixed(x) = (((cast<int8_t>(x) ^ a) + b) * (cast<int16_t>(x) ^ c) + d) * (x ^ e);
+  out(x) = mixed(x);
+  mixed.compute_root().async();
+  const auto call = jit<Cpu>(Pipeline{"padded", inputs(a, b, c, d, e), outputs(out)});
+  Context context;
+  context.set_executor({[](void*, void (*work)(void*), void* argument) { work(argument); }, nullptr, 2});
+  const Buffer<int64_t, 1> result(1);
+  call(context, 1, 2, 3, 4, 5, result);
+  CHECK(result(0) == ((1 + 2) * 3 + 4) * 5);
+}
+
 /// The most lines that any one function has.
 size_t longest_function(const std::string& llvm_text) {
   size_t longest = 0;
