@@ -112,7 +112,7 @@ size_t longest_function(const std::string& llvm_text) {
 
 TEST_CASE("a long pipeline is cut into small functions, through which values, failures and queries pass") {
   using Stage = Func<int32_t, 2>;
-  using Schedule = std::function<void(Stage & stage, Stage & out)>;
+  using Schedule = std::function<void(Stage&)>;
   const std::vector<std::pair<int, Schedule>> schedules{
       {45, [](Stage& stage) { stage.compute_root(); }},
       {45, [](Stage& stage) { stage.compute_root().async().parallel(y); }},
