@@ -34,6 +34,7 @@ mlir_lib = static_library(
     'analysis/indices.cpp',
     'analysis/narrow.cpp',
     'analysis/prepare.cpp',
+    'analysis/scans.cpp',
     'builder/structure.cpp',
     'builder/values.cpp',
     'expressions.cpp',

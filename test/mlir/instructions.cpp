@@ -118,6 +118,17 @@ TEST_CASE("strided stores merge") {
   CHECK(occurrences(program.assembly("avx2"), "vpextrb") == 0);
 }
 
+TEST_CASE("a scan does not reload what it has just stored") {
+  Program program;
+  const StoragePtr out = program.output(Type::f32, {{0, 1}});
+  program.body().push_back(loop(index(1), end_of(out), [&](const Expr& x) {
+    return Block{store(out, {x}, load(out, {x - 1}) / load(out, {x}))};
+  }));
+  const std::string text = program.assembly("avx2");
+  const std::string body = text.substr(text.rfind(".LBB", text.find("vdivss")));
+  CHECK(body.find("vdivss") < body.find("vmovss"));
+}
+
 TEST_CASE("accumulators live in registers") {
   Program program;
   const StoragePtr in = program.input(Type::f32, {{0, 16}, {0, 1}});

@@ -81,6 +81,36 @@ TEST_CASE("what vectors cannot do runs one lane at a time") {
   program.expect_right();
 }
 
+TEST_CASE("scans, whose last value may or may not stay in a register") {
+  Program program;
+  const StoragePtr in = program.input(Type::i32, {{0, 13}, {0, 9}});
+  for (const int length : {9, 1}) {
+    const StoragePtr out = program.output(Type::i32, {{0, 13}, {0, 9}});
+    const Expr end = program.parameter(length);
+    const auto at = [&](const Expr& x, const Expr& y) { return load(out, {x, y}); };
+    const auto columns = [&](const LoopBody& body) { return guarded_vectors(index(0), index(13), 8, body); };
+    const auto rows = [&](const LoopBody& body) { return Block{loop(index(1), end, body)}; };
+    program.body().push_back(columns([&](const Expr& x) {
+      return Block{
+          loop(index(0), index(9), [&](const Expr& y) { return Block{store(out, {x, y}, load(in, {x, y}))}; })};
+    }));
+    program.body().push_back(columns([&](const Expr& x) {
+      return rows([&](const Expr& y) { return Block{store(out, {x, y}, at(x, y - 1) * 3 + at(x, y))}; });
+    }));
+    program.body().push_back(columns([&](const Expr& x) {
+      return rows([&](const Expr& y) {
+        return Block{store(out, {x, end - y - 1}, at(x, end - y) - at(x, end - y - 1)),
+                     store(out, {x, end - y}, at(x, end - y) + 1)};
+      });
+    }));
+    program.body().push_back(rows([&](const Expr& y) {
+      const Expr previous = at(index(2), y - 1);
+      return Block{store(out, {index(2), y}, previous + 5), store(out, {index(3), y}, previous * at(index(2), y))};
+    })[0]);
+  }
+  program.expect_right();
+}
+
 TEST_CASE("vectors of a thousand lanes") {
   Program program;
   const StoragePtr in = program.input(Type::u8, {{0, 1500}});

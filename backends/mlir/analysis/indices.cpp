@@ -182,6 +182,17 @@ Expr Indices::small_comparison(const Expr& comparison) {
   return make(comparison->op, Type::boolean, {difference->offset.expr(), limit});
 }
 
+bool Indices::are_disjoint(std::span<const Expr> a, std::span<const Expr> b) {
+  for (size_t d = 0; d < a.size(); ++d) {
+    const Linear apart = linear(a[d]) - linear(b[d]);
+    if (a[d]->reads_mutable || !apart.terms.empty() || apart.constant == 0) continue;
+    const Expr offsets = split(a[d]).varying.expr();
+    const Wide gap = apart.constant < 0 ? -Wide{apart.constant} : apart.constant;
+    if (gap > facts_.range(offsets).span() || gap % step_of(offsets).value_or(1) != 0) return true;
+  }
+  return false;
+}
+
 std::optional<int64_t> Indices::step_of(const Expr& e) {
   const std::span<const int64_t> values = facts_.lane_values(e);
   if (values.empty() || !facts_.range(e).fits(Type::i32)) return std::nullopt;

@@ -53,6 +53,9 @@ class Indices {
   /// Sees through each clamp, remainder and narrowing cast that may leave all the lanes alone.
   std::optional<ConditionalRamp> as_ramp(const Expr& e, int lanes);
 
+  /// Whether no lane of one position is any lane of the other, as far as can be proved.
+  bool are_disjoint(std::span<const Expr> a, std::span<const Expr> b);
+
   /// The step from each lane to the next, if it is one constant.
   std::optional<int64_t> step_of(const Expr& e);
 

@@ -1,5 +1,7 @@
 #include "mlir/analysis/prepare.hpp"
 
+#include "mlir/analysis/scans.hpp"
+
 #include <algorithm>
 #include <iterator>
 #include <numeric>
@@ -213,7 +215,10 @@ class Preparer {
       out.push_back({loop_of_each_lane(loop, begin, extent, where), where});
     } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 ||
                !add_vectorized(loop, begin, end, extent, where, out)) {
-      out.push_back({scalar_loop(loop, begin, end), where});
+      For scalar = scalar_loop(loop, begin, end);
+      const bool may_scan = loop.kind == LoopKind::serial && !options_.checked;
+      out.push_back(may_scan ? carry_across_iterations(std::move(scalar), where, facts_, indices_)
+                             : Stmt{std::move(scalar), where});
     }
   }
 

@@ -73,22 +73,6 @@ std::optional<int64_t> constant_step(Kernel& kernel, const Access& access) {
   return access.step ? kernel.facts.constant(access.step) : std::nullopt;
 }
 
-bool are_disjoint(Kernel& kernel, const Access& a, const Access& b) {
-  for (size_t d = 0; d < a.dimensions.size(); ++d) {
-    const Split& left = a.dimensions[d];
-    const Split& right = b.dimensions[d];
-    if (a.indices[d]->reads_mutable || left.uniform.terms != right.uniform.terms) continue;
-    if (left.varying != right.varying) continue;
-    const auto step = step_in(kernel, left.varying, a.lanes);
-    const Wide gap = Wide{left.uniform.constant} - right.uniform.constant;
-    if (!step || gap == 0) continue;
-    if (*step == 0 || gap % *step != 0 || !Interval{gap / *step, gap / *step}.within({1 - a.lanes, a.lanes - 1})) {
-      return true;
-    }
-  }
-  return false;
-}
-
 void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
                   const Expr& only_if) {
   if (indices.empty()) return;

@@ -27,9 +27,6 @@ Place place_of_lane(Kernel& kernel, const Access& access, int lane);
 
 std::optional<int64_t> constant_step(Kernel& kernel, const Access& access);
 
-/// Whether the two provably name different elements of their array.
-bool are_disjoint(Kernel& kernel, const Access& a, const Access& b);
-
 /// Fails with out_of_bounds, unless each index lies in its dimension or `only_if` is false.
 void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
                   const Expr& only_if = loop::boolean(true));

@@ -39,7 +39,7 @@ void Stores::store(const Access& access, Value value) {
 
 void Stores::flush_before(const Access& access) {
   const auto conflicts = [&](const Held& held) {
-    return held.access.array == access.array && !are_disjoint(kernel_, held.access, access);
+    return held.access.array == access.array && !kernel_.indices.are_disjoint(held.access.indices, access.indices);
   };
   if (std::ranges::any_of(held_, conflicts)) flush();
 }
