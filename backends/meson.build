@@ -2,7 +2,7 @@ backends_include = include_directories('.')
 
 front_end_lib = static_library(
   'weft-front-end',
-  'front_end.cpp',
+  'front_end/definitions.cpp',
   dependencies: weft_dep,
   gnu_symbol_visibility: 'hidden',
   pic: true,

@@ -329,13 +329,15 @@ static_assert(is<int32_t, decltype(Expr(Line()(x)))>);
 static_assert(IsImage<Line> && IsImage<Input<float, 0>> && IsImage<Buffer<const uint8_t, 3>> && !IsImage<Var>);
 static_assert(IsBackend<Interp> && !IsBackend<int>);
 
+}  // namespace
+}  // namespace weft::test
+
+// With both namespaces in use, Weft takes the staged operands and leaves the plain ones to std.
 namespace beside_std {
-using std::abs, std::clamp, std::exp, std::max, std::min, std::pow;
-using weft::abs, weft::clamp, weft::exp, weft::max, weft::min, weft::pow;
+using namespace std;
+using namespace weft;
+using namespace weft::test;
 static_assert(is<int32_t, decltype(min(x, y))> && is<int32_t, decltype(clamp(x, y, y))>);
 static_assert(is<float, decltype(max(an<float>, an<float>))> && is<float, decltype(pow(exp(abs(an<float>)), 2))>);
 static_assert(min(1, 2) == 1 && clamp(5, 0, 3) == 3 && std::is_same_v<decltype(exp(1.0F)), float>);
 }  // namespace beside_std
-
-}  // namespace
-}  // namespace weft::test

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-inline const NodePtr& checked(const NodePtr& node, const Location& where) {
+inline NodePtr checked(const NodePtr& node, const Location& where) {
   if (!node) ir::fail(Errc::bad_definition, where, "an Expr is used before it has been given a value");
   return node;
 }

@@ -69,7 +69,7 @@ WEFT_DEFINITION RVar RDom::operator[](const detail::Located<int>& axis) const {
 }
 
 WEFT_DEFINITION const RDom& RDom::where(const Expr<bool>& condition, ir::Location where) const {
-  const ir::NodeOrder nodes({&detail::checked(condition.node(), where), 1});
+  const ir::NodeOrder nodes(std::array{detail::checked(condition.node(), where)});
   // The list must not own itself.
   const ir::Rewrite close(
       nodes, [this](const ir::NodePtr& node) { return node->domain == domain() ? ir::closed(node) : node; });
