@@ -9,12 +9,12 @@ namespace weft::ir::loop {
 
 class Prover {
  public:
-  Prover(Facts& facts, int steps) : facts_(facts), steps_(steps) {}
+  explicit Prover(Facts& facts) : facts_(facts) {}
 
-  /// An upper bound on `form`. The search stops at one that is at most `goal`; with no goal it looks for the best.
+  /// An upper bound on `form`. The search stops at one that is at most `goal`.
   Number maximum(const Linear& form, Number goal) {
     const Range quick = facts_.range(form);
-    const bool hopeless = goal != -infinity && quick.lo > goal;
+    const bool hopeless = quick.lo > goal;
     if (form.terms().empty() || quick.hi <= goal || hopeless || --steps_ < 0) return quick.hi;
     const Term& term = next_term(form);
     const Linear rest = form.without(term.atom);
@@ -52,7 +52,7 @@ class Prover {
     if (needs_every_case(term)) {
       const size_t first = atom->op == Op::select ? 1 : 0;
       const Number bound = replaced_by(atom[first]);
-      if (bound == infinity || (goal != -infinity && bound > goal)) return infinity;
+      if (bound > goal) return infinity;
       return std::max(bound, replaced_by(atom[first + 1]));
     }
     if (atom->op == Op::min || atom->op == Op::max) {
@@ -100,18 +100,22 @@ class Prover {
   }
 
   Facts& facts_;
-  int steps_;
+  int steps_ = 100;  // left to spend
 };
 
-bool Facts::proves_at_most_zero(const Linear& form) {
-  constexpr int steps = 80;
-  return Prover(*this, steps).maximum(form, 0) <= 0;
-}
+bool Facts::proves_at_most_zero(const Linear& form) { return Prover(*this).maximum(form, 0) <= 0; }
 
 std::optional<int64_t> Facts::upper_bound(const Linear& form) {
-  constexpr int steps = 400;
-  const Number bound = Prover(*this, steps).maximum(form, -infinity);
-  return std::abs(bound) <= 0x1p26L ? std::optional(static_cast<int64_t>(bound)) : std::nullopt;
+  constexpr Number largest_useful = 0x1p26L;
+  constexpr int attempts = 6;
+  // A search with a goal gives up early on bad branches, so it is cheaper to keep asking for one less.
+  Number best = largest_useful + 1;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const Number bound = Prover(*this).maximum(form, best - 1);
+    if (bound >= best) break;
+    best = bound;
+  }
+  return best <= largest_useful ? std::optional(static_cast<int64_t>(std::max(best, -largest_useful))) : std::nullopt;
 }
 
 std::optional<int64_t> Facts::lower_bound(const Linear& form) {

@@ -170,6 +170,19 @@ class NestBuilder {
     }
   }
 
+  /// Widens a shared loop to take in one run's range, unless that run is idle.
+  void include_range(For& loop, Expr begin, Expr end, const Expr& is_active) {
+    // A short loop keeps a constant bound only if it ignores whether each run is active.
+    const bool is_short =
+        plan_.facts.range(begin).magnitude() <= max_unrolled_extent && plan_.facts.range(end).hi <= max_unrolled_extent;
+    if (!is_short) {
+      begin = select(is_active, begin, index(INT32_MAX));
+      end = select(is_active, end, index(INT32_MIN));
+    }
+    loop.begin = plan_.simplify(loop.begin ? min(loop.begin, begin) : begin);
+    loop.end = plan_.simplify(loop.end ? max(loop.end, end) : end);
+  }
+
   void write_loop(Regions& regions, Runs& runs, size_t position) {
     const LoopSchedule& schedule = runs[0].schedule();
     const ScheduledLoop& scheduled = schedule.loops[position];
@@ -177,18 +190,10 @@ class NestBuilder {
     std::vector<std::pair<Expr, Expr>> ranges;
     for (StageRun& run : runs) {
       const auto [begin, end] = ranges.emplace_back(run.trim_loop(position, loop.variable));
-      const Expr first = select(run.pending, begin, index(INT32_MAX));
-      const Expr last = select(run.pending, end, index(INT32_MIN));
-      // A vector loop's lanes count from a small number, whether or not each stage uses them.
-      const bool is_short = loop.kind == LoopKind::vectorized || loop.kind == LoopKind::unrolled;
-      const bool keeps_range = is_short && plan_.facts.range(begin).magnitude() <= max_unrolled_extent &&
-                               plan_.facts.range(end).hi <= max_unrolled_extent;
-      loop.begin =
-          plan_.simplify(min(loop.begin ? loop.begin : (keeps_range ? begin : first), keeps_range ? begin : first));
-      loop.end = plan_.simplify(max(loop.end ? loop.end : (keeps_range ? end : last), keeps_range ? end : last));
+      include_range(loop, begin, end, run.pending);
       loop.may_partition &= run.schedule().loops[position].may_partition;
     }
-    check_loop(loop, scheduled, runs[0].stage());
+    check_loop(loop, scheduled, runs[0].stage(), runs.size() == 1 ? runs[0].cap_of_loop(position) : std::nullopt);
     loop.body = writer_.nested({{}, loop.variable, loop.begin, loop.end, loop.kind}, [&] {
       for (size_t i = 0; i < runs.size(); ++i) {
         const auto& [begin, end] = ranges[i];
@@ -203,7 +208,7 @@ class NestBuilder {
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
 
-  void check_loop(For& loop, const ScheduledLoop& scheduled, const Stage& stage) {
+  void check_loop(For& loop, const ScheduledLoop& scheduled, const Stage& stage, std::optional<int64_t> cap) {
     const std::string name = "the loop of " + stage.name() + " over " + loop.variable->variable->name;
     if (static_cast<size_t>(std::ranges::count_if(writer_.enclosures(), &Enclosure::is_loop)) >= max_loop_nesting) {
       fail(Errc::limit, stage.where,
@@ -215,9 +220,8 @@ class NestBuilder {
     }
     if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
     const Linear extent(loop.end - loop.begin);
-    const Number quick = plan_.facts.range(extent).hi;
-    const auto most =
-        quick < INT32_MAX / 2 && extent.is_constant() ? static_cast<int64_t>(quick) : plan_.facts.upper_bound(extent);
+    auto most = extent.is_constant() ? extent.constant() : plan_.facts.upper_bound(extent);
+    if (cap) most = std::min(most.value_or(*cap), *cap);
     if (!most)
       refuse(*scheduled.marked_by, name + " has no constant bound on its extent; give a factor, or bound() the Func");
     loop.max_extent = std::max<int64_t>(*most, 1);

@@ -1,5 +1,7 @@
 #include "lower/nest/stage_run.hpp"
 
+#include <cmath>
+
 namespace weft::ir::loop {
 namespace {
 
@@ -185,6 +187,20 @@ void StageRun::add_open_guards() {
     pending = both(pending, at_most_zero(guard));
     enforced_.push_back(guard);
   }
+}
+
+std::optional<int64_t> StageRun::cap_of_loop(size_t position) const {
+  std::vector<Number> caps(extents_.size(), infinity);
+  for (const LoopStep& step : schedule_->steps) {
+    if (step.is_fuse) {
+      caps[step.whole] = caps[step.inner] * caps[step.outer];
+    } else if (const auto factor = constant_of(step.factor)) {
+      caps[step.inner] = static_cast<Number>(*factor);
+      caps[step.outer] = std::ceil(caps[step.whole] / caps[step.inner]);
+    }
+  }
+  const Number cap = caps[schedule_->loops[position].variable];
+  return cap <= INT32_MAX ? std::optional(static_cast<int64_t>(cap)) : std::nullopt;
 }
 
 std::pair<Expr, Expr> StageRun::trim_loop(size_t position, const Expr& variable) {

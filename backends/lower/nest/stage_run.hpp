@@ -30,6 +30,8 @@ class StageRun {
 
   /// The begin and end of a loop, given the ones outside it, trimmed by the guards and predicates that can trim it.
   std::pair<Expr, Expr> trim_loop(size_t position, const Expr& variable);
+  /// A bound on a loop's extent that follows from constant split factors alone, if there is one.
+  std::optional<int64_t> cap_of_loop(size_t position) const;
   /// Call inside the loop. Adds to `pending` the guards and predicates that could not trim it.
   void enter_loop(size_t position, const Expr& variable);
   /// The variable of a loop that has been entered.
