@@ -17,8 +17,8 @@ endif
 subdir('cpu')
 
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_lib, lower_lib]
-compiler_needs = [runtime_dep, threads_dep, dependency('dl')]
+compiler_parts = [front_end_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_api_lib, script_lib, lower_lib]
+compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.
 llvm_dep = mlir_shared_dep
@@ -72,3 +72,7 @@ compiler_internals_dep = declare_dependency(
   include_directories: [backends_include, runtime_include],
   dependencies: [compiler_needs, mlir_shared_dep],
 )
+
+if io_dep.found()
+  subdir('script/weftc')
+endif

@@ -8,3 +8,7 @@ tbb_dep = dependency('tbb', required: false)
 if is_variable('cpu_dep') and tbb_dep.found() and get_option('b_sanitize') != 'thread'
   test('example tbb_executor', executable('tbb_executor', 'tbb_executor.cpp', dependencies: [cpu_dep, tbb_dep]))
 endif
+
+if is_variable('cpu_dep')
+  test('example edit_script', executable('edit_script', 'edit_script.cpp', dependencies: cpu_dep))
+endif

@@ -21,3 +21,4 @@ if has_mlir
 endif
 subdir('lower')
 subdir('schedule')
+subdir('script')

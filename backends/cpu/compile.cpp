@@ -32,8 +32,10 @@ loop::Module run_loop_passes(std::string done, const Options& options, Dump& dum
   loop::Module module;
   try {
     detail::on_large_stack([&] {
-      module = passes(
-          {.float_mode = options.float_mode, .verify_each_pass = verifies_each_pass(), .after_pass = after_pass});
+      module = passes({.float_mode = options.float_mode,
+                       .verify_each_pass = verifies_each_pass(),
+                       .after_pass = after_pass,
+                       .trusted = options.trusted});
     });
   } catch (...) {
     rethrow_from_pass(pass_after(done));

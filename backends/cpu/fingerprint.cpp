@@ -2,6 +2,9 @@
 // compile.
 #include "cpu/fingerprint.hpp"
 
+#include "lower/splice.hpp"
+#include "script/print.hpp"
+
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/BLAKE3.h>
 
@@ -69,7 +72,9 @@ class Encoder {
     const auto [known, is_new] = objects_.try_emplace(object.get(), objects_.size() + 1);
     add(known->second);
     if (!is_new) return;
-    if constexpr (std::is_same_v<const T, const ForeignFunction>) add_extern(externs_, object);
+    if constexpr (std::is_same_v<const T, const ForeignFunction>) {
+      if (!object->script) add_extern(externs_, object);
+    }
     add(*object);
   }
   void add_id(uint64_t id) { add(id == 0 ? 0 : ids_.try_emplace(id, ids_.size() + 1).first->second); }
@@ -98,8 +103,14 @@ class Encoder {
     all(kind, type, name, where, is_point_hash);
   }
   void add(const ForeignFunction& function) {
-    [[maybe_unused]] const auto& [symbol, address, result, parameters, where, invoke] = function;
-    all(symbol, result, parameters, where);
+    [[maybe_unused]] const auto& [symbol, address, result, parameters, where, invoke, script] = function;
+    all(symbol, result, parameters, where, script != nullptr);
+    if (script) add_script(static_cast<const loop::ScriptStage&>(*script));
+  }
+  void add_script(const loop::ScriptStage& script) {
+    all(std::string_view(print(script.module())), script.needs_checks());
+    for_each_stmt(script.module().body, [&](const loop::Stmt& stmt) { add(stmt.where); });
+    for (const auto& [symbol, function] : externs_of(script.module())) add_extern(externs_, function);
   }
   void add(const Node& node) {
     [[maybe_unused]] const auto& [op, type, bits, operands, variable, domain, image, output_id, foreign, message, where,
@@ -128,8 +139,8 @@ class Encoder {
     all(scalar, image, first, last);
   }
   void add(const ExternStage& stage) {
-    const auto& [function, arguments] = stage;
-    all(function, arguments);
+    const auto& [function, arguments, box] = stage;
+    all(function, arguments, box);
   }
   void add(const Image& image) {
     [[maybe_unused]] const auto& [kind, id, name, types, rank, where, variables, definitions, extern_stage, constant,

@@ -32,5 +32,6 @@ cpu_lib = static_library(
   'link.cpp',
   'llvm_errors.cpp',
   'machine.cpp',
+  'scripts.cpp',
   kwargs: cpu_settings,
 )

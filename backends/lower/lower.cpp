@@ -1,6 +1,7 @@
 #include "lower/lower.hpp"
 
 #include "lower/passes/passes.hpp"
+#include "lower/splice.hpp"
 #include "lower/verify.hpp"
 
 #include <algorithm>
@@ -59,7 +60,10 @@ Module lower(const Pipeline& pipeline, const LowerOptions& options, std::string_
   if (!last.empty()) position_of(last);
   Module module;
   module.where = pipeline.where;
-  run_pass(passes[0], module, options, [&] { module = build_loops(pipeline, options); });
+  run_pass(passes[0], module, options, [&] {
+    module = build_loops(pipeline, options);
+    splice_scripts(module, options.trusted);
+  });
   return resume(std::move(module), options, last);
 }
 

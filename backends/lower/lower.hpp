@@ -16,6 +16,7 @@ struct LowerOptions {
   bool verify_each_pass = false;  // the final module is always verified
   /// Called with the module after each pass.
   std::function<void(const Module&)> after_pass = {};
+  bool trusted = false;  // script stages go without checks
 };
 
 /// The passes, in order. The first, "loops", makes the module.

@@ -3,6 +3,7 @@ loop_ir_sources = files(
   'ir/print_expr.cpp',
   'ir/spelling.cpp',
   'ir/stmt.cpp',
+  'splice.cpp',
   'verify.cpp',
   'verify_tokens.cpp',
 )

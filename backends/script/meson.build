@@ -11,6 +11,7 @@ script_lib = static_library(
   'read_expr.cpp',
   'read_stmt.cpp',
   'reader.cpp',
+  'reduce.cpp',
   'source.cpp',
   'syntax.cpp',
   'tape.cpp',
@@ -21,3 +22,13 @@ script_lib = static_library(
   pic: true,
 )
 script_dep = declare_dependency(link_with: script_lib, dependencies: [script_deps, runtime_dep])
+
+# What weft/script.hpp declares. It stands apart, so that a program can link both script_dep and the compiler library.
+script_api_lib = static_library(
+  'weft-script-api',
+  'module.cpp',
+  'stage.cpp',
+  dependencies: script_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

@@ -251,6 +251,9 @@ class Parser {
     if (first.text == "match" && (sees(Lexeme::Kind::name) || sees(Lexeme::Kind::number))) {
       source_.fail(first.offset, "'match' is not supported; use if and elif");
     }
+    if (first.text == "type" && sees(Lexeme::Kind::name)) {
+      source_.fail(first.offset, "a 'type' alias is not supported; write the type's own name");
+    }
     if (accept(":")) {
       Syntax annotation = expression();
       if (!accept("=")) refuse("a name needs a value where it is declared");

@@ -16,6 +16,13 @@ struct WEFT_API Cpu {
 
   /// What aot::write writes. There is one variant for each target.
   static detail::Library to_library(std::span<const detail::TargetedPipeline> variants, const Options& options);
+
+  /// For `verify`: the first pass whose output, run on script::Evaluator, is not right. Empty if there is none.
+  static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
+                                      const detail::Judge& is_right);
+
+  /// For weft/script.hpp.
+  struct Scripts;
 };
 
 }  // namespace weft

@@ -46,7 +46,7 @@ class Interpreted final : public Executable {
     }
   }
 
-  void compute(const weft_context* context, Arguments arguments) const {
+  void compute(weft_context* context, Arguments arguments) const {
     const ArgumentChecks checks(program_, arguments);
     checks.check_shapes(false);
     checks.check_data();

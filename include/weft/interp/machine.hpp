@@ -13,7 +13,7 @@ namespace weft::detail::interp {
 
 class Machine {
  public:
-  Machine(const Program& program, Arguments arguments, const weft_context* context)
+  Machine(const Program& program, Arguments arguments, weft_context* context)
       : program_(program), arguments_(arguments), context_(context) {
     for (size_t array = 0; array < program.arrays.size(); ++array) {
       first_runs_.push_back(runs_.size());
@@ -227,8 +227,46 @@ class Machine {
       for (size_t e = 0; e < program_.arrays[run.array].types.size(); ++e) run.values.set(run.point, e, {0, fault});
       return true;
     }
-    call_extern_stage(run);
+    program_.foreigns[run.stage.foreign].script ? call_script(run) : call_extern_stage(run);
     return true;
+  }
+
+  /// A script computes its whole box at once, so a later call is for a point outside it.
+  void call_script(Run& run) {
+    const Array& array = program_.arrays[run.array];
+    if (const uint32_t fault = first_fault(run, run.stage.box)) report(faults_[fault - 1]);
+    std::array<Dim, WEFT_MAX_RANK> dims{};
+    const std::span box(dims.data(), array.rank);
+    const auto bound = [&](size_t i) { return value_of_bits<int32_t>(run.registers[run.stage.box[i]].bits); };
+    for (size_t d = 0; d < array.rank; ++d) {
+      set_range(box[d], bound(2 * d), std::max(bound(2 * d + 1), 0), run.stage.where);
+    }
+    for (size_t d = 0; d < array.rank; ++d) {
+      if (covers(box[d], run.point[d])) continue;
+      ir::fail(Errc::out_of_bounds, run.stage.where,
+               "the script stage " + array.name + " is needed at " + describe(run.point, static_cast<int>(array.rank)) +
+                   ", but its box is " + describe(box));
+    }
+    std::vector<void*> arguments;
+    for (size_t i = 0; i < run.gathered.size(); ++i) {
+      const Register scalar = run.stage.passings[i].scalar;
+      arguments.push_back(scalar != none ? static_cast<void*>(&run.registers[scalar].bits) : &run.gathered[i].view);
+    }
+    std::vector<Allocation> memory;
+    std::vector<weft_buffer> outputs(array.types.size());
+    for (size_t e = 0; e < outputs.size(); ++e) {
+      memory.push_back(allocate_dense(box, static_cast<size_t>(ir::size_of(array.types[e])), run.stage.where));
+      outputs[e] = weft_wrap(memory[e].data, static_cast<weft_type>(array.types[e]), static_cast<int32_t>(array.rank),
+                             dims.data());
+      arguments.push_back(&outputs[e]);
+    }
+    const Status status = program_.foreigns[run.stage.foreign].script->run(context_, arguments.data());
+    if (!status) throw Error(status.code(), status.message());
+    for_each_point(box, [&](const Point& point) {
+      for (size_t e = 0; e < outputs.size(); ++e) {
+        run.values.set(point, e, {ir::load_bits(array.types[e], address_of(outputs[e], point))});
+      }
+    });
   }
 
   bool gather(const Run& run, const Passing& passing, Gathered& into, uint32_t& fault) {
@@ -404,7 +442,7 @@ class Machine {
 
   const Program& program_;
   Arguments arguments_;
-  const weft_context* context_;
+  weft_context* context_;
   std::vector<Run> runs_;
   std::vector<size_t> first_runs_;  // one per array
   std::vector<size_t> stack_;

@@ -20,6 +20,7 @@ struct Foreign {
   std::string symbol;
   void* address = nullptr;
   uint64_t (*invoke)(void* address, const uint64_t* arguments) = nullptr;
+  std::shared_ptr<const Executable> script = {};
 };
 
 struct Instruction {
@@ -54,6 +55,7 @@ struct Stage {
 
   size_t foreign = none;  // of an extern stage
   std::vector<Passing> passings;
+  Registers box;  // of a script
   ir::Location where;
 
   size_t axes() const { return bounds.size() / 2; }
@@ -197,12 +199,12 @@ class Translator {
   size_t resolve(const ir::ForeignFunction& function) {
     if (!foreigns_.add(&function)) return foreigns_[&function];
     void* const address = function.address != nullptr ? function.address : dlsym(RTLD_DEFAULT, function.symbol.c_str());
-    if (address == nullptr) {
+    if (address == nullptr && !function.script) {
       ir::fail(Errc::bad_definition, function.where,
                "the symbol " + function.symbol +
                    " is not in this process: give the Extern its address, or export it by linking with -rdynamic");
     }
-    program_.foreigns.push_back({function.symbol, address, function.invoke});
+    program_.foreigns.push_back({function.symbol, address, function.invoke, function.script});
     return program_.foreigns.size() - 1;
   }
 
@@ -247,6 +249,7 @@ class Translator {
     StageBuilder builder(*this, point, none);
     Stage& stage = builder.stage;
     stage.indices = builder.add(point.indices);
+    stage.box = builder.add(image.extern_stage->box);
     stage.foreign = resolve(*image.extern_stage->function);
     for (const ir::ExternStage::Argument& argument : image.extern_stage->arguments) {
       stage.passings.push_back(argument.scalar ? Passing{.scalar = builder.add({&argument.scalar, 1})[0]}

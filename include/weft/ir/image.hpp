@@ -37,6 +37,8 @@ struct ExternStage {
   };
   std::shared_ptr<const ForeignFunction> function = {};
   std::vector<Argument> arguments = {};
+  /// Of a script, which always computes one box: its min and extent in each dimension in turn.
+  std::vector<NodePtr> box = {};
 };
 
 /// The Buffer behind a constant. It may still change, so a backend copies it when it compiles.

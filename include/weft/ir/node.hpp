@@ -9,6 +9,10 @@
 #include <string>
 #include <vector>
 
+namespace weft {
+class Executable;
+}  // namespace weft
+
 namespace weft::ir {
 
 struct Domain;
@@ -36,6 +40,8 @@ struct ForeignFunction {
   Location where;
   /// Calls a function of this signature. The arguments and the result are bits, as in a constant.
   uint64_t (*invoke)(void* address, const uint64_t* arguments) = nullptr;
+  /// Of script::stage: what runs in place of an address.
+  std::shared_ptr<const Executable> script = {};
 };
 
 struct Node {

@@ -101,6 +101,7 @@ inline NodeOrder nodes_of(const Image& func) {
     order.add(definition.values);
   }
   if (!func.extern_stage) return order;
+  order.add(func.extern_stage->box);
   for (const ExternStage::Argument& argument : func.extern_stage->arguments) {
     if (argument.scalar) order.add({&argument.scalar, 1});
     order.add(argument.first);

@@ -1,0 +1,30 @@
+// What a script::Module holds.
+#pragma once
+
+#include <weft/detail/script_module.hpp>
+
+#include "lower/ir/stmt.hpp"
+
+namespace weft::detail {
+
+struct ScriptState {
+  ir::loop::Module module;
+  /// It came from text, so nothing has shown that it stays inside its buffers.
+  bool is_parsed = false;
+};
+
+inline script::Module make_script(ir::loop::Module module, bool is_parsed) {
+  return script::Module(std::make_shared<const ScriptState>(ScriptState{std::move(module), is_parsed}));
+}
+
+/// The module to hand to the remaining passes. An edit may have brought in what an earlier pass removes, and then
+/// that pass runs again.
+ir::loop::Module resumable(const script::Module& module);
+
+/// The same, with the checks that a module from text gets unless it is trusted. It sets `options.checked` for them.
+ir::loop::Module compilable(const script::Module& module, Options& options);
+
+/// Throws bad_argument unless `pass` is empty, or is a pass that does not come before `done`.
+void check_pass(std::string_view pass, const std::string& done = {});
+
+}  // namespace weft::detail
