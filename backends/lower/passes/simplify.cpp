@@ -62,7 +62,7 @@ class BlockSimplifier {
   void add(Stmt stmt, Block& out) {
     for_each_expr(stmt, [&](Expr& e) { e = simplify_(e); });
     if (auto* let = stmt.as<Let>()) {
-      bind(let->variable, let->value, out);
+      bind(let->variable, let->value, stmt.where, out);
     } else if (stmt.as<For>() != nullptr) {
       add_loop(std::move(stmt), out);
     } else if (stmt.as<If>() != nullptr) {
@@ -76,13 +76,13 @@ class BlockSimplifier {
     }
   }
 
-  void bind(const Expr& variable, const Expr& value, Block& out) {
+  void bind(const Expr& variable, const Expr& value, const Location& where, Block& out) {
     if (is_simple_sum(value) && !value->reads_memory && !value->has_effects) {
       facts_.bind_alias(variable, value);
       return;
     }
     const Expr renamed = fresh_variable(variable->variable->name, variable->type);
-    out.push_back({Let{renamed, value}});
+    out.push_back({Let{renamed, value}, where});
     facts_.bind_let(renamed, value);
     facts_.bind_alias(variable, renamed);
   }
@@ -128,8 +128,8 @@ class BlockSimplifier {
     const Facts::Scope scope(facts_);
     const Expr begin = fresh_variable(loop.variable->variable->name);
     const Expr end = fresh_variable(loop.variable->variable->name + "_end");
-    bind(begin, loop.begin, out);
-    if (!extent) bind(end, loop.end, out);
+    bind(begin, loop.begin, stmt.where, out);
+    if (!extent) bind(end, loop.end, stmt.where, out);
     const Stmt* outer = std::exchange(unrolling_, extent == 1 ? unrolling_ : &stmt);
     for (int64_t i = 0; i < extent.value_or(loop.max_extent); ++i) {
       Block copy{{Let{loop.variable, begin + i}}};
