@@ -86,7 +86,7 @@ Expr expand_shift(const Expr& e, Facts& facts) {
     return select(is_negative(by), reversed, make(e->op, e->type, {a, distance}));
   }
   const Expr most = integer(by->type, width - 1);
-  const Expr shifted = make(e->op, e->type, {a, min(by, most)});
+  Expr shifted = make(e->op, e->type, {a, min(by, most)});
   if (e->op == Op::shift_right && is_signed(e->type)) return shifted;
   return select(le(by, most), shifted, zero(e->type));
 }

@@ -17,7 +17,7 @@ int64_t wrapping_multiply(int64_t a, int64_t b) { return static_cast<int64_t>(Wi
 Linear single(const Expr& atom) { return {.terms = {{atom, 1}}}; }
 
 /// The integer that an atom stands for, before it was converted to an index.
-const Expr& unconverted(const Expr& atom) {
+Expr unconverted(const Expr& atom) {
   const bool converted = atom->op == Op::cast && is_integer(atom[0]->type) && atom[0]->type != Type::u64;
   return converted ? atom[0] : atom;
 }
@@ -122,7 +122,7 @@ std::optional<Indices::Window> Indices::window(const Expr& e) {
 
 std::optional<Split> Indices::split_atom(const Expr& atom) {
   if (!facts_.lane_values(atom).empty()) return std::nullopt;
-  const Expr& e = unconverted(atom);
+  const Expr e = unconverted(atom);
   std::optional<Split> result;
   if (e->op == Op::min || e->op == Op::max) {
     result = split_extremum(e->op, e[0], e[1]);
@@ -216,7 +216,7 @@ std::optional<ConditionalRamp> Indices::as_ramp(const Expr& e, int lanes) {
 
 std::optional<ConditionalRamp> Indices::atom_as_ramp(const Expr& atom, int lanes) {
   if (atom == facts_.lane(lanes)) return ConditionalRamp{index(0), loop::boolean(true)};
-  const Expr& e = unconverted(atom);
+  const Expr e = unconverted(atom);
   if (e->op == Op::cast && is_integer(e[0]->type)) {
     std::optional<ConditionalRamp> ramp = as_ramp(e[0], lanes);
     if (!ramp) return std::nullopt;

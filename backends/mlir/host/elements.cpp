@@ -8,6 +8,7 @@ namespace {
 
 constexpr int64_t large_array = 1 << 18;  // elements: an allocation with fewer stays in the cache
 constexpr int64_t long_column = 64;
+constexpr int64_t short_row = 512;  // bytes
 constexpr int64_t rows_ahead = 8;
 constexpr int max_prefetches = 8;  // in one loop
 
@@ -138,7 +139,9 @@ void Elements::fetch_ahead(const Access& access) {
   const bool is_tall = kernel_.facts.range(array.extents[1]).high >= long_column;
   const bool is_large = !array.count || (is_tall && kernel_.facts.range(array.count).high >= large_array);
   if (!is_large || access.varying_dimension() != 0 || moves(0) == moves(1)) return;
-  if (moves(1) && loop.most_iterations < long_column) return;
+  // Short rows that lie end to end are one stream.
+  const bool is_one_stream = kernel_.facts.range(array.strides[1]).within({0, short_row / array.element_bytes()});
+  if (is_one_stream || (moves(1) && loop.most_iterations < long_column)) return;
 
   Linear ahead = access.base + kernel_.indices.linear(array.strides[1]) * (moves(1) ? rows_ahead : 1);
   // Taps that lie close together then ask for one address.
