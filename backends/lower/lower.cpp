@@ -16,8 +16,8 @@ struct Pass {
 
 constexpr std::array passes{
     Pass{"loops", nullptr},  // build_loops, which makes the module
-    Pass{"fold", fold_storage},   Pass{"fork", fork_tasks},   Pass{"partition", partition_loops},
-    Pass{"unroll", unroll_loops}, Pass{"carry", carry_scans}, Pass{"tidy", tidy},
+    Pass{"fold", fold_storage},   Pass{"fork", fork_tasks}, Pass{"partition", partition_loops},
+    Pass{"unroll", unroll_loops}, Pass{"tidy", tidy},
 };
 
 size_t position_of(std::string_view name) {

@@ -27,7 +27,6 @@ lower_sources = files(
   'nest/stage_run.cpp',
   'nest/window.cpp',
   'nest/writer.cpp',
-  'passes/carry.cpp',
   'passes/fork.cpp',
   'passes/partition.cpp',
   'passes/simplify.cpp',

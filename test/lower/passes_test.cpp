@@ -125,17 +125,6 @@ TEST_CASE("unroll copies the body, decides what the counter decides, and guards 
   CHECK_FALSE(holds(text, "for "));
 }
 
-TEST_CASE("carry keeps a scan's last value, unless another store may change it") {
-  const std::string scan = R"(
-    for r in range(1, n):
-        out[r] = out[r - 1] + src[r]
-)";
-  const std::string text = after("carry", scan);
-  CHECK(holds(text, "out_last[0] = out[0]"));
-  CHECK(holds(text, "out_last[0] = out_last[0] + src[r]"));
-  CHECK_FALSE(holds(after("carry", scan + "        out[3] = 0\n"), "out_last"));
-}
-
 TEST_CASE("tidy starts storage at 0 and gives it a constant size") {
   const std::string text = after("tidy", R"(
     for x in range(n):

@@ -19,9 +19,6 @@ void partition_loops(Module& module);
 
 void unroll_loops(Module& module);
 
-/// Keeps in a register what a scan has just stored and reads back in its next iteration.
-void carry_scans(Module& module);
-
 /// Starts all storage at 0, gives it constant sizes where it can, and simplifies.
 void tidy(Module& module);
 
