@@ -29,7 +29,7 @@ if static_llvm.enabled() or (static_llvm.auto() and get_option('optimization') i
   zstd_dep = dependency('libzstd', required: static_llvm)
   if archives.returncode() == 0 and zlib_dep.found() and zstd_dep.found()
     llvm_dep = declare_dependency(
-      link_args: ['-Wl,--start-group', archives.stdout().strip().split('\n'), '-Wl,--end-group'],
+      link_args: archives.stdout().strip().split('\n'),  # Meson puts archives in a group itself
       dependencies: [zlib_dep, zstd_dep],
     )
   else
