@@ -25,6 +25,8 @@ size_t hash_of(const NodeFields& fields) {
   for (const Expr& operand : fields.operands) mix(operand->hash);
   if (fields.variable) mix(fields.variable->serial);
   if (fields.storage) mix(fields.storage->serial);
+  if (fields.foreign) mix(std::hash<ForeignPtr>()(fields.foreign));
+  if (fields.message) mix(std::hash<std::string>()(fields.message->text));
   return hash;
 }
 
