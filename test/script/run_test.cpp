@@ -133,6 +133,10 @@ wait(c[0]))",
                  {19900});
 }
 
+TEST_CASE_TEMPLATE("each copy of an unrolled body has its own chain", B, Evaluator, Cpu) {
+  check_gives<B>("for i in unroll(2):\n  c = chain()\n  with task(c): out[i] = a[i]\n  wait(c[0])", {5, 3});
+}
+
 TEST_CASE("the evaluator shows a false promise about tasks") {
   const std::string body = R"(s = allocate(i32, [1], run_ahead=1)
 p = chain()

@@ -54,6 +54,10 @@ class BlockSimplifier {
  private:
   /// Writes the statements of a block straight into `out`. Lets get new variables, so copies never clash.
   void splice(Block block, Block& out, const std::function<void()>& learn = [] {}) {
+    // Chains keep their identity, so each copy of one needs a scope.
+    if (std::ranges::any_of(block, [](const Stmt& s) { return s.as<DeclareChain>() != nullptr; })) {
+      block = {{Produce{.body = std::move(block)}}};
+    }
     const bool allocates = std::ranges::any_of(block, [](const Stmt& s) { return s.as<Allocate>() != nullptr; });
     std::ranges::move(nested(allocates ? with_new_storage(std::move(block)) : std::move(block), learn),
                       std::back_inserter(out));
