@@ -15,7 +15,7 @@ namespace {
 const Var x{"x"};
 const Var y{"y"};
 
-/// The best of several rounds, in nanoseconds.
+/// The best of several rounds, in nanoseconds. Rounds are short, so that some escape a busy machine's interruptions.
 template <class Work>
 double best_time(int rounds, const Work& work) {
   double best = 1e30;
@@ -35,8 +35,8 @@ double tiny_call() {
   const auto call = jit<Cpu>(Pipeline{"tiny", inputs(in, offset), outputs(out)});
   const Buffer<int32_t, 1> from(4);
   const Buffer<int32_t, 1> to(4);
-  constexpr int calls = 100'000;
-  return best_time(20,
+  constexpr int calls = 1000;
+  return best_time(2000,
                    [&] {
                      for (int i = 0; i < calls; ++i) call(from, i, to);
                    }) /
@@ -53,9 +53,9 @@ double row_time(const Schedule& schedule) {
   first.store_root().compute_at(second, y).fold_storage(y, 16);
   schedule(first, second);
   const auto call = jit<Cpu>(Pipeline{"rows", inputs(), outputs(second)});
-  constexpr int rows = 100'000;
+  constexpr int rows = 2000;
   const Buffer<int32_t, 2> out(4, rows);
-  return best_time(10, [&] { call(out); }) / rows;
+  return best_time(200, [&] { call(out); }) / rows;
 }
 
 }  // namespace
