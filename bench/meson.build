@@ -1,3 +1,81 @@
-if has_mlir
-  subdir('overheads')
+# Nothing here is built by default: bench/run asks for the target bench-programs.
+if not has_mlir
+  subdir_done()
 endif
+subdir('overheads')
+
+# Code that only describes pipelines is not timed, and compiles several times as fast without optimization.
+unoptimized = ['optimization=0']
+# Or a compiler's library would bind to those unoptimized copies of the templates that it shares with them.
+hide_parts = '-Wl,--exclude-libs,ALL'
+side_parts = [
+  static_library('side_main', 'sides/main.cpp', dependencies: weft_dep, build_by_default: false),
+  static_library(
+    'workloads',
+    'workloads/arrays.cpp',
+    'workloads/pictures.cpp',
+    dependencies: weft_dep,
+    override_options: unoptimized,
+    build_by_default: false,
+  ),
+]
+bench_programs += executable(
+  'weft_side',
+  'sides/weft.cpp',
+  link_whole: side_parts,
+  link_args: hide_parts,
+  dependencies: cpu_dep,
+  build_by_default: false,
+)
+
+# The peers take only the front end from Weft.
+halide_include = '/usr/include/halide14'
+if import('fs').exists(halide_include / 'Halide.h')
+  halide_dep = declare_dependency(compile_args: ['-isystem', halide_include], link_args: '-lHalide14')
+  halide_backend = static_library(
+    'halide_backend',
+    'halide/backend.cpp',
+    dependencies: [weft_dep, halide_dep],
+    override_options: unoptimized,
+    build_by_default: false,
+  )
+  bench_programs += executable(
+    'halide_side',
+    'sides/halide.cpp',
+    'halide/call.cpp',
+    link_whole: [side_parts, front_end_lib, halide_backend],
+    link_args: hide_parts,
+    dependencies: [weft_dep, halide_dep, threads_dep],
+    build_by_default: false,
+  )
+endif
+
+openblas_dep = dependency('openblas', method: 'pkg-config', include_type: 'system', required: false)
+if openblas_dep.found()
+  bench_programs += executable(
+    'openblas_side',
+    'sides/openblas.cpp',
+    link_whole: [side_parts, front_end_lib],
+    dependencies: [weft_dep, openblas_dep],
+    build_by_default: false,
+  )
+endif
+
+machine_lib = static_library(
+  'machine',
+  'driver/machine.cpp',
+  cpp_args: cpp.get_supported_arguments('-march=native', '-ffp-contract=fast'),
+  override_options: ['optimization=2'],
+  build_by_default: false,
+)
+bench_programs += executable(
+  'compare',
+  'driver/main.cpp',
+  'driver/process.cpp',
+  'driver/report.cpp',
+  link_with: machine_lib,
+  dependencies: threads_dep,
+  override_options: ['optimization=1'],
+  build_by_default: false,
+)
+alias_target('bench-programs', bench_programs)
