@@ -64,6 +64,24 @@ IdleMachines& idle_machines() {
   return *idle;
 }
 
+/// A module this large comes from a generated expression, and LLVM would take minutes over it. Its straight-line
+/// functions get the quick instruction selector instead.
+void hurry_if_enormous(llvm::Module& module) {
+  constexpr unsigned enormous = 20'000;
+  std::vector<llvm::Function*> straight;
+  unsigned instructions = 0;
+  for (llvm::Function& function : module) {
+    if (function.size() != 1) continue;
+    straight.push_back(&function);
+    instructions += function.getInstructionCount();
+  }
+  if (instructions < enormous) return;
+  for (llvm::Function* function : straight) {
+    function->addFnAttr(llvm::Attribute::OptimizeNone);
+    function->addFnAttr(llvm::Attribute::NoInline);
+  }
+}
+
 struct Optimizer {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -105,6 +123,7 @@ void CodeGenerator::optimize(llvm::Module& module) const {
     throw std::logic_error(llvm::toString(std::move(error)));
   }
   passes.run(module, modules);
+  hurry_if_enormous(module);
 }
 
 std::string CodeGenerator::emit(llvm::Module& module, Product product) const {

@@ -131,9 +131,46 @@ TEST_CASE("an index that overflows is refused, unless it is meant to wrap") {
   table.compute_root();
   hashed(x) = table((x * 1103515245 + 12345) % 251);
   check_agrees(pipeline_of(hashed), Buffer<int32_t, 1>(100));
+  const Param<int32_t> huge{"huge"};
+  const Row doubled{"doubled"};
+  doubled(x) = table((huge * 2) % 7);
+  check_agrees(Pipeline{"doubled", inputs(huge), outputs(doubled)}, INT_MAX, Buffer<int32_t, 1>(1));
   shifted(x) = table(x + 10);
   const auto at_the_end = Buffer<int32_t, 1>(8).translated(0, INT_MAX - 8);
   check_error(Errc::out_of_bounds, "overflows 32 bits", [&] { jit<Cpu>(pipeline_of(shifted))(at_the_end); });
+}
+
+TEST_CASE("any index in coordinates and Params has a tight region") {
+  const Param<int32_t> n{"n"};
+  const auto check = [&](const Expr<int32_t>& at, int first, int last) {
+    const Input<int32_t, 1> in{"in"};
+    const Row f{"f"};
+    f(x) = in(at);
+    const Pipeline pipeline{"indexed", inputs(in, n), outputs(f)};
+    const Buffer<int32_t, 1> out(10);
+    CHECK(first_region(jit<Cpu>(pipeline), Buffer<int32_t, 1>(1), 2, out) == std::pair(first, last - first + 1));
+    check_agrees(pipeline, noise<int32_t>(last - first + 1).translated(0, first), 2, out);
+  };
+  check(abs(x - 2), 0, 7);
+  check(cast<int32_t>(absd(x, 4)), 0, 5);
+  check((x - 5) >> n, -2, 1);
+  check(x << n, 0, 36);
+  check(x >> -n, 0, 36);
+  check(x ^ 1, 0, 9);
+  check(x & ~3, 0, 8);
+  check(halving_add(x, n), 1, 5);
+  check(cast<int32_t>(cast<int64_t>(x + 1) * n / 4), 0, 5);
+  check(cast<int32_t>(cast<uint32_t>(x) / 2U), 0, 4);
+  check(cast<uint8_t>(x), 0, 9);
+  check(cast<int32_t>(cast<float>(x + 1) * 0.5F), 0, 5);
+}
+
+TEST_CASE("a sum of 100,000 terms compiles") {
+  Expr<int32_t> total = 0;
+  for (int i = 0; i < 100000; ++i) total = total + x * (i % 3);
+  const Row f{"f"};
+  f(x) = total;
+  CHECK(realize<Cpu>(f, {3})(2) == 2 * 99999);
 }
 
 TEST_CASE("bound must cover what is needed") {

@@ -132,6 +132,18 @@ TEST_CASE_FIXTURE(Stencil, "a producer of a sliding Func computes only what the 
   CHECK(evaluations_in(last, 10, 10) == 120);
 }
 
+TEST_CASE("windows nested twelve deep compile") {
+  Plane last{"first"};
+  last(x, y) = x + y;
+  for (int i = 0; i < 12; ++i) {
+    const Plane next{"next"};
+    next(x, y) = last(x, y - 1) + last(x, y + 1);
+    last.store_root().compute_at(next, y);
+    last = next;
+  }
+  check_agrees(pipeline_of(last), Buffer<int32_t, 2>(3, 5));
+}
+
 TEST_CASE("a fold that turns out too small fails when it runs") {
   const Param<int32_t> reach{"reach"};
   const Plane rows{"rows"}, out{"out"};

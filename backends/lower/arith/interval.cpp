@@ -50,6 +50,11 @@ Interval corners(Op op, const Interval& a, const Interval& b) {
   return result;
 }
 
+Interval remainder(const Interval& a, const Expr& divisor, const Expr& largest) {
+  const Expr one_period = eq(a.lo / divisor, a.hi / divisor);
+  return {select(one_period, a.lo % divisor, index(0)), select(one_period, a.hi % divisor, largest)};
+}
+
 Interval absolute(const Interval& a, const Expr& zero) {
   return extreme(Op::max, extreme(Op::max, a, negated(a)), Interval::point(zero));
 }
@@ -159,7 +164,7 @@ bool IntervalFinder::may_wrap(const Expr& e) {
 
 Interval IntervalFinder::of_integer(const Expr& e) {
   if (e->operands.empty() || e->op == Op::call_extern || may_wrap(e)) return {};
-  if (e->type != Type::index && facts_.range(e).magnitude() > 0x1p62L) return {};
+  if (e->type != Type::index && facts_.range(e).magnitude() > 0x1.8p62L) return {};
   switch (e->op) {
     case Op::add: return sum((*this)(e[0]), (*this)(e[1]));
     case Op::sub: return difference((*this)(e[0]), (*this)(e[1]));
@@ -211,8 +216,7 @@ Interval IntervalFinder::of_remainder(const Expr& e) {
   const Expr largest = max(absolute(b, index(0)).hi - 1, index(0));
   const Interval a = (*this)(e[0]);
   if (varies(e[1]) || !a.is_bounded() || a.inexact) return {index(0), largest, b.inexact};
-  const Expr one_period = eq(a.lo / b.lo, a.hi / b.lo);
-  return {select(one_period, a.lo % b.lo, index(0)), select(one_period, a.hi % b.lo, largest)};
+  return remainder(a, b.lo, largest);
 }
 
 Interval IntervalFinder::of_conversion(const Expr& e) {
@@ -220,7 +224,12 @@ Interval IntervalFinder::of_conversion(const Expr& e) {
   const Range whole = range_of(size_of(e->type) > 4 ? Type::i32 : e->type);
   if (!is_float(e[0]->type)) {
     if (!may_wrap(e) && facts_.range(e[0]).within(range_of(e->type))) return a;
-    if (e->op == Op::cast || !a.is_bounded() || size_of(e->type) > 4) return {};
+    if (!a.is_bounded() || size_of(e->type) > 4) return {};
+    // A narrow unsigned type takes the remainder of a coordinate.
+    const Expr largest = index(static_cast<int64_t>(whole.hi));
+    const bool is_remainder = is_unsigned(e->type) && !e->reads_memory && !a.inexact;
+    if (e->op == Op::cast)
+      return is_remainder ? remainder(a, index(static_cast<int64_t>(whole.hi) + 1), largest) : Interval{};
     return map_ends(a, [&](const Expr& end) {
       return min(max(end, index(static_cast<int64_t>(whole.lo))), index(static_cast<int64_t>(whole.hi)));
     });

@@ -38,6 +38,15 @@ Expr without_identity(const Expr& e) {
   return e->op != Op::sub && is_identity(e[0]) ? e[1] : e;
 }
 
+/// Collects like terms each time a sum of integers has grown long, which keeps a generated one short.
+Expr with_like_terms_collected(const Expr& e) {
+  constexpr uint32_t long_sum = 48;
+  constexpr size_t few_terms = 12;
+  if (e->depth != long_sum || (e->op != Op::add && e->op != Op::sub) || e->has_effects) return e;
+  const Linear form(e);
+  return form.terms().size() <= few_terms ? form.to_expr(e->type) : e;
+}
+
 Expr rewrite_select(const Expr& e) {
   if (const auto condition = constant_of(e[0])) return *condition != 0 ? e[1] : e[2];
   return e[1] == e[2] && !e[0]->has_effects ? e[1] : e;
@@ -116,7 +125,7 @@ Expr Simplifier::rewrite(const Expr& e) {
     if (const auto value = a && b ? fold_integers(e->op, *a, *b) : std::nullopt) return integer(e->type, *value);
   }
   if (e->type == Type::index) return rewrite_index(e);
-  if (e->type != Type::boolean) return is_integer(e->type) ? without_identity(e) : e;
+  if (e->type != Type::boolean) return is_integer(e->type) ? with_like_terms_collected(without_identity(e)) : e;
   if (e->op == Op::bit_and || e->op == Op::bit_or || e->op == Op::bit_not) return rewrite_logic(e);
   return e->operands.size() == 2 && e[0]->type == Type::index ? rewrite_comparison(e) : e;
 }

@@ -37,7 +37,8 @@ class OverflowCheck {
     for (const auto& [order, check] : by_function) {
       const auto& [culprit, condition] = check;
       writer_.check(condition, Errc::out_of_bounds,
-                    place_of(culprit->where) + "an index of " + escaped(culprit->name) + " overflows 32 bits");
+                    place_of(culprit->where) + "an index of " + escaped(culprit->name) +
+                        " overflows 32 bits; call with smaller coordinates or Params, or clamp the index");
       if (assume) plan_.facts.assume(plan_.simplify(condition));
     }
     limits_.clear();
@@ -129,8 +130,8 @@ void add_output_need(Plan& plan, const Function& output, const Box& reached, Nee
     covered = both(covered, both(le(given.lo, reached.intervals[d].lo), le(reached.intervals[d].hi, given.hi)));
   }
   if (plan.simplify.proves(covered)) return;
-  std::string readers = "the updates, bounds and round_up tails of " + label_with_place(output);
-  if (!output.readers.empty()) readers += ", or " + chain_of_readers(output);
+  std::string readers = "the updates, bounds or round_up tails of " + label_with_place(output);
+  if (!output.readers.empty()) readers = chain_of_readers(output) + "; or by " + readers;
   needs.needs.push_back(need_for(plan, output, reached, readers));
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t max_automatic_fold = 4096;
 constexpr int wanted_run_ahead = 3;
+constexpr size_t max_intricacy = 600;
 
 /// One bit for each loop between the storage and the production, the outermost lowest.
 using LoopSet = uint64_t;
@@ -33,6 +34,13 @@ class Window {
                                   expand(needed.intervals[d].hi)});
       dimension.extent = Linear(plan_.simplify(touched.intervals[d].extent()));
     }
+  }
+
+  /// Each loop adds a copy of the bounds, stepped back, so windows nested in windows would grow exponentially.
+  bool is_too_intricate() const {
+    size_t nodes = 0;
+    for_each_node(parts(), [&](const Expr&) { ++nodes; });
+    return nodes * loops_.size() > max_intricacy;
   }
 
   Box slide(Box box) {
@@ -111,12 +119,17 @@ class Window {
     return all;
   }
 
-  /// What an earlier iteration read from memory cannot be worked out again.
-  bool depends_on_data() const {
+  std::vector<Expr> parts() const {
     std::vector<Expr> parts{when_};
     for (const Enclosure& e : between_) parts.insert(parts.end(), {e.condition, e.begin, e.end});
     for (const Dimension& d : dimensions_) parts.insert(parts.end(), {d.interval.lo, d.interval.hi});
-    return std::ranges::any_of(parts, [](const Expr& e) { return e && (e->reads_memory || e->has_effects); });
+    std::erase(parts, Expr());
+    return parts;
+  }
+
+  /// What an earlier iteration read from memory cannot be worked out again.
+  bool depends_on_data() const {
+    return std::ranges::any_of(parts(), [](const Expr& e) { return e->reads_memory || e->has_effects; });
   }
 
   bool overlaps_tasks() const {
@@ -286,7 +299,10 @@ class Window {
 Box slide_window(Writer& writer, const Function& function, const Box& needed, const Box& touched,
                  Residence& residence) {
   check_not_shared(writer, function, residence.store_depth, function.store.directive);
-  Window window(writer, function, needed, touched, residence.store_depth);
+  // Reuse across the outer loops is given up first.
+  size_t depth = residence.store_depth;
+  while (Window(writer, function, needed, touched, depth).is_too_intricate()) ++depth;
+  Window window(writer, function, needed, touched, depth);
   Box fresh = window.slide(needed);
   const std::vector<int64_t> folds = window.folds();
   const bool turns_ring = function.ring_slots > 0 && function.store.sites == function.compute.sites;

@@ -25,6 +25,9 @@ bool is_comparison(const Expr& e) {
   return compares && e[0]->type == Type::i32;
 }
 
+/// The 0 tells interval analysis what it cannot see from the two sides alone.
+Expr magnitude_of(const Expr& value) { return max(max(value, index(0) - value), index(0)); }
+
 bool covers(const std::vector<Obligation>& obligations, const Linear& form) {
   return std::ranges::any_of(obligations, [&](const Obligation& known) {
     return known.form.terms() == form.terms() && known.least <= form.constant() && form.constant() <= known.most;
@@ -82,11 +85,8 @@ Expr ExactArithmetic::exact(const Expr& e, Trust trust) {
 }
 
 Expr ExactArithmetic::convert(const Expr& e, Trust trust) {
-  if (e->op == Op::cast) return e[0]->type == Type::index ? e[0] : Expr();
-  if (is_ring_operation(e)) {
-    const Expr candidate = plan_.simplify(ring(e, trust));
-    return admit(candidate, trust, checked_) ? candidate : Expr();
-  }
+  if (e->op == Op::cast) return convert_cast(e[0], trust);
+  if (is_ring_operation(e)) return if_fits(plan_.simplify(ring(e, trust)), trust);
   // Data that is bounded as it stands is cheaper in 32-bit lanes.
   if (e->reads_memory && bounds_(e).is_bounded()) return {};
   return convert_operation(e, trust);
@@ -95,35 +95,85 @@ Expr ExactArithmetic::convert(const Expr& e, Trust trust) {
 Expr ExactArithmetic::convert_operation(const Expr& e, Trust trust) {
   // A clamp or a remainder bounds its result whatever its operand does, so there the user may mean to wrap.
   const Trust if_bounding = std::min(trust, Trust::tame_check);
+  const auto operand = [&](size_t i) { return exact(e[i], trust); };
+  const auto clamped = [](const Expr& value) { return min(max(value, index(INT32_MIN)), index(INT32_MAX)); };
   switch (e->op) {
     case Op::min:
     case Op::max:
     case Op::mod: return make(e->op, Type::index, {exact(e[0], if_bounding), exact(e[1], if_bounding)});
-    case Op::select: return select(e[0], exact(e[1], trust), exact(e[2], trust));
+    case Op::select: return select(e[0], operand(1), operand(2));
     case Op::require: {
       std::vector<Expr> operands = e->operands;
-      operands[1] = exact(e[1], trust);
+      operands[1] = operand(1);
       return make({.op = Op::require, .operands = std::move(operands), .message = e->message});
     }
-    case Op::div: {
-      const Expr quotient = exact(e[0], trust) / exact(e[1], trust);
-      return admit(quotient, trust, checked_) ? quotient : Expr();
+    case Op::div: return if_fits(operand(0) / operand(1), trust);
+    case Op::abs: return if_fits(magnitude_of(operand(0)), trust);
+    case Op::halving_add: return (operand(0) + operand(1)) / 2;
+    case Op::rounding_halving_add: return (operand(0) + operand(1) + 1) / 2;
+    case Op::saturating_add: return clamped(operand(0) + operand(1));
+    case Op::saturating_sub: return clamped(operand(0) - operand(1));
+    case Op::rounding_shift_right: {
+      const auto scale = power_of_two_shift(e);
+      return scale ? (operand(0) + *scale / 2) / *scale : Expr();
     }
-    case Op::abs: {
-      const Expr operand = exact(e[0], trust);
-      const Expr magnitude = max(operand, index(0) - operand);
-      return admit(magnitude, trust, checked_) ? magnitude : Expr();
-    }
-    case Op::shift_right: return power_of_two_shift(e) ? exact(e[0], trust) / *power_of_two_shift(e) : Expr();
-    case Op::bit_and: {
-      const int64_t mask = constant_of(e[1]).value_or(0);
-      if (mask > 0 && std::has_single_bit(static_cast<uint64_t>(mask + 1)))
-        return exact(e[0], if_bounding) % (mask + 1);
-      if (mask >= 0 || !std::has_single_bit(static_cast<uint64_t>(-mask))) return {};
-      return exact(e[0], trust) / -mask * -mask;
-    }
+    case Op::shift_left:
+    case Op::shift_right: return convert_shift(e, trust);
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor: return convert_bitwise(e, trust);
     default: return {};
   }
+}
+
+Expr ExactArithmetic::if_fits(const Expr& candidate, Trust trust) {
+  return admit(candidate, trust, checked_) ? candidate : Expr();
+}
+
+Expr ExactArithmetic::convert_cast(const Expr& from, Trust trust) {
+  if (from->type == Type::index) return from;
+  if (from->reads_memory || !varies(from) || trust == Trust::proof) return {};
+  if (from->op == Op::absd && from[0]->type == Type::i32) {
+    return if_fits(magnitude_of(exact(from[0], trust) - exact(from[1], trust)), trust);
+  }
+  // Arithmetic in other types stays as it is, but the coordinates that enter it become exact.
+  const Expr inner = Rewriter([&](const Expr& e) {
+    const bool is_entry = e->op == Op::cast && e[0]->type == Type::i32 && (is_integer(e->type) || is_float(e->type));
+    return is_entry && is_ring_operation(e[0]) ? cast(e->type, exact(e[0], std::min(trust, Trust::tame_check))) : e;
+  })(from);
+  if (inner->type == Type::i64) return if_fits(cast(Type::index, inner), trust);
+  return cast(Type::index, cast(Type::i32, inner));
+}
+
+Expr ExactArithmetic::convert_shift(const Expr& e, Trust trust) {
+  if (const auto scale = power_of_two_shift(e); scale && e->op == Op::shift_right) return exact(e[0], trust) / *scale;
+  if (varies(e[1]) || size_of(e[1]->type) > 4 || trust != Trust::any_check) return {};
+  const Expr amount = cast(Type::index, e[1]);
+  const Expr left = e->op == Op::shift_left ? amount : index(0) - amount;
+  const auto power = [](const Expr& exponent) {
+    const Expr bits = cast(Type::i32, min(max(exponent, index(0)), index(31)));
+    return cast(Type::index, make(Op::shift_left, Type::i64, {integer(Type::i64, 1), bits}));
+  };
+  return if_fits(exact(e[0], trust) * select(le(left, index(31)), power(left), index(0)) / power(index(0) - left),
+                 trust);
+}
+
+Expr ExactArithmetic::convert_bitwise(const Expr& e, Trust trust) {
+  const size_t constant_side = e[0]->op == Op::constant ? 0 : 1;
+  const auto mask = constant_of(e[constant_side]);
+  if (!mask) return {};
+  const Expr& value = e[1 - constant_side];
+  if (e->op == Op::bit_and && *mask >= 0) {
+    const bool is_remainder = std::has_single_bit(static_cast<uint64_t>(*mask + 1));
+    return is_remainder ? exact(value, std::min(trust, Trust::tame_check)) % (*mask + 1) : Expr();
+  }
+  // Only the low bits change, so the result stays in the operand's block of that many values.
+  const int64_t changed = e->op == Op::bit_and ? ~*mask : *mask;
+  if (changed < 0 || changed >= (1 << 24)) return {};
+  const auto block = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(changed + 1)));
+  const Expr start = exact(value, trust) / block * block;
+  if (e->op == Op::bit_and && changed + 1 == block) return start;
+  return start + cast(Type::index, make(Op::bit_and, Type::i32, {e, integer(Type::i32, block - 1)}));
 }
 
 Expr ExactArithmetic::ring(const Expr& e, Trust trust) {
@@ -155,6 +205,9 @@ Expr ExactArithmetic::ring(const Expr& e, Trust trust) {
 }
 
 bool ExactArithmetic::is_tame(const Linear& form) const {
+  // A sum of Params alone is one known value however it wraps, so nothing is gained by refusing that.
+  const auto is_shape_or_varies = [&](const Term& term) { return term.atom->operands.empty() || varies(term.atom); };
+  if (std::ranges::none_of(form.terms(), is_shape_or_varies)) return false;
   return std::abs(form.constant()) <= (1 << 28) && std::ranges::all_of(form.terms(), [&](const Term& term) {
            const bool is_square = term.atom->op == Op::mul && varies(term.atom[0]) && varies(term.atom[1]);
            return std::abs(term.coefficient) <= (1 << 12) && !is_square;

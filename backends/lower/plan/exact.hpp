@@ -31,6 +31,11 @@ class ExactArithmetic {
   Expr exact(const Expr& e, Trust trust);
   Expr convert(const Expr& e, Trust trust);
   Expr convert_operation(const Expr& e, Trust trust);
+  Expr convert_cast(const Expr& from, Trust trust);
+  Expr convert_shift(const Expr& e, Trust trust);
+  Expr convert_bitwise(const Expr& e, Trust trust);
+  /// The candidate, or null if it can be neither proved nor checked to fit in 32 bits.
+  Expr if_fits(const Expr& candidate, Trust trust);
   Expr ring(const Expr& e, Trust trust);
   bool admit(const Expr& candidate, Trust trust, std::vector<Obligation>& record);
   bool is_tame(const Linear& form) const;

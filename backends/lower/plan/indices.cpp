@@ -11,7 +11,7 @@ namespace {
 Expr checked_index(const Expr& index, const Interval& bounds, const Function& source, size_t dimension,
                    const std::string& reader, Location where) {
   const std::string text = place_of(where) + escaped(reader) + " indexes " + escaped(source.name) +
-                           " with {} in dimension " + std::to_string(dimension) + ", outside [{}, {}]";
+                           " with {} in dimension " + std::to_string(dimension) + ", outside [{}, {}]; clamp the index";
   return make({.op = Op::require,
                .operands = {both(le(bounds.lo, index), le(index, bounds.hi)), index, index, bounds.lo, bounds.hi},
                .message = std::make_shared<const Message>(Message{Errc::out_of_bounds, text})});
