@@ -41,7 +41,8 @@ std::vector<Block> simpler_forms(const Stmt& stmt) {
 
 std::vector<Expr> simpler_forms(const Expr& e) {
   if (e->op == Op::constant) return {};
-  std::vector<Expr> forms{integer(e->type, 0)};
+  std::vector<Expr> forms;
+  forms.push_back(integer(e->type, 0));
   if (!is_float(e->type)) forms.push_back(integer(e->type, 1));
   std::ranges::copy_if(e->operands, std::back_inserter(forms),
                        [&](const Expr& operand) { return operand->type == e->type; });

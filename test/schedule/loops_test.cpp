@@ -122,7 +122,66 @@ TEST_CASE("an index computed in floats has a region, and stays inside it") {
   rows.compute_at(f, xo);
   const Pipeline pipeline{"resample", inputs(in, scale), outputs(f)};
   for (const float by : {0.3F, 2.5F, -1.25F}) check_agrees(pipeline, noise<int32_t>(40), by, Buffer<int32_t, 1>(17));
-  CHECK(jit<Cpu>(pipeline, {.checked = true}).try_call(noise<int32_t>(40), NAN, Buffer<int32_t, 1>(17)).ok());
+  check_error(Errc::out_of_bounds, "rows",
+              [&] { jit<Cpu>(pipeline)(noise<int32_t>(40), NAN, Buffer<int32_t, 1>(17)); });
+}
+
+TEST_CASE("the region of a float index holds every value") {
+  const Row table{"table"}, f{"f"};
+  const Expr<float> centred = cast<float>(x) - 8.0F;
+  table(x) = x * 7;
+  table.compute_root();
+  SUBCASE("a root of a square") { f(x) = table(cast<int32_t>(16.0F - sqrt(centred * centred + 1.0F))); }
+  SUBCASE("a root of a product") { f(x) = table(cast<int32_t>(-sqrt(centred * (centred + 0.5F) + 1.0F))); }
+  SUBCASE("fixed point in 64 bits") { f(x) = table(cast<int32_t>(cast<int64_t>(cast<double>(x) * 0x1p30) >> 30)); }
+  check_agrees(pipeline_of(f), Buffer<int32_t, 1>(17));
+}
+
+TEST_CASE("a predicate guards an inline reduction") {
+  const Input<int32_t, 1> where{"where"}, in{"in"};
+  RDom r(0, 20);
+  const RDom taps(0, 2);
+  r.where(where(r) < 8);
+  const Row window{"window"}, f{"f"};
+  window(x) = sum(in(x + taps));
+  f(x) = 0;
+  f(r) += window(where(r));
+  check_agrees(Pipeline{"guarded", inputs(where, in), outputs(f)}, noise<int32_t>(20), noise<int32_t>(9),
+               Buffer<int32_t, 1>(20));
+}
+
+TEST_CASE("the tail of an rfactor reads no further through a quotient") {
+  const Input<int32_t, 1> in{"in"};
+  const RDom r(0, 10);
+  const RVar outer{"outer"}, inner{"inner"};
+  const Row f{"f"};
+  f(x) = 0;
+  f(x) += in(r / 2);
+  f.update().split(r.x, outer, inner, 4).rfactor(outer, u).compute_root();
+  check_agrees(Pipeline{"halved", inputs(in), outputs(f)}, noise<int32_t>(5), Buffer<int32_t, 1>(1));
+}
+
+TEST_CASE("two readers can each wrap what they read through one helper") {
+  const Row source{"source"}, helper{"helper"}, a{"a"}, f{"f"};
+  source(x) = counted(x);
+  helper(x) = source(x) * 2;
+  a(x) = helper(x);
+  f(x) = a(x) + helper(x);
+  a.compute_root();
+  source.in(a).compute_at(a, x);
+  source.in(f).compute_at(f, x);
+  CHECK(evaluations_in(f, 10) == 20);
+}
+
+TEST_CASE("Funcs that share loops may be read by different stages") {
+  const Plane a{"a"}, b{"b"}, f{"f"};
+  a(x, y) = x + y;
+  b(x, y) = x * y;
+  f(x, y) = a(x, y);
+  f(x, y) += b(x, y);
+  a.compute_at(f, y);
+  b.compute_at(f, y).compute_with(a, x);
+  check_agrees(pipeline_of(f), Buffer<int32_t, 2>(5, 4));
 }
 
 TEST_CASE("an index that overflows is refused, unless it is meant to wrap") {
@@ -161,7 +220,7 @@ TEST_CASE("any index in coordinates and Params has a tight region") {
   check(halving_add(x, n), 1, 5);
   check(cast<int32_t>(cast<int64_t>(x + 1) * n / 4), 0, 5);
   check(cast<int32_t>(cast<uint32_t>(x) / 2U), 0, 4);
-  check(cast<uint8_t>(x), 0, 9);
+  check(cast<int32_t>(cast<uint8_t>(x)), 0, 9);
   check(cast<int32_t>(cast<float>(x + 1) * 0.5F), 0, 5);
 }
 

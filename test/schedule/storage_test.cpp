@@ -144,6 +144,27 @@ TEST_CASE("windows nested twelve deep compile") {
   check_agrees(pipeline_of(last), Buffer<int32_t, 2>(3, 5));
 }
 
+TEST_CASE("two productions of one storage do not reuse what the other overwrites") {
+  const Plane rows{"rows"}, sums{"sums"}, out{"out"};
+  rows(x, y) = x + y * y;
+  sums(x, y) = rows(x, y) + rows(x, y + 1);
+  sums(x, y) += rows(x, y + 10) * rows(x, y + 11);
+  out(x, y) = sums(x, y);
+  sums.compute_at(out, y);
+  rows.store_root().compute_at(sums, y);
+  check_agrees(pipeline_of(out), Buffer<int32_t, 2>(3, 9));
+}
+
+TEST_CASE_FIXTURE(Stencil, "a ring that fits the steady state grows to fit a sliding reader's first window") {
+  const Plane last{"last"};
+  last(x, y) = out(x, y - 1) + out(x, y + 1);
+  out.store_root().compute_at(last, y).fold_storage(y, 4);
+  rows.store_root().compute_at(last, y).fold_storage(y, 4);
+  CHECK(evaluations_in(last, 10, 10) == 140);
+  rows.fold_storage(y, 2);
+  check_refused(pipeline_of(last), "rows is folded to 2");
+}
+
 TEST_CASE("a fold that turns out too small fails when it runs") {
   const Param<int32_t> reach{"reach"};
   const Plane rows{"rows"}, out{"out"};

@@ -55,6 +55,12 @@ Interval remainder(const Interval& a, const Expr& divisor, const Expr& largest) 
   return {select(one_period, a.lo % divisor, index(0)), select(one_period, a.hi % divisor, largest)};
 }
 
+/// An end that comes out as NaN says nothing, so it becomes an infinity: min and max give their second operand for it.
+Interval without_nan(const Interval& a, Type type) {
+  const double most = std::numeric_limits<double>::infinity();
+  return {a.lo ? max(a.lo, real(type, -most)) : Expr(), a.hi ? min(a.hi, real(type, most)) : Expr(), a.inexact};
+}
+
 Interval absolute(const Interval& a, const Expr& zero) {
   return extreme(Op::max, extreme(Op::max, a, negated(a)), Interval::point(zero));
 }
@@ -149,7 +155,7 @@ Interval IntervalFinder::of_atom(const Expr& e) {
   } else if (e->op == Op::min || e->op == Op::max) {
     result = extreme(e->op, (*this)(e[0]), (*this)(e[1]));
   } else if (is_float(e->type)) {
-    result = of_float(e);
+    result = without_nan(of_float(e), e->type);
   } else if (is_integer(e->type)) {
     result = e->op == Op::cast || e->op == Op::saturating_cast ? of_conversion(e) : of_integer(e);
   }
@@ -237,9 +243,11 @@ Interval IntervalFinder::of_conversion(const Expr& e) {
   // Constant bounds account for NaN and for rounding, so they are preferred where the operand comes from memory.
   const Interval constant = from_range(e);
   if (!a.is_bounded() || (e->reads_memory && constant.is_bounded() && !may_wrap(e))) return constant;
-  const Type narrow = size_of(e->type) > 4 ? Type::i32 : e->type;
-  const Interval ends =
-      map_ends(a, [&](const Expr& end) { return cast(Type::index, make(Op::saturating_cast, narrow, {end})); });
+  const Interval ends = map_ends(a, [&](const Expr& end) {
+    if (size_of(e->type) <= 4) return cast(Type::index, make(Op::saturating_cast, e->type, {end}));
+    const Expr far = real(end->type, 0x1p61);
+    return cast(Type::index, make(Op::saturating_cast, Type::i64, {min(max(end, real(end->type, -0x1p61)), far)}));
+  });
   return {min(ends.lo, ends.hi), max(ends.lo, ends.hi), true};
 }
 
@@ -248,7 +256,9 @@ Interval IntervalFinder::of_float(const Expr& e) {
   switch (e->op) {
     case Op::add: return sum((*this)(e[0]), (*this)(e[1]));
     case Op::sub: return difference((*this)(e[0]), (*this)(e[1]));
-    case Op::mul: return corners(Op::mul, (*this)(e[0]), (*this)(e[1]));
+    case Op::mul:
+      if (e[0] != e[1]) return corners(Op::mul, (*this)(e[0]), (*this)(e[1]));
+      return map_ends(absolute((*this)(e[0]), real(e->type, 0)), [](const Expr& end) { return end * end; });
     case Op::div: {
       const Range divisor = facts_.range(e[1]);
       const bool keeps_sign = !varies(e[1]) || divisor.lo > 0 || divisor.hi < 0;
@@ -266,9 +276,9 @@ Interval IntervalFinder::of_float(const Expr& e) {
     case Op::ceil:
     case Op::trunc:
     case Op::round:
+    case Op::exp: return map_ends((*this)(e[0]), of_end);
     case Op::sqrt:
-    case Op::exp:
-    case Op::log: return map_ends((*this)(e[0]), of_end);
+    case Op::log: return map_ends((*this)(e[0]), [&](const Expr& end) { return of_end(max(end, real(e->type, 0))); });
     default: return {};
   }
 }

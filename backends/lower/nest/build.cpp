@@ -75,7 +75,7 @@ class NestBuilder {
     if (is_stored) begin_storage(writer_, function, region.storage(), residences_.at(&function));
     const auto is_folded = [](const StorageDimension& dimension) { return dimension.fold != 0; };
     if (is_stored && is_computed && (function.ring_slots > 0 || std::ranges::any_of(function.dimensions, is_folded))) {
-      slide_window(writer_, function, region.needed, region.storage(), residences_.at(&function));
+      slide_window(writer_, function, {region.needed, region.storage()}, residences_.at(&function));
     }
     return is_allocated;
   }
@@ -254,14 +254,12 @@ class NestBuilder {
   void write_point(const Regions& outer, const Runs& runs) {
     const StageRun& run = runs[0];
     Regions regions(outer, runs, run.schedule().loops.size());
-    PointTranslator translator(writer_, residences_, regions, run);
-    for (Function* local : run.stage().locals) {
-      const Region& region = regions.at_point(*local, translator.point_of(*local));
-      residences_[local] = settle(writer_, *local, region.storage());
-      for (Allocate& a : allocations(plan_, *local, residences_.at(local))) writer_.add(std::move(a), local->where);
-      produce(regions, {local});
-    }
-    translator.write_stores();
+    PointTranslator(writer_, residences_, regions, run).write([&](Function& local, const std::vector<Expr>& point) {
+      const Residence& residence = residences_[&local] =
+          settle(writer_, local, regions.at_point(local, point).storage());
+      for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
+      produce(regions, {&local});
+    });
   }
 
   Plan& plan_;

@@ -100,21 +100,25 @@ std::vector<Expr> PointTranslator::coordinates_in(const Function& source, const 
   return coordinates;
 }
 
-std::vector<Expr> PointTranslator::point_of(const Function& local) {
-  std::vector<Expr> point = coordinates_in(local, local.local_point);
-  for (size_t d = 0; d < point.size(); ++d)
-    point[d] = writer_.name(point[d], local.name + "_" + name_of(local.labels[d]));
-  return local_points_[&local] = point;
+void PointTranslator::write_locals(std::span<const Expr> readers, const LocalWriter& write_local) {
+  if (stage_.locals.empty()) return;
+  for (Function* local : sources_of(writer_.plan(), readers)) {
+    if (local->local_to != &stage_ || local_points_.contains(local)) continue;
+    std::vector<Expr> point = coordinates_in(*local, local->local_point);
+    for (size_t d = 0; d < point.size(); ++d)
+      point[d] = writer_.name(point[d], local->name + "_" + name_of(local->labels[d]));
+    write_local(*local, local_points_[local] = std::move(point));
+  }
 }
 
-void PointTranslator::write_stores() { write_under_predicates(stage_.predicates); }
-
-void PointTranslator::write_under_predicates(std::span<const Expr> predicates) {
+void PointTranslator::write_under_predicates(std::span<const Expr> predicates, const LocalWriter& write_local) {
   if (predicates.empty()) {
+    write_locals(stage_.expressions(), write_local);
     write_values();
-  } else {
-    writer_.when(translate(predicates[0]), [&] { write_under_predicates(predicates.subspan(1)); });
+    return;
   }
+  write_locals(predicates.first(1), write_local);
+  writer_.when(translate(predicates[0]), [&] { write_under_predicates(predicates.subspan(1), write_local); });
 }
 
 void PointTranslator::write_values() {

@@ -10,15 +10,18 @@ class PointTranslator {
  public:
   PointTranslator(Writer& writer, const Residences& residences, const Regions& regions, const StageRun& run);
 
-  /// The point at which a local copy must be computed. Later loads from it go to that point.
-  std::vector<Expr> point_of(const Function& local);
-  /// Tests the predicates that did not bound a loop, and stores the values.
-  void write_stores();
+  /// Computes a local copy at one point.
+  using LocalWriter = std::function<void(Function& local, const std::vector<Expr>& point)>;
+
+  /// Tests the predicates that did not bound a loop, and stores the values. Each local copy is computed just before
+  /// its first use, so that the predicates before that guard it.
+  void write(const LocalWriter& write_local) { write_under_predicates(stage_.predicates, write_local); }
 
  private:
   Expr translate(const Expr& e);
   std::vector<Expr> coordinates_in(const Function& source, const std::vector<Expr>& indices);
-  void write_under_predicates(std::span<const Expr> predicates);
+  void write_locals(std::span<const Expr> readers, const LocalWriter& write_local);
+  void write_under_predicates(std::span<const Expr> predicates, const LocalWriter& write_local);
   void write_values();
 
   Writer& writer_;

@@ -27,6 +27,15 @@ Box with_bounds(const Function& function, Box box) {
   return box;
 }
 
+/// Whether a Function is produced at more than one place inside the level of some storage.
+bool has_several_sites(const Function& function, const Placement& store) {
+  const std::vector<Site>& sites = function.compute.sites;
+  if (sites.size() > 1) return true;
+  const bool has_reached_store =
+      sites[0].stage == nullptr || std::ranges::count(store.sites, sites[0].stage, &Site::stage) != 0;
+  return !has_reached_store && has_several_sites(*sites[0].stage->owner, store);
+}
+
 }  // namespace
 
 Box footprint_box(Plan& plan, const Stage& stage, const Footprint& footprint, ExprMap<Interval> variables,
@@ -88,7 +97,8 @@ Box Regions::needed_by_readers(const Function& function, bool with_sliding) {
       boxes.push_back(footprint_box(writer_.plan(), *reader, footprint, std::move(variables), runs));
     }
   }
-  if (boxes.empty()) fail(Errc::internal, function.where, function.name + " is placed where nothing reads it");
+  // Only a Func that shares its loops can be here, where its partner is read and it is not.
+  if (boxes.empty()) return {std::vector(function.rank(), Interval::point(index(0))), boolean(false)};
   return named(function, united(boxes));
 }
 
@@ -204,9 +214,12 @@ const Region& Regions::computed(const Function& function) {
   Region region =
       may_slide || outer_ == nullptr ? whole(function) : region_from(function, needed_by_readers(function, true));
   if (may_slide) {
-    const Box needed = with_bounds(function, region.needed);
-    region =
-        region_from(function, slide_window(writer_, function, needed, region.storage(), residences_.at(&function)));
+    WindowRequest request{with_bounds(function, region.needed), region.storage()};
+    const auto is_folded = [](const StorageDimension& dimension) { return dimension.fold != 0; };
+    if (std::ranges::any_of(function.dimensions, is_folded)) request.needed_afresh = needed_by_readers(function, true);
+    // Another production would overwrite what this one means to reuse.
+    if (has_several_sites(function, function.store)) request.private_loops = position_ + 1;
+    region = region_from(function, slide_window(writer_, function, request, residences_.at(&function)));
   }
   return computed_[&function] = std::move(region);
 }

@@ -100,8 +100,12 @@ void StageRun::size_split(size_t s) {
   if (has_tail) tails_[s] = may_shift ? Tail::shift_inwards : Tail::guard;
   extents_[step.outer] = simplify(tiles_in(extent, step.factor));
   // A tile that shifts inwards must not be larger than the whole, or it would start before the beginning.
+  // A guarded tile that may be huge shrinks too, since its guard cannot always trim a loop.
+  constexpr int64_t largest_small_tile = 1024;
+  const bool may_be_huge =
+      tails_[s] == Tail::guard && constant_of(step.factor).value_or(INT64_MAX) > largest_small_tile;
   extents_[step.inner] =
-      tails_[s] == Tail::shift_inwards
+      tails_[s] == Tail::shift_inwards || may_be_huge
           ? writer_->name(min(extent, step.factor), name_of(schedule_->variables[step.inner].label) + "_size")
           : step.factor;
 }

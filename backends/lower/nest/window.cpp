@@ -19,8 +19,15 @@ Interval mirrored(const Interval& interval) { return {index(0) - interval.hi, in
 
 class Window {
  public:
-  Window(Writer& writer, const Function& function, const Box& needed, const Box& touched, size_t depth)
-      : writer_(writer), plan_(writer.plan()), function_(function), depth_(depth), when_(expand(needed.when)) {
+  Window(Writer& writer, const Function& function, const WindowRequest& request, size_t depth)
+      : writer_(writer),
+        plan_(writer.plan()),
+        function_(function),
+        request_(request),
+        depth_(depth),
+        when_(expand(request.needed.when)) {
+    const Box& needed = request.needed;
+    const Box& touched = request.touched;
     for (Enclosure enclosure : std::span(writer.enclosures()).subspan(depth)) {
       for (Expr* part : {&enclosure.condition, &enclosure.begin, &enclosure.end})
         *part = *part ? expand(*part) : Expr();
@@ -43,7 +50,8 @@ class Window {
     return nodes * loops_.size() > max_intricacy;
   }
 
-  Box slide(Box box) {
+  Box slide() {
+    Box box = request_.needed;
     if (depends_on_data()) return box;
     for (size_t d = 0; d < dimensions_.size(); ++d) choose_run(d);
     for (size_t d = 0; d < dimensions_.size(); ++d) {
@@ -235,10 +243,24 @@ class Window {
     });
   }
 
+  /// A sliding reader needs all of its own window in its first iteration. If the ring is large enough for the later
+  /// ones, it grows to hold that.
+  std::optional<int64_t> room_for_warm_up(size_t d) {
+    const int64_t fold = function_.dimensions[d].fold;
+    const auto most = plan_.facts.upper_bound(dimensions_[d].extent);
+    if (!request_.needed_afresh || !most || *most <= fold) return std::nullopt;
+    const Linear later(plan_.simplify(request_.needed_afresh->intervals[d].extent()));
+    const bool readers_slide = later != Linear(plan_.simplify(request_.needed.intervals[d].extent()));
+    const auto least = plan_.facts.lower_bound(later);
+    if (!readers_slide || !least || *least > fold) return std::nullopt;
+    return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*most)));
+  }
+
   int64_t explicit_fold(size_t d) {
     const StorageDimension& scheduled = function_.dimensions[d];
     const std::string name = name_of(function_.labels[d]);
     if (function_.is_viewed) refuse(*scheduled.folded_by, "an extern stage needs " + function_.name + " in one piece");
+    if (const auto room = room_for_warm_up(d)) return *room;
     const std::string complaint = function_.name + " is folded to " + std::to_string(scheduled.fold) + " in " + name +
                                   ", but one iteration needs ";
     if (const auto least = plan_.facts.lower_bound(dimensions_[d].extent); least > scheduled.fold) {
@@ -256,7 +278,7 @@ class Window {
     const auto most = plan_.facts.upper_bound(dimensions_[d].extent);
     if (!most || *most > max_automatic_fold) return 0;
     const auto fold = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(*most, 1))));
-    if (!overlaps_tasks()) return fold;
+    if (!overlaps_tasks() || function_.memory == Memory::registers) return fold;
     for (const int64_t slack : {1, 2, 4, 8}) {
       if (run_ahead(d, fold * slack) >= wanted_run_ahead) return fold * slack;
     }
@@ -287,6 +309,7 @@ class Window {
   Writer& writer_;
   Plan& plan_;
   const Function& function_;
+  const WindowRequest& request_;
   size_t depth_;
   Expr when_;
   std::vector<Enclosure> between_;  // with their names expanded
@@ -296,14 +319,18 @@ class Window {
 
 }  // namespace
 
-Box slide_window(Writer& writer, const Function& function, const Box& needed, const Box& touched,
-                 Residence& residence) {
+Box slide_window(Writer& writer, const Function& function, const WindowRequest& request, Residence& residence) {
   check_not_shared(writer, function, residence.store_depth, function.store.directive);
+  const auto loops_inside = [&](size_t depth) {
+    return static_cast<size_t>(
+        std::ranges::count_if(std::span(writer.enclosures()).subspan(depth), &Enclosure::is_loop));
+  };
   // Reuse across the outer loops is given up first.
   size_t depth = residence.store_depth;
-  while (Window(writer, function, needed, touched, depth).is_too_intricate()) ++depth;
-  Window window(writer, function, needed, touched, depth);
-  Box fresh = window.slide(needed);
+  while (loops_inside(depth) > request.private_loops || Window(writer, function, request, depth).is_too_intricate())
+    ++depth;
+  Window window(writer, function, request, depth);
+  Box fresh = window.slide();
   const std::vector<int64_t> folds = window.folds();
   const bool turns_ring = function.ring_slots > 0 && function.store.sites == function.compute.sites;
   residence.allow(

@@ -9,8 +9,16 @@ namespace weft::ir::loop {
 /// The most iterations that a producer may be ahead of its readers.
 inline constexpr int max_run_ahead = 7;
 
-/// `needed` is what the readers need in this iteration, and `touched` is that with what the Func's updates touch.
+struct WindowRequest {
+  Box needed;   // by the readers, in this iteration
+  Box touched;  // that, with what the Func's updates touch
+  /// What the readers need for just the part of themselves that is new, if they slide too.
+  std::optional<Box> needed_afresh = {};
+  /// How many of the innermost loops hold no other production of the same storage.
+  size_t private_loops = SIZE_MAX;
+};
+
 /// Returns the part of `needed` to compute, and records in `residence` how the storage may be folded.
-Box slide_window(Writer& writer, const Function& function, const Box& needed, const Box& touched, Residence& residence);
+Box slide_window(Writer& writer, const Function& function, const WindowRequest& request, Residence& residence);
 
 }  // namespace weft::ir::loop

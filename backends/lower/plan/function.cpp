@@ -51,6 +51,13 @@ void Stage::rewrite(const std::function<Expr(const Expr&)>& change) {
   }
 }
 
+std::vector<Type> Function::types() const {
+  std::vector<Type> types;
+  types.reserve(storages.size());
+  for (const StoragePtr& storage : storages) types.push_back(storage->type);
+  return types;
+}
+
 bool Function::is_pure_in(size_t dimension) const {
   return std::ranges::all_of(stages, [&](const Stage& stage) { return bool(stage.pure[dimension]); });
 }
@@ -75,6 +82,19 @@ Function& Plan::add_function(std::string name, const std::vector<Type>& types, s
     owners_[function.storages.back().get()] = &function;
   }
   return function;
+}
+
+Function& Plan::add_copy(const Function& source) {
+  Function& copy = add_function(source.name, source.types(), source.rank(), Storage::Kind::scratch);
+  std::vector<StoragePtr> storages = std::move(copy.storages);
+  copy = source;
+  copy.storages = std::move(storages);
+  Rewriter own_reads([&](const Expr& e) { return redirect(e, source, copy); });
+  for (Stage& stage : copy.stages) {
+    stage.owner = &copy;
+    stage.rewrite(std::ref(own_reads));
+  }
+  return copy;
 }
 
 Stage& Plan::add_stage(Function& function, Location where) {

@@ -127,7 +127,7 @@ struct Stage {
   std::vector<Footprint> reads;  // of other Functions
   Footprint self;                // what it reads and writes of its own
   ExprSet inexact_indices;
-  std::vector<Function*> locals;  // to compute at each point, in this order
+  std::vector<Function*> locals;  // computed anew at each point
 
   std::string name() const;
   /// Every expression of the definition.
@@ -196,6 +196,7 @@ struct Function {
 
   size_t rank() const { return dimensions.size(); }
   bool is_func() const { return kind == Image::Kind::func; }
+  std::vector<Type> types() const;
   bool is_pure_in(size_t dimension) const;
   /// The first and last coordinates of an Input, an output or a constant.
   Interval given_bounds(size_t dimension) const;
@@ -222,6 +223,8 @@ struct Plan {
   ContentBounds contents;
 
   Function& add_function(std::string name, const std::vector<Type>& types, size_t rank, Storage::Kind kind);
+  /// The same definitions and loops, with storage of its own. For a Function that is not placed.
+  Function& add_copy(const Function& source);
   Stage& add_stage(Function& function, Location where);
   Function& owner(const StoragePtr& storage) const { return *owners_.at(storage.get()); }
   /// A variable that stands for a 32-bit coordinate.

@@ -29,13 +29,10 @@ Stage& find_parent(const Plan& plan, const Stage& child, const Level& level) {
   return last == stages.rend() ? stages.front() : *last;
 }
 
-bool same_level(const Function& a, const Function& b) {
-  const auto key = [](const Function& f) {
-    const Level& level = f.compute.level;
-    const bool is_loop = level.kind == Level::Kind::loop;
-    return is_loop ? std::tuple(level.func.id, level.stage, level.loop) : std::tuple(uint64_t{0}, 0, VariablePtr());
-  };
-  return key(a) == key(b);
+bool same_level(const Level& a, const Level& b) {
+  if (a.kind != Level::Kind::loop || b.kind != Level::Kind::loop)
+    return (a.kind == Level::Kind::loop) == (b.kind == Level::Kind::loop);
+  return a.func.id == b.func.id && a.loop == b.loop && (a.stage == b.stage || a.stage < 0 || b.stage < 0);
 }
 
 void fuse(const Plan& plan, Stage& child) {
@@ -46,7 +43,8 @@ void fuse(const Plan& plan, Stage& child) {
   if (!child.schedule.specializations.empty() || !parent.schedule.specializations.empty()) {
     refuse(directive, both + " cannot share loops if one is specialized");
   }
-  if (!same_level(*child.owner, *parent.owner)) refuse(directive, both + " must be computed at the same level");
+  if (!same_level(child.owner->compute.level, parent.owner->compute.level))
+    refuse(directive, both + " must be computed at the same level");
   const size_t position = find_loop(parent, parent.schedule, level.loop, directive);
   if (find_loop(child, child.schedule, level.loop, directive) != position) {
     refuse(directive, both + " must have the same number of loops outside " + level.loop->name);

@@ -112,20 +112,9 @@ class Inliner {
       fail(Errc::limit, source.where,
            "inlining makes too many copies of " + source.name + "; store it with compute_root()");
     }
-    std::vector<Type> types;
-    for (const StoragePtr& storage : source.storages) types.push_back(storage->type);
-    Function& copy = plan_.add_function(source.name, types, source.rank(), Storage::Kind::scratch);
-    copy.id = source.id;
-    copy.where = source.where;
-    copy.labels = source.labels;
-    copy.stages = source.stages;
+    for (const Stage& stage : source.stages) refuse_if_unplaced(stage.compute_with, source);
+    Function& copy = plan_.add_copy(source);
     copy.local_to = stage_;
-    Rewriter own_reads([&](const Expr& e) { return redirect(e, source, copy); });
-    for (Stage& stage : copy.stages) {
-      refuse_if_unplaced(stage.compute_with, source);
-      stage.owner = &copy;
-      stage.rewrite(std::ref(own_reads));
-    }
     stage_->locals.push_back(&copy);
     local_copies_.emplace(point, &copy);
     return copy;

@@ -40,6 +40,8 @@ class Matcher {
   std::optional<Accumulation> accumulation(const Expr& e, const Expr& self) const {
     if (e == self) return Accumulation{};
     if (e->op == Op::select && !reads_self(e[0])) return conditional(e, self);
+    if (e->op == Op::fma)
+      return reads_self(e[0]) || reads_self(e[1]) ? std::nullopt : accumulation(e[2] + e[0] * e[1], self);
     const Op op = e->op == Op::sub ? Op::add : e->op;
     if (!is_regroupable(op, e->type) || reads_self(e[0]) == reads_self(e[1])) return std::nullopt;
     const size_t own = reads_self(e[0]) ? 0 : 1;

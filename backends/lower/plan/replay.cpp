@@ -134,12 +134,13 @@ class Replayer {
     // Every wrapper must exist before any reader is redirected, since a wrapper or a clone can be a reader too.
     std::vector<Function*> wrappers;
     for (size_t i = 0; i < wraps_.size(); ++i) wrappers.push_back(&make_wrapper(PendingWrap(wraps_[i])));
-    for (const bool for_all_readers : {false, true}) {
-      for (size_t i = 0; i < wraps_.size(); ++i) {
-        const auto& wrap = std::get<Wrap>(wraps_[i].directive->action);
-        if (wrap.readers.empty() == for_all_readers) redirect_readers(wraps_[i], *wrappers[i]);
-      }
+    // A wrapper's own wrappers need it to have its readers, and a wrapper for all takes those that are left.
+    std::vector<std::tuple<int, bool, size_t>> order;
+    for (size_t i = 0; i < wraps_.size(); ++i) {
+      order.emplace_back(depth_of(*wraps_[i].wrapped), std::get<Wrap>(wraps_[i].directive->action).readers.empty(), i);
     }
+    std::ranges::sort(order);
+    for (const auto& [depth, is_for_all, i] : order) redirect_readers(wraps_[i], *wrappers[i]);
   }
 
  private:
@@ -159,9 +160,7 @@ class Replayer {
   Function& make_wrapper(const PendingWrap& pending) {
     const auto& wrap = std::get<Wrap>(pending.directive->action);
     const Function& wrapped = *pending.wrapped;
-    std::vector<Type> types;
-    for (const StoragePtr& storage : wrapped.storages) types.push_back(storage->type);
-    Function& wrapper = importer_.declare(*wrap.wrapper, types, wrapped.rank());
+    Function& wrapper = importer_.declare(*wrap.wrapper, wrapped.types(), wrapped.rank());
     if (wrap.clone && wrapped.is_func()) {
       if (pending.image == nullptr) refuse(*pending.directive, wrapped.name + " was made by a directive; use in()");
       importer_.define(wrapper, *pending.image);
@@ -186,17 +185,27 @@ class Replayer {
       }
     }
     for (const FuncName& name : wrap.readers) {
-      const auto reader = std::ranges::find(plan_.functions, name.id, &Function::id);
-      if (reader == plan_.functions.end()) continue;  // it belongs to another pipeline
-      std::unordered_set<const Function*> seen;
-      if (is_wrapper_of(*reader, wrapped) && &*reader != &wrapper && !wrap.clone &&
-          reads_wrapper_of(wrapper, *reader)) {
-        refuse(*pending.directive, wrapper.name + " and " + name.name + " would read each other");
+      // A reader may have been copied by now, or belong to another pipeline.
+      std::vector<Function*> readers;
+      for (Function& function : plan_.functions) {
+        if (function.id == name.id) readers.push_back(&function);
       }
-      if (&*reader == &wrapper || !redirect_through_helpers(*reader, wrapped, wrapper, seen)) {
-        refuse(*pending.directive, name.name + " does not read " + wrapped.name);
+      bool changed = readers.empty();
+      for (Function* reader : readers) {
+        if (reader != &wrapper && is_wrapper_of(*reader, wrapped) && !wrap.clone &&
+            reads_wrapper_of(wrapper, *reader)) {
+          refuse(*pending.directive, wrapper.name + " and " + name.name + " would read each other");
+        }
+        HelperCopies copies;
+        changed |= reader != &wrapper && redirect_through_helpers(*reader, wrapped, wrapper, copies);
       }
+      if (!changed) refuse(*pending.directive, name.name + " does not read " + wrapped.name);
     }
+  }
+
+  int depth_of(const Function& function) const {
+    const auto found = original_of_.find(&function);
+    return found == original_of_.end() ? 0 : 1 + depth_of(*found->second);
   }
 
   /// Whether `wrapper` already reads `other`, through any wrappers between them.
@@ -211,18 +220,28 @@ class Replayer {
     return found != original_of_.end() && found->second == &wrapped;
   }
 
-  /// A Func also reads through its inline reductions, boundary conditions and rfactor intermediates.
+  /// For each helper that has been looked at: its copy, or null if it does not lead to the wrapped Func.
+  using HelperCopies = std::unordered_map<const Function*, Function*>;
+
+  /// A Func also reads through its rfactor intermediates, and through what is inlined into it, such as a boundary
+  /// condition or an inline reduction. Others may share the latter, so the reader gets copies of its own.
   bool redirect_through_helpers(Function& reader, const Function& wrapped, const Function& wrapper,
-                                std::unordered_set<const Function*>& seen) {
+                                HelperCopies& copies) {
     bool changed = redirect_reads(reader, wrapped, wrapper);
-    const bool reads_directly = changed;
-    for (const Stage& stage : reader.stages) {
-      for (Function* source : sources_of(plan_, stage.expressions())) {
-        const bool is_inlined = !source->compute.is_given() && !source->is_output && !original_of_.contains(source);
-        const bool is_helper = source->part_of == &reader || (is_inlined && !reads_directly);
-        if (is_helper && source != &reader && source != &wrapped && seen.insert(source).second) {
-          changed |= redirect_through_helpers(*source, wrapped, wrapper, seen);
+    std::vector<Expr> expressions;
+    for (const Stage& stage : reader.stages) std::ranges::copy(stage.expressions(), std::back_inserter(expressions));
+    for (Function* source : sources_of(plan_, expressions)) {
+      if (source == &reader || source == &wrapped || !source->is_func() || original_of_.contains(source)) continue;
+      if (source->part_of == &reader) {
+        changed |= redirect_through_helpers(*source, wrapped, wrapper, copies);
+      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed) {
+        if (!copies.contains(source)) {
+          Function& copy = plan_.add_copy(*source);
+          const bool leads_there = redirect_through_helpers(copy, wrapped, wrapper, copies);
+          copies[source] = leads_there ? &copy : nullptr;
+          if (!leads_there) copy.id = 0;
         }
+        changed |= copies[source] != nullptr && redirect_reads(reader, *source, *copies[source]);
       }
     }
     return changed;

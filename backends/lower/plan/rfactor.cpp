@@ -103,14 +103,26 @@ class Factorizer {
                plan_.reduction_axis(update_.schedule.variables[variable].label, index(0), plan_.simplify(extent));
   }
 
+  bool is_used_nonlinearly(const Expr& variable) const {
+    bool found = false;
+    for_each_node(update_.expressions(), [&](const Expr& e) {
+      const bool scales = e->op == Op::mul && (e[0]->op == Op::constant || e[1]->op == Op::constant);
+      const bool is_sum = e->op == Op::add || e->op == Op::sub || (e->op == Op::cast && is_integer(e->type)) || scales;
+      const bool is_arithmetic = !e->operands.empty() && !e->reads_memory && e->type != Type::boolean && !is_sum;
+      found = found || (is_arithmetic && contains(e, variable));
+    });
+    return found;
+  }
+
   void apply_split(const LoopStep& step) {
     const ReductionAxis whole = axes_.at(step.whole);
     const Expr outer = add_axis(step.outer, (whole.extent + step.factor - 1) / step.factor).variable;
     const Expr offset = outer * step.factor + add_axis(step.inner, step.factor).variable;
-    replace({{whole.variable, whole.min + offset}});
-    if (!plan_.simplify.proves(eq(whole.extent % step.factor, index(0)))) {
-      update_.predicates.insert(update_.predicates.begin(), lt(offset, whole.extent));
-    }
+    const bool has_tail = !plan_.simplify.proves(eq(whole.extent % step.factor, index(0)));
+    // A predicate narrows the region of a sum, but not of a quotient: there the limit must show in the index.
+    const bool shows_limit = has_tail && is_used_nonlinearly(whole.variable);
+    replace({{whole.variable, whole.min + (shows_limit ? min(offset, whole.extent - 1) : offset)}});
+    if (has_tail) update_.predicates.insert(update_.predicates.begin(), lt(offset, whole.extent));
     const auto place = std::ranges::find(order_, step.whole);
     *place = step.outer;
     order_.insert(place, step.inner);
