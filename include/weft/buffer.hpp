@@ -14,6 +14,9 @@
 
 namespace weft {
 
+struct Cpu;
+struct Interp;
+
 /// {min, extent, stride}. The stride counts elements.
 using Dim = weft_dim;
 
@@ -144,6 +147,10 @@ class Buffer {
     allocate(all, extent.where);
   }
 
+  template <std::integral... Extents>
+    requires(sizeof...(Extents) != 0 && sizeof...(Extents) != N)
+  explicit Buffer(Extents...) = delete;  // needs one extent per dimension
+
   template <std::integral I>
   explicit Buffer(const std::array<I, size_t{N}>& extents, Location where = Location::current()) {
     std::array<int64_t, N> all{};
@@ -202,6 +209,21 @@ class Buffer {
   int32_t min(int d, Location where = Location::current()) const { return dim(d, where).min; }
   int32_t extent(int d, Location where = Location::current()) const { return dim(d, where).extent; }
   int64_t stride(int d, Location where = Location::current()) const { return dim(d, where).stride; }
+  int32_t width(Location where = Location::current()) const
+    requires(N > 0)
+  {
+    return extent(0, where);
+  }
+  int32_t height(Location where = Location::current()) const
+    requires(N > 1)
+  {
+    return extent(1, where);
+  }
+  int32_t channels(Location where = Location::current()) const
+    requires(N > 2)
+  {
+    return extent(2, where);
+  }
   /// The number of elements.
   int64_t size() const noexcept { return N == 0 && !defined_ ? 0 : detail::count_points(dims_); }
 
@@ -256,6 +278,70 @@ class Buffer {
     if (!has_dimension(d, where)) return {};
     Buffer view = *this;
     return detail::set_range(view.dims_[d], int64_t{dims_[d].min} + by, dims_[d].extent, where) ? view : Buffer();
+  }
+
+  /// A view of the elements at `position` in dimension `d`, without that dimension.
+  auto sliced(int d, int32_t position, Location where = Location::current()) const
+    requires(N > 0)
+  {
+    const Buffer plane = cropped(d, position, 1, where);
+    Buffer<T, N - 1> view;
+    if (!plane) return view;
+    for (int kept = 0; kept < N - 1; ++kept) view.dims_[kept] = dims_[kept < d ? kept : kept + 1];
+    view.data_ = plane.data_;
+    view.owner_ = owner_;
+    view.device_ = device_;
+    view.device_handle_ = device_handle_;
+    view.defined_ = true;
+    return view;
+  }
+  /// The same, at the min.
+  auto sliced(int d, Location where = Location::current()) const
+    requires(N > 0)
+  {
+    return sliced(d, min(d, where), where);
+  }
+
+  /// A view of the same elements, with two dimensions exchanged.
+  Buffer transposed(int first, int second, Location where = Location::current()) const {
+    if (!has_dimension(first, where) || !has_dimension(second, where)) return {};
+    Buffer view = *this;
+    std::swap(view.dims_[first], view.dims_[second]);
+    return view;
+  }
+
+  /// Sets every element, and gives this Buffer.
+  Buffer fill(value_type value, Location where = Location::current()) const
+    requires(!std::is_const_v<T>)
+  {
+    if (!is_on_host(where)) return {};
+    if (size() == 0) return *this;
+    std::array<Dim, N> starts = dims_;
+    Dim row{0, 1, 0};
+    if constexpr (N > 0) row = std::exchange(starts[0], Dim{dims_[0].min, 1, 0});
+    const weft_buffer view = native();
+    detail::for_each_point(starts, [&](const detail::Point& start) {
+      T* const first = reinterpret_cast<T*>(detail::address_of(view, start));
+      for (int64_t i = 0; i < row.extent; ++i) first[i * row.stride] = value;
+    });
+    return *this;
+  }
+
+  /// A new dense Buffer with the same coordinates and values.
+  Buffer<value_type, N> copy(Location where = Location::current()) const {
+    if (!is_on_host(where)) return {};
+    std::array<int64_t, N> extents{};
+    for (int d = 0; d < N; ++d) extents[d] = dims_[d].extent;
+    Buffer<value_type, N> result(extents, where);
+    for (int d = 0; d < N; ++d) result.dims_[d].min = dims_[d].min;
+    return result && result.copy_from(*this, where) ? result : Buffer<value_type, N>();
+  }
+
+  /// A copy in the memory that the backend computes in.
+  template <class Backend>
+    requires(std::same_as<Backend, Cpu> || std::same_as<Backend, Interp>)
+  Buffer to(Location where = Location::current()) const {
+    return copy(where);
   }
 
   /// Sets every element to the one that has its coordinates in `source`, which may overlap this Buffer.

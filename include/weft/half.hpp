@@ -7,6 +7,10 @@
 namespace weft {
 namespace detail {
 
+// Internal types that users hold, and the bases of public ones, go in `opaque`. It has no functions, so
+// argument-dependent lookup never brings those of `detail` into a user's call.
+namespace opaque {
+
 /// A sign, 15 - FractionBits bits of exponent, and a fraction. Host arithmetic goes through `float`.
 template <int FractionBits>
 class Half {
@@ -53,6 +57,9 @@ class Half {
 
   uint16_t bits_ = 0;
 };
+
+}  // namespace opaque
+using opaque::Half;
 
 }  // namespace detail
 

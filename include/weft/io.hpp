@@ -74,7 +74,7 @@ Raster to_raster(const Buffer<T, N>& picture) {
   raster.allocate();
   const int64_t column_stride = picture.stride(0);
   const int64_t channel_stride = picture.stride(N - 1);
-  uint8_t* to = raster.samples.data();
+  uint8_t* to = raster.samples.get();
   for (int y = 0; y < raster.height; ++y) {
     const T* const line = picture.data() + y * picture.stride(1);
     for (int x = 0; x < raster.width; ++x) {

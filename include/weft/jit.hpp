@@ -60,6 +60,19 @@ auto realize(const Func<T, N>& func, const std::type_identity_t<detail::ListOf<i
   }
 }
 
+template <IsBackend Backend, class T, int N, std::integral I>
+auto realize(const Func<T, N>& func, const std::vector<I>& extents, const Options& options = {},
+             ir::Location where = ir::Location::current()) {
+  if (extents.size() != N) {
+    ir::fail(Errc::bad_argument, where,
+             detail::printed("realize: %s has %d dimensions, but %zu extents are given", func.name().c_str(), N,
+                             extents.size()));
+  }
+  std::array<I, N> all{};
+  for (size_t d = 0; d < all.size(); ++d) all[d] = extents[d];
+  return realize<Backend>(func, all, options, where);
+}
+
 template <IsBackend Backend, class T>
 auto realize(const Func<T, 0>& func, ir::Location where = ir::Location::current()) {
   return realize<Backend>(func, {}, {}, where);

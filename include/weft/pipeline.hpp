@@ -36,9 +36,14 @@ class AnyOutput {
 
 namespace detail {
 
+namespace opaque {
+
 /// A list that knows the types of the arguments it stands for.
 template <class Item, class Arguments>
 struct TypedList : std::vector<Item> {};
+
+}  // namespace opaque
+using opaque::TypedList;
 
 /// What a call passes for a Param, an Input or an output, as a tuple.
 template <class Handle>

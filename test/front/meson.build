@@ -1,5 +1,5 @@
 # These say what a pipeline means, so every backend runs them.
-meaning_tests = files('calls_test.cpp', 'funcs_test.cpp', 'values_test.cpp')
+meaning_tests = files('calls_test.cpp', 'funcs_test.cpp', 'spellings_test.cpp', 'values_test.cpp')
 
 test(
   'front',

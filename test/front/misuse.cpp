@@ -37,6 +37,15 @@ void misuse(const Expr<uint8_t>& u8, const Expr<uint32_t>& u32, const Expr<float
   reinterpret<float>(u8);                // refused
   sum(in(r, 0));                         // refused
   sum<int8_t>(in(r, 0));                 // refused
+  sum(r, u8);                            // refused
+  product(r, u8);                        // refused
+  mux(x, u32, x);                        // refused
+  max(u32, x, 0);                        // refused
+  select(flag, u32, flag, x, 0);         // refused
+  select(flag, 1, flag, 0);              // refused
+  RDom fractional(0, gain);              // refused
+  Buffer<int, 2> flat(3);                // refused
+  f(x) = {1, 2};                         // refused
   if (flag) return;                      // refused
 
   Expr<int32_t> wide = u8 * u8;  // refused

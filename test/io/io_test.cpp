@@ -282,6 +282,30 @@ TEST_CASE_FIXTURE(Folder, "what is not a sound picture is an error that names th
   CHECK(load_image(sound, {.max_pixels = width * height}).extent(0) == width);
 }
 
+TEST_CASE_FIXTURE(Folder, "a chunk that is longer than the file is refused before it is read") {
+  Bytes bytes = make_png(PNG_COLOR_TYPE_RGB, 8, PNG_INTERLACE_NONE);
+  const Bytes chunk{0x7f, 0xff, 0xff, 0xff, 't', 'E', 'X', 't', 'a', 0, 'b'};
+  Bytes trailed = bytes;
+  detail::io::append(trailed, chunk.data(), chunk.size());
+  CHECK(load_image(file(trailed)).width() == width);
+
+  bytes.resize(33);  // the signature and the header
+  detail::io::append(bytes, chunk.data(), chunk.size());
+  expect_error(Errc::bad_argument, path, "a chunk states 2147483647 bytes", [&] { load_image(file(bytes)); });
+}
+
+TEST_CASE("the memory for a stated size is not touched until it is written") {
+  const auto peak_kilobytes = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const auto before = peak_kilobytes();
+  detail::io::Raster raster{16000, 16000, 3};
+  raster.allocate();
+  CHECK(peak_kilobytes() - before < 300'000);
+}
+
 TEST_CASE_FIXTURE(Folder, "a saved PNG loads unchanged") {
   for (int channels = 1; channels <= 4; ++channels) {
     const auto narrow = drawn<uint8_t>(width, height, channels, rough);

@@ -39,6 +39,12 @@ class BoundedAxis {
   NodePtr low_, extent_, high_;
 };
 
+WEFT_DEFINITION std::vector<Range> paired(std::initializer_list<Index> bounds) {
+  std::vector<Range> ranges;
+  for (const Index* min = bounds.begin(); min != bounds.end(); min += 2) ranges.emplace_back(min[0], min[1]);
+  return ranges;
+}
+
 WEFT_DEFINITION std::shared_ptr<ir::Image> extend(const char* name, const ir::ImagePtr& source,
                                                   const std::vector<Range>* given, Edge edge,
                                                   std::span<const NodePtr> exterior, const Location& where) {

@@ -144,7 +144,7 @@ WEFT_DEFINITION void refuse_rank(const char* name, size_t rank, const Location& 
   const std::string count = std::to_string(rank);
   ir::fail(Errc::bad_definition, where,
            name + (" over this RDom gives " + count) + " coordinates and then a value: write " + name + "<" + count +
-               ">(...) to have their types checked");
+               ">(...), where get<" + count + ">() is the value and each one before it is an int32_t");
 }
 
 }  // namespace weft::detail

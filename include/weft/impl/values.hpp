@@ -14,17 +14,27 @@ inline NodePtr checked(const NodePtr& node, const Location& where) {
   return node;
 }
 
-WEFT_DEFINITION NodePtr coerce(const Term& term, Type to, const Location& where) {
+/// `origin` tells, in a message, where the type comes from.
+inline NodePtr retyped(const Term& term, Type to, const Location& where, const char* origin) {
   if (term.staged != nullptr) return ir::convert(to, checked(*term.staged, where));
   if (!ir::is_float(to) && to != term.type) {
     const ir::scalar::Wide value = ir::scalar::to_wide(term.type, term.bits);
     if (value < ir::scalar::lowest(to) || value > ir::scalar::highest(to)) {
       ir::fail(Errc::bad_definition, where,
-               ir::format_value(term.type, term.bits) + " does not fit in " + std::string(ir::name_of(to)) +
-                   ", the type that it takes here: widen the other operand with cast, or cast the number to wrap it");
+               ir::format_value(term.type, term.bits) + " does not fit in " + std::string(ir::name_of(to)) + ", " +
+                   origin + ": widen the other operand with cast, or cast the number to wrap it");
     }
   }
   return ir::constant(to, ir::scalar::cast(to, term.type, term.bits), where);
+}
+
+WEFT_DEFINITION NodePtr coerce(const Term& term, Type to, const Location& where) {
+  return retyped(term, to, where, "the type that it takes here");
+}
+
+/// An operator cannot know its own place, so `where` is that of an operand, which may be a declaration.
+inline NodePtr coerce_operand(const Term& term, Type to, const Location& where) {
+  return retyped(term, to, where, "the type of an operand that is made here (the number may be on another line)");
 }
 
 /// A term in its own type.
@@ -44,6 +54,13 @@ inline Location place_of(Terms terms) {
   return ir::place_of(nodes);
 }
 
+inline std::vector<NodePtr> coerce_operands(Terms terms, Type to) {
+  const Location where = place_of(terms);
+  std::vector<NodePtr> nodes;
+  for (const Term& term : terms) nodes.push_back(coerce_operand(term, to, where));
+  return nodes;
+}
+
 WEFT_DEFINITION NodePtr combine(Op op, Type result, Type as, std::initializer_list<Term> operands) {
   const bool is_shift = op == Op::shift_left || op == Op::shift_right || op == Op::rounding_shift_right ||
                         op == Op::rounding_mul_shift_right;
@@ -51,7 +68,7 @@ WEFT_DEFINITION NodePtr combine(Op op, Type result, Type as, std::initializer_li
   const Location where = place_of(operands);
   std::vector<NodePtr> nodes;
   for (const Term& operand : operands)
-    nodes.push_back(coerce(operand, &operand == keeps_type ? operand.type : as, where));
+    nodes.push_back(coerce_operand(operand, &operand == keeps_type ? operand.type : as, where));
   return ir::apply(op, result, std::move(nodes));
 }
 
@@ -67,19 +84,20 @@ WEFT_DEFINITION NodePtr mux(Type type, const Index& index, Terms values) {
 
 WEFT_DEFINITION NodePtr clamp(Type type, const Term& value, const Term& low, const Term& high) {
   const std::array terms{value, low, high};
-  const std::vector<NodePtr> nodes = coerce_all(terms, type, place_of(terms));
+  const std::vector<NodePtr> nodes = coerce_operands(terms, type);
   return ir::clamped(nodes[0], nodes[1], nodes[2]);
 }
 
 WEFT_DEFINITION NodePtr lerp(Type type, const Term& a, const Term& b, Type weight_type, const Term& weight) {
   const Location where = place_of({{a, b, weight}});
-  return ir::lerp(coerce(a, type, where), coerce(b, type, where), coerce(weight, weight_type, where));
+  return ir::lerp(coerce_operand(a, type, where), coerce_operand(b, type, where),
+                  coerce_operand(weight, weight_type, where));
 }
 
-WEFT_DEFINITION NodePtr widening_mul(Type result, Type mixed, const Term& a, const Term& b) {
+WEFT_DEFINITION NodePtr widening(Op op, Type result, Type mixed, const Term& a, const Term& b) {
   const std::array terms{a, b};
-  const std::vector<NodePtr> nodes = coerce_all(terms, mixed != Type{} ? mixed : result, place_of(terms));
-  return ir::apply(Op::mul, ir::convert(result, nodes[0]), ir::convert(result, nodes[1]));
+  const std::vector<NodePtr> nodes = coerce_operands(terms, mixed != Type{} ? mixed : result);
+  return ir::apply(op, ir::convert(result, nodes[0]), ir::convert(result, nodes[1]));
 }
 
 WEFT_DEFINITION NodePtr random_float(const Index& seed) { return ir::random_float(seed.node()); }

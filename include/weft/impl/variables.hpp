@@ -8,8 +8,8 @@
 namespace weft {
 namespace detail {
 
-WEFT_DEFINITION VariableHandle::VariableHandle(ir::Variable::Kind kind, Type type, std::string_view name,
-                                               const Location& where)
+WEFT_DEFINITION opaque::VariableHandle::VariableHandle(ir::Variable::Kind kind, Type type, std::string_view name,
+                                                       const Location& where)
     : node_(ir::read(ir::make_variable(kind, type, std::string(name), where))) {}
 
 WEFT_DEFINITION std::vector<Range> ranges_of(const ir::ImagePtr& image, const Location& where) {
@@ -50,7 +50,24 @@ inline RVar named_axis(std::span<const NodePtr> axes, size_t d, std::string_view
   return d < axes.size() ? RVar(FromNode{}, axes[d]) : RVar(axis_name(name, d), where);
 }
 
+inline const ir::Axis& axis_of(const ir::Node& rvar, const Location& where) {
+  if (rvar.domain) {
+    for (const ir::Axis& axis : rvar.domain->axes) {
+      if (axis.variable == rvar.variable) return axis;
+    }
+  }
+  ir::fail(Errc::bad_definition, where, rvar.variable->name + " is not an axis of an RDom, so it has no min or extent");
+}
+
 }  // namespace detail
+
+WEFT_DEFINITION Expr<int32_t> RVar::min(ir::Location where) const {
+  return detail::wrap<int32_t>(detail::axis_of(*node(), where).min);
+}
+
+WEFT_DEFINITION Expr<int32_t> RVar::extent(ir::Location where) const {
+  return detail::wrap<int32_t>(detail::axis_of(*node(), where).extent);
+}
 
 WEFT_DEFINITION Range::Range(const detail::Index& min, const detail::Index& extent)
     : min(detail::FromNode{}, min.node()), extent(detail::FromNode{}, extent.node()) {}

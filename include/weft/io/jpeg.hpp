@@ -64,14 +64,13 @@ inline int jpeg_orientation(const jpeg_decompress_struct& state) {
 
 /// Without a colour profile this is approximate. Adobe's files, which are nearly all, store the absence of each ink.
 inline void cmyk_to_rgb(Raster& raster, bool inverted) {
-  const size_t pixels = raster.samples.size() / 4;
+  const size_t pixels = static_cast<size_t>(raster.width) * raster.height;
   for (size_t i = 0; i < pixels; ++i) {
     const auto light = [&](size_t ink) { return raster.samples[4 * i + ink] ^ (inverted ? 0 : 255); };
     const int white = light(3);
     for (size_t c = 0; c < 3; ++c) raster.samples[3 * i + c] = static_cast<uint8_t>((light(c) * white + 127) / 255);
   }
   raster.channels = 3;
-  raster.allocate();
 }
 
 inline Raster decode_jpeg(ByteView file, int64_t max_pixels) {

@@ -40,7 +40,23 @@ struct PngCodec {
   void destroy() { reading ? png_destroy_read_struct(&png, &info, nullptr) : png_destroy_write_struct(&png, &info); }
 };
 
+/// libpng allocates and clears the stated length of some chunks before it reads them.
+inline void check_chunk_lengths(ByteView file) {
+  constexpr size_t signature = 8, length_and_type = 8, checksum = 4;
+  for (size_t at = signature; at + length_and_type <= file.size();) {
+    const size_t length = png_get_uint_32(file.data() + at);
+    if (std::equal(file.data() + at + 4, file.data() + at + length_and_type, "IEND")) return;
+    at += length_and_type;
+    if (length > file.size() - at) {
+      throw Error(Errc::bad_argument, "a chunk states " + std::to_string(length) + " bytes, but " +
+                                          std::to_string(file.size() - at) + " remain: it is cut off or damaged");
+    }
+    at += length + checksum;
+  }
+}
+
 inline Raster decode_png(ByteView file, int64_t max_pixels) {
+  check_chunk_lengths(file);
   PngCodec codec(true);
   png_structp png = codec.png;
   png_infop info = codec.info;

@@ -5,6 +5,7 @@
 
 #include <csetjmp>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,12 +22,13 @@ struct Raster {
   int channels = 0;
   int sample_bytes = 1;
   int orientation = 1;  // as in EXIF
-  Bytes samples = {};
+  std::unique_ptr<uint8_t[]> samples = {};
 
   size_t row_bytes() const { return static_cast<size_t>(width) * channels * sample_bytes; }
-  uint8_t* row(int y) { return samples.data() + y * row_bytes(); }
-  const uint8_t* row(int y) const { return samples.data() + y * row_bytes(); }
-  void allocate() { samples.resize(row_bytes() * height); }
+  uint8_t* row(int y) { return samples.get() + y * row_bytes(); }
+  const uint8_t* row(int y) const { return samples.get() + y * row_bytes(); }
+  /// The memory is not touched, so a file that states a false size costs only the rows that it really has.
+  void allocate() { samples = std::make_unique_for_overwrite<uint8_t[]>(row_bytes() * height); }
 };
 
 /// Refuses a stated size before anything is allocated for it. `least_bytes` is what its format needs to hold that size.

@@ -18,10 +18,15 @@ struct ListOf<T, N, std::index_sequence<D...>> {
   std::array<T, N> items;
 };
 
+namespace opaque {
+
 /// What `reads` gives.
 struct RegionRead {
   ir::ExternStage::Argument argument;
 };
+
+}  // namespace opaque
+using opaque::RegionRead;
 WEFT_API RegionRead read_region(ir::ImagePtr image, std::span<const Index> first, std::span<const Index> last);
 
 /// A parameter that takes a scalar or a region.

@@ -13,6 +13,12 @@ WEFT_API NodePtr read_element(const NodePtr& place, size_t element);
 WEFT_API void assign(const NodePtr& place, Op op, Terms values);
 inline constexpr Op replace = Op::constant;
 
+/// Two or more values in braces.
+struct SeveralValues {
+  template <class A, class B, class... More>
+  SeveralValues(const A&, const B&, const More&...);
+};
+
 }  // namespace detail
 
 /// `f(x, y)`. The first assignment defines f, and later ones update it.
@@ -34,7 +40,8 @@ class FuncRef {
   }
   template <detail::Operand A>
     requires(!detail::Exactly<A, T>)
-  void operator=(const A&) && = delete;  // the value must have exactly the Func's type: use cast<T>
+  void operator=(const A&) && = delete;                      // the value must have exactly the Func's type: use cast<T>
+  void operator=(const detail::SeveralValues&) && = delete;  // only a Func<std::tuple<...>, N> takes several values
   template <class A>
   void operator=(const A&) const& = delete;  // only a temporary f(x) defines f: write `Expr v = f(x)`, not `auto`
 

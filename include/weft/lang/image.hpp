@@ -48,6 +48,8 @@ WEFT_API Var dimension_of(const ir::Image& image, size_t d, const Location& wher
 WEFT_API void declare_any_stride(ir::Image& image, int d, const Location& where);
 WEFT_API void declare_interleaved(ir::Image& image, int channels, const Location& where);
 
+namespace opaque {
+
 template <class Self, class Element, class T, class Dimensions>
 class ImageHandle;
 
@@ -93,6 +95,21 @@ class ImageHandle<Self, Element, T, std::index_sequence<D...>> {
   Expr<int64_t> stride(int d, Location where = Location::current()) const {
     return wrap<int64_t>(shape_of(image_, Op::buffer_stride, d, where));
   }
+  Expr<int32_t> width(Location where = Location::current()) const
+    requires(N > 0)
+  {
+    return extent(0, where);
+  }
+  Expr<int32_t> height(Location where = Location::current()) const
+    requires(N > 1)
+  {
+    return extent(1, where);
+  }
+  Expr<int32_t> channels(Location where = Location::current()) const
+    requires(N > 2)
+  {
+    return extent(2, where);
+  }
 
   /// Declares that a Buffer with any stride in dimension `d` runs directly.
   const Self& any_stride(int d, Location where = Location::current()) const {
@@ -100,11 +117,11 @@ class ImageHandle<Self, Element, T, std::index_sequence<D...>> {
     return self();
   }
 
-  /// Declares that the last dimension has stride 1 and extent `channels`, and dimension 0 has stride `channels`.
-  const Self& interleaved(int channels, Location where = Location::current()) const
+  /// Declares that the last dimension has stride 1 and extent `count`, and dimension 0 has stride `count`.
+  const Self& interleaved(int count, Location where = Location::current()) const
     requires(N >= 2)
   {
-    declare_interleaved(*image_, channels, where);
+    declare_interleaved(*image_, count, where);
     return self();
   }
 
@@ -128,6 +145,9 @@ class ImageHandle<Self, Element, T, std::index_sequence<D...>> {
 
   std::shared_ptr<ir::Image> image_;
 };
+
+}  // namespace opaque
+using opaque::ImageHandle;
 
 template <class T, int N>
 struct StagedBuffer<Buffer<T, N>> {

@@ -27,6 +27,16 @@ using Chosen = typename ChosenOf<Named, A...>::type;
 template <class Named, class... A>
 concept Choosable = (std::is_void_v<Named> && HaveMixedType<A...>) || (Fits<A, Named> && ...);
 
+/// Whether the operands are conditions and values in turn, and then one more value, and the values mix.
+template <class Named, class... A>
+constexpr bool are_choices() {
+  using All = std::tuple<A...>;
+  return sizeof...(A) % 2 == 1 && []<size_t... I>(std::index_sequence<I...>) {
+    return (Condition<std::tuple_element_t<2 * I, All>> && ...) &&
+           Choosable<Named, std::tuple_element_t<2 * I + 1, All>..., std::tuple_element_t<sizeof...(A) - 1, All>>;
+  }(std::make_index_sequence<sizeof...(A) / 2>{});
+}
+
 /// Two numbers beside a float weight take its type.
 template <class A, class B, class W>
 using Lerped = std::conditional_t<!Staged<A> && !Staged<B> && ir::is_float(value_type_of<W>), MixedOf<A, B, W>,
@@ -58,8 +68,30 @@ WEFT_API NodePtr mux(Type type, const Index& index, Terms values);
 WEFT_API NodePtr clamp(Type type, const Term& value, const Term& low, const Term& high);
 WEFT_API NodePtr lerp(Type type, const Term& a, const Term& b, Type weight_type, const Term& weight);
 /// `mixed` is the type that the operands take first, or `Type{}` if they have none in common.
-WEFT_API NodePtr widening_mul(Type result, Type mixed, const Term& a, const Term& b);
+WEFT_API NodePtr widening(Op op, Type result, Type mixed, const Term& a, const Term& b);
 WEFT_API NodePtr random_float(const Index& seed);
+
+template <class T, class Values>
+Expr<T> mux_of(const Index& index, const Values& values) {
+  std::vector<Term> terms;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): a range need not know its size
+  for (const auto& value : values) terms.push_back(term(value));
+  return wrap<T>(mux(type_of<T>, index, terms));
+}
+
+/// Stages `op` from left to right.
+template <class T, class A, class B, class... More>
+Expr<T> chain(Op op, const A& a, const B& b, const More&... more) {
+  Expr<T> result = stage<T>(op, a, b);
+  ((result = stage<T>(op, result, more)), ...);
+  return result;
+}
+
+/// Compares a magnitude with infinity, which is given as bits since the host may be built with -ffast-math.
+template <class T>
+Expr<bool> compare_with_infinity(Op op, const Expr<T>& magnitude) {
+  return wrap<bool>(combine(op, Type::boolean, type_of<T>, {term(magnitude), {nullptr, Type::f32, 0x7F800000}}));
+}
 
 }  // namespace detail
 
@@ -92,8 +124,8 @@ auto select(const C& condition, const A& if_true, const B& if_false) {
   return detail::stage<detail::Chosen<T, A, B>>(ir::Op::select, condition, if_true, if_false);
 }
 
-template <class T = void, detail::Condition C, class A, detail::Condition D, class B, class... More>
-  requires(detail::Operands<C, A, D, B, More...> && sizeof...(More) % 2 == 1)
+template <class T = void, class C, class A, class D, class B, class... More>
+  requires(detail::Operands<C, A, D, B, More...> && detail::are_choices<T, C, A, D, B, More...>())
 auto select(const C& condition, const A& if_true, const D& next, const B& if_next, const More&... more) {
   // The values are the operands at odd places, and the last. Mixing them at once lets a number take any one's type.
   using All = std::tuple<C, A, D, B, More...>;
@@ -124,10 +156,7 @@ auto mux(const detail::Index& index, const A& first, const More&... more) {
 template <class T = void, class Values>
   requires(!detail::Operand<Values> && detail::Choosable<T, typename Values::value_type>)
 auto mux(const detail::Index& index, const Values& values) {
-  using Result = detail::Chosen<T, typename Values::value_type>;
-  std::vector<detail::Term> terms;
-  for (const auto& value : values) terms.push_back(detail::term(value));
-  return detail::wrap<Result>(detail::mux(detail::type_of<Result>, index, terms));
+  return detail::mux_of<detail::Chosen<T, typename Values::value_type>>(index, values);
 }
 
 template <class T = void, class A>
@@ -142,6 +171,62 @@ Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<std::type_ide
   return mux<T, std::initializer_list<Expr<T>>>(index, values);
 }
 
+// C++ deduces nothing from a list of different kinds, such as {x, x + 1, 0}, so each type has an overload. The first
+// template parameter keeps these out of calls that name a type.
+
+template <int = 0, class T = bool>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<bool>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = int8_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<int8_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = int16_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<int16_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = int32_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<int32_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = int64_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<int64_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = uint8_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<uint8_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = uint16_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<uint16_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = uint32_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<uint32_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = uint64_t>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<uint64_t>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = f16>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<f16>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = bf16>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<bf16>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = float>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<float>> values) {
+  return detail::mux_of<T>(index, values);
+}
+template <int = 0, class T = double>
+Expr<T> mux(const detail::Index& index, std::initializer_list<Expr<double>> values) {
+  return detail::mux_of<T>(index, values);
+}
+
 template <class A, detail::Numeric<A> B>
 auto min(const A& a, const B& b) {
   return detail::stage<detail::Mixed<A, B>>(ir::Op::min, a, b);
@@ -149,6 +234,17 @@ auto min(const A& a, const B& b) {
 template <class A, detail::Numeric<A> B>
 auto max(const A& a, const B& b) {
   return detail::stage<detail::Mixed<A, B>>(ir::Op::max, a, b);
+}
+
+template <class A, class B, class C, class... More>
+  requires detail::Numeric<A, B, C, More...>
+auto min(const A& a, const B& b, const C& c, const More&... more) {
+  return detail::chain<detail::Mixed<A, B, C, More...>>(ir::Op::min, a, b, c, more...);
+}
+template <class A, class B, class C, class... More>
+  requires detail::Numeric<A, B, C, More...>
+auto max(const A& a, const B& b, const C& c, const More&... more) {
+  return detail::chain<detail::Mixed<A, B, C, More...>>(ir::Op::max, a, b, c, more...);
 }
 
 /// `min(max(a, low), high)`
@@ -171,10 +267,26 @@ template <class A>
 auto max(const A& a, const A& b) {
   return weft::max<A, A>(a, b);
 }
+template <class A, class C>
+  requires detail::Numeric<A, C>
+auto min(const A& a, const A& b, C c) {  // NOLINT(performance-unnecessary-value-param): as std's comparator is
+  return detail::chain<detail::Mixed<A, C>>(ir::Op::min, a, b, c);
+}
+template <class A, class C>
+  requires detail::Numeric<A, C>
+auto max(const A& a, const A& b, C c) {  // NOLINT(performance-unnecessary-value-param): as std's comparator is
+  return detail::chain<detail::Mixed<A, C>>(ir::Op::max, a, b, c);
+}
 template <class A>
   requires detail::Numeric<A>
 auto clamp(const A& a, const A& low, const A& high) {
   return weft::clamp<A, A, A>(a, low, high);
+}
+
+/// The value itself: loops are partitioned without hints. The parentheses keep a macro of this name away.
+template <detail::Operands A>
+Expr<detail::ValueType<A>>(likely)(const A& a) {
+  return a;
 }
 
 // Integers and floats.
@@ -211,7 +323,22 @@ template <class A, detail::Widenable<A> B>
 auto widening_mul(const A& a, const B& b) {
   constexpr ir::Type type = detail::product_type<A, B>();
   return detail::wrap<detail::CppType<type>>(
-      detail::widening_mul(type, detail::mixed_type<A, B>, detail::term(a), detail::term(b)));
+      detail::widening(ir::Op::mul, type, detail::mixed_type<A, B>, detail::term(a), detail::term(b)));
+}
+/// The sum, in the type that `widening_mul` gives.
+template <class A, detail::Widenable<A> B>
+auto widening_add(const A& a, const B& b) {
+  constexpr ir::Type type = detail::product_type<A, B>();
+  return detail::wrap<detail::CppType<type>>(
+      detail::widening(ir::Op::add, type, detail::mixed_type<A, B>, detail::term(a), detail::term(b)));
+}
+/// The difference, in a signed type twice as wide.
+template <class A, detail::Widenable<A> B>
+auto widening_sub(const A& a, const B& b) {
+  constexpr ir::Type wide = detail::product_type<A, B>();
+  constexpr ir::Type type = ir::is_float(wide) ? wide : ir::integer_type(true, ir::size_of(wide));
+  return detail::wrap<detail::CppType<type>>(
+      detail::widening(ir::Op::sub, type, detail::mixed_type<A, B>, detail::term(a), detail::term(b)));
 }
 
 // Integers. No step inside these overflows.
@@ -304,6 +431,17 @@ template <class A, detail::Numeric<A> B>
 auto atan2(const A& a, const B& b) {
   return detail::stage<detail::Real<A, B>>(ir::Op::atan2, a, b);
 }
+template <detail::Numeric A>
+auto atan(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::atan2, a, 1);
+}
+/// `sqrt(a * a + b * b)`, in at least a `float`. The squares may overflow.
+template <class A, detail::Numeric<A> B>
+auto hypot(const A& a, const B& b) {
+  using T = detail::Real<A, B>;
+  using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+  return weft::cast<T>(weft::sqrt(detail::stage<Wide>(ir::Op::mul, a, a) + detail::stage<Wide>(ir::Op::mul, b, b)));
+}
 /// `a * b + c`, rounded once.
 template <class A, class B, detail::Numeric<A, B> C>
 auto fma(const A& a, const B& b, const C& c) {
@@ -313,9 +451,18 @@ template <detail::Numeric A>
 Expr<bool> is_nan(const A& a) {
   return detail::stage<bool, detail::Real<A>>(ir::Op::is_nan, a);
 }
+template <detail::Numeric A>
+Expr<bool> is_inf(const A& a) {
+  return detail::compare_with_infinity(ir::Op::eq, detail::stage<detail::Real<A>>(ir::Op::abs, a));
+}
+template <detail::Numeric A>
+Expr<bool> is_finite(const A& a) {
+  return detail::compare_with_infinity(ir::Op::lt, detail::stage<detail::Real<A>>(ir::Op::abs, a));
+}
 
 /// Uniform in [0, 1): a hash of the seed and of the variables of the definition that it is used in.
-/// Each call of this function gives an independent stream.
+/// An inline reduction is a definition of its own, over the Vars in its operand. Each call of this function gives an
+/// independent stream.
 inline Expr<float> random_float(const detail::Index& seed = 0) {
   return detail::wrap<float>(detail::random_float(seed));
 }

@@ -50,6 +50,8 @@ template <class A, detail::NotNumeric<A> B>
 void pow(const A&, const B&) = delete;  // these types do not mix as numbers: cast one
 template <class A, detail::NotNumeric<A> B>
 void atan2(const A&, const B&) = delete;  // these types do not mix as numbers: cast one
+template <class A, detail::NotNumeric<A> B>
+void hypot(const A&, const B&) = delete;  // these types do not mix as numbers: cast one
 
 template <class A, detail::NotMixable<A> B>
 void operator==(const A&, const B&) = delete;  // these types do not mix: cast one
@@ -96,6 +98,21 @@ template <class T = void, class C, class A, class B>
   requires(detail::Operands<C, A, B> && !(detail::Condition<C> && detail::Choosable<T, A, B>))
 void select(const C&, const A&, const B&) = delete;  // needs a bool, then two values whose types mix: cast one
 
+template <class T = void, class... A>
+  requires(sizeof...(A) > 3 && detail::Operands<A...> && !detail::are_choices<T, A...>())
+void select(const A&...) = delete;  // needs bools and values in turn, then a last value; the values must mix: cast
+
+template <class T = void, detail::Operand A, detail::Operand... More>
+  requires(!detail::Choosable<T, A, More...>)
+void mux(const detail::Index&, const A&, const More&...) = delete;  // no one of these types holds the others: cast
+
+template <class... A>
+  requires(sizeof...(A) > 2 && detail::NotNumeric<A...>)
+void min(const A&...) = delete;  // no one of these types holds the others: cast
+template <class... A>
+  requires(sizeof...(A) > 2 && detail::NotNumeric<A...>)
+void max(const A&...) = delete;  // no one of these types holds the others: cast
+
 template <class A, class B, class W>
   requires(detail::Operands<A, B, W> && !detail::Lerpable<W, A, B>)
 void lerp(const A&, const B&, const W&) = delete;  // needs ends that mix, no 64-bit integer, a float or unsigned weight
@@ -103,6 +120,12 @@ void lerp(const A&, const B&, const W&) = delete;  // needs ends that mix, no 64
 template <class A, class B>
   requires(detail::Operands<A, B> && !detail::Widenable<B, A>)
 void widening_mul(const A&, const B&) = delete;  // needs numbers of at most 32 bits
+template <class A, class B>
+  requires(detail::Operands<A, B> && !detail::Widenable<B, A>)
+void widening_add(const A&, const B&) = delete;  // needs numbers of at most 32 bits
+template <class A, class B>
+  requires(detail::Operands<A, B> && !detail::Widenable<B, A>)
+void widening_sub(const A&, const B&) = delete;  // needs numbers of at most 32 bits
 
 template <class T, detail::Operand A>
   requires(!detail::Castable<A, T>)

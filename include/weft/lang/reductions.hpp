@@ -33,8 +33,13 @@ constexpr bool are_coordinates_then() {
   return ((type_of<U> == (++i == sizeof...(U) ? type_of<T> : Type::i32)) && ...);
 }
 
+namespace opaque {
+
+/// The compiler prints this name when a structured binding has the wrong number of names.
+struct NameTheRankAsInArgmin2;
+
 /// What `argmin` and `argmax` give. An RDom's rank is not part of its type, so each use checks it.
-template <class T, size_t Rank>
+template <class T, size_t Rank, class Advice>
 class Extreme {
  public:
   template <class A>
@@ -61,6 +66,11 @@ class Extreme {
   Location where_;
 };
 
+}  // namespace opaque
+
+template <class T, size_t Rank>
+using Extreme = opaque::Extreme<T, Rank, opaque::NameTheRankAsInArgmin2>;
+
 }  // namespace detail
 
 // Each runs over the one RDom in its operand, or over the one given first. An empty RDom gives the identity.
@@ -77,6 +87,9 @@ auto sum(const RDom& domain, const A& operand, ir::Location where = ir::Location
 template <class T = void, detail::Operands A>
   requires(!detail::Accumulates<A, T>)
 void sum(const A&) = delete;  // under 32 bits, name an accumulator that holds the operand: sum<int32_t>(e)
+template <class T = void, detail::Operand A>
+  requires(!detail::Accumulates<A, T>)
+void sum(const RDom&, const A&) = delete;  // under 32 bits, name an accumulator: sum<int32_t>(r, e)
 
 template <class T = void, detail::Accumulates<T> A>
   requires detail::Staged<A>
@@ -90,6 +103,9 @@ auto product(const RDom& domain, const A& operand, ir::Location where = ir::Loca
 template <class T = void, detail::Operands A>
   requires(!detail::Accumulates<A, T>)
 void product(const A&) = delete;  // under 32 bits, name an accumulator that holds the operand: product<int32_t>(e)
+template <class T = void, detail::Operand A>
+  requires(!detail::Accumulates<A, T>)
+void product(const RDom&, const A&) = delete;  // under 32 bits, name an accumulator: product<int32_t>(r, e)
 
 template <detail::Numeric A>
 auto minimum(const A& operand, ir::Location where = ir::Location::current()) {

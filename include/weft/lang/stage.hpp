@@ -53,6 +53,8 @@ class LoopLevel {
 
 namespace detail {
 
+namespace opaque {
+
 /// What Func and Stage share. A handle's constness is not the Func's, so every directive is const.
 template <class Self>
 class LoopDirectives {
@@ -228,6 +230,9 @@ class LoopDirectives {
   }
 };
 
+}  // namespace opaque
+using opaque::LoopDirectives;
+
 }  // namespace detail
 
 /// One definition of a Func of any type, or one specialization of it.
@@ -258,6 +263,8 @@ class Stage : public detail::LoopDirectives<Stage> {
 
 namespace detail {
 
+namespace opaque {
+
 /// A Stage that knows its Func's type, which `rfactor` needs.
 template <class T, int N>
 class Update : public LoopDirectives<Update<T, N>> {
@@ -282,6 +289,9 @@ class Update : public LoopDirectives<Update<T, N>> {
  private:
   Stage stage_;
 };
+
+}  // namespace opaque
+using opaque::Update;
 
 }  // namespace detail
 }  // namespace weft

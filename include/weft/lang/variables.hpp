@@ -9,11 +9,13 @@ namespace weft {
 /// Something that can be indexed by `rank` coordinates: an Input, a Func or a Buffer.
 template <class I>
 concept IsImage = requires(const I& image) {
-  typename I::value_type;
-  image(std::array<Expr<int32_t>, I::rank>{});
+  typename std::remove_cvref_t<I>::value_type;
+  image(std::array<Expr<int32_t>, std::remove_cvref_t<I>::rank>{});
 };
 
 namespace detail {
+
+namespace opaque {
 
 class VariableHandle {
  public:
@@ -35,6 +37,9 @@ class VariableHandle {
   NodePtr node_;
 };
 
+}  // namespace opaque
+using opaque::VariableHandle;
+
 }  // namespace detail
 
 /// A coordinate of a Func, or a loop over one.
@@ -55,6 +60,10 @@ class RVar : public detail::VariableHandle {
   explicit RVar(std::string_view name, ir::Location where = ir::Location::current())
       : VariableHandle(ir::Variable::Kind::reduction, ir::Type::i32, name, where) {}
   RVar(detail::FromNode, ir::NodePtr node) : VariableHandle(std::move(node)) {}
+
+  // The bounds of an axis of an RDom. Any other RVar has none.
+  WEFT_API Expr<int32_t> min(ir::Location where = ir::Location::current()) const;
+  WEFT_API Expr<int32_t> extent(ir::Location where = ir::Location::current()) const;
 };
 
 /// A scalar argument of a pipeline. It holds no value: each call gives one.
@@ -92,6 +101,10 @@ ir::ImagePtr image_of(const I& image, const Location& where) {
   }
 }
 
+/// A value that cannot be a coordinate. A pointer may be a name.
+template <class A>
+concept BadBound = Operand<A> && value_type_of<A> != Type::pointer && !Fits<A, int32_t>;
+
 /// The box of an Input or a constant.
 WEFT_API std::vector<Range> ranges_of(const ir::ImagePtr& image, const Location& where);
 
@@ -110,6 +123,10 @@ class RDom {
                                       : (!detail::Fits<More, int32_t> + ... + 0) == 1)
   RDom(const detail::Index& min, const detail::Index& extent, const More&... more)
       : RDom(gather({{Range(min, extent)}, "r", min.where}, more...)) {}
+
+  template <class... A>
+    requires(detail::BadBound<A> || ...)
+  RDom(const A&...) = delete;  // each min and extent is an integer that int32_t holds: use cast<int32_t>
 
   WEFT_API explicit RDom(const std::vector<Range>& ranges, std::string_view name = "r",
                          ir::Location where = ir::Location::current());
