@@ -24,8 +24,11 @@ struct ChosenOf<void, A...> : MixedOf<A...> {};
 template <class Named, class... A>
 using Chosen = typename ChosenOf<Named, A...>::type;
 
+/// A variable, since a compiler would explain each part of a concept that fails.
 template <class Named, class... A>
-concept Choosable = (std::is_void_v<Named> && HaveMixedType<A...>) || (Fits<A, Named> && ...);
+inline constexpr bool are_choosable = (std::is_void_v<Named> && HaveMixedType<A...>) || (Fits<A, Named> && ...);
+template <class Named, class... A>
+concept Choosable = are_choosable<Named, A...>;
 
 /// Whether the operands are conditions and values in turn, and then one more value, and the values mix.
 template <class Named, class... A>
