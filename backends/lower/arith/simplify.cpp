@@ -214,10 +214,13 @@ Expr Simplifier::rewrite_extreme(const Expr& e) {
   std::vector<Expr> operands;
   operands.reserve(kept.size());
   for (const Linear& form : kept) operands.push_back(form.to_expr());
-  // Constants go last, where the partition pass looks for the full extent of a loop.
-  std::ranges::sort(operands, [](const Expr& a, const Expr& b) {
-    const bool a_is_constant = a->op == Op::constant;
-    return a_is_constant != (b->op == Op::constant) ? !a_is_constant : comes_before(b, a);
+  // Constants go last, and the other half of a clamp first, so that a dump reads as people write.
+  const auto place = [](const Expr& operand) {
+    if (operand->op == Op::constant) return 2;
+    return operand->op == Op::min || operand->op == Op::max ? 0 : 1;
+  };
+  std::ranges::sort(operands, [&](const Expr& a, const Expr& b) {
+    return place(a) != place(b) ? place(a) < place(b) : comes_before(b, a);
   });
   Expr result = operands[0];
   for (size_t i = 1; i < operands.size(); ++i) result = make(e->op, Type::index, {result, operands[i]});
