@@ -1,3 +1,4 @@
 if io_dep.found()
-  test('io', executable('io_test', 'io_test.cpp', dependencies: [test_dep, io_dep]))
+  # Meson would have malloc fill its memory, and one test checks that memory stays untouched.
+  test('io', executable('io_test', 'io_test.cpp', dependencies: [test_dep, io_dep]), env: {'MALLOC_PERTURB_': '0'})
 endif

@@ -274,7 +274,8 @@ TEST_CASE("checked code names the storage and the index") {
         lanes, [](Program& p, const Expr& x) { return load(p.constant(Type::i32, {{-1, 9}}), {x * p.parameter(-1)}); });
     CHECK(occurrences(table, "constant0[-2] is read") == 1);
     const std::string wrapped = failure(lanes, [](Program& p, const Expr& x) {
-      return load(p.input(Type::i32, {{0, 16}}), {x + p.parameter(1) * (int64_t{1} << 62)});
+      const StoragePtr in = p.input(Type::i32, {{0, 16}});
+      return load(in, {x + p.parameter(1) * (int64_t{1} << 62)});
     });
     CHECK(occurrences(wrapped, "buffer2[46116860184273879") == 1);
   }

@@ -226,7 +226,7 @@ Interval IntervalFinder::of_remainder(const Expr& e) {
 }
 
 Interval IntervalFinder::of_conversion(const Expr& e) {
-  const Interval a = (*this)(e[0]);
+  Interval a = (*this)(e[0]);
   const Range whole = range_of(size_of(e->type) > 4 ? Type::i32 : e->type);
   if (!is_float(e[0]->type)) {
     if (!may_wrap(e) && facts_.range(e[0]).within(range_of(e->type))) return a;
@@ -241,7 +241,7 @@ Interval IntervalFinder::of_conversion(const Expr& e) {
     });
   }
   // Constant bounds account for NaN and for rounding, so they are preferred where the operand comes from memory.
-  const Interval constant = from_range(e);
+  Interval constant = from_range(e);
   if (!a.is_bounded() || (e->reads_memory && constant.is_bounded() && !may_wrap(e))) return constant;
   const Interval ends = map_ends(a, [&](const Expr& end) {
     if (size_of(e->type) <= 4) return cast(Type::index, make(Op::saturating_cast, e->type, {end}));

@@ -172,7 +172,7 @@ Box Regions::named(const Function& function, Box box) {
   return box;
 }
 
-Region Regions::region_from(const Function& function, Box needed) {
+Region Regions::region_from(const Function& function, const Box& needed) {
   Region region{needed};
   if (!function.is_func()) return region;
   Plan& plan = writer_.plan();

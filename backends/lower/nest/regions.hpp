@@ -44,7 +44,7 @@ class Regions {
   bool is_inside(const Function& function);
   const StageRun* run_of(const Stage* stage) const;
   Box needed_by_readers(const Function& function, bool with_sliding);
-  Region region_from(const Function& function, Box needed);
+  Region region_from(const Function& function, const Box& needed);
   Box united(const std::vector<Box>& boxes);
   Box named(const Function& function, Box box);
   const Region* enclosing_region(const Function& function) const;

@@ -66,7 +66,7 @@ class Window {
       box.when = both(box.when, le(interval.lo, interval.hi));
     }
     // An inner loop that does not move the box at all needs it made only once.
-    for (size_t l = loops_.size(); l-- > 0 && moving_loops() >> l == 0;) {
+    for (auto l = static_cast<size_t>(std::bit_width(moving_loops())); l < loops_.size(); ++l) {
       box.when = both(box.when, negate(ran_at(stepped_back(l, 1), l)));
     }
     box.when = plan_.simplify(box.when);
@@ -206,9 +206,9 @@ class Window {
       barred |= overwrites ? (LoopSet{2} << innermost_of(moves)) - 1 : moves;
     }
     LoopSet wanted = dimension.loops;
-    for (size_t l = innermost_of(dimension.loops) + 1; l-- > 0 && (barred >> l & 1) == 0;) {
+    for (size_t l = innermost_of(dimension.loops) + 1; l-- > 0;) {
       const bool runs_once = plan_.facts.proves_le(loop(l).end, loop(l).begin + 1);
-      if ((wanted >> l & 1) == 0 && !runs_once) break;
+      if ((barred >> l & 1) != 0 || ((wanted >> l & 1) == 0 && !runs_once)) break;
       dimension.run |= LoopSet{1} << l;
       wanted |= loops_in({loop(l).begin, loop(l).end});
     }

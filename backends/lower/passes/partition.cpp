@@ -182,9 +182,9 @@ class Partitioner {
   /// The steady range, inside the loop's own. It is empty, at the start, if there is no steady state.
   std::pair<Expr, Expr> name_range(const SteadyRange& range, const For& loop, Block& out) {
     const auto name = [&](const Expr& value, const char* suffix) {
-      const Expr simple = simplify_(value);
+      Expr simple = simplify_(value);
       if (simple == loop.begin || simple == loop.end) return simple;
-      const Expr variable = fresh_variable(loop.variable->variable->name + suffix);
+      Expr variable = fresh_variable(loop.variable->variable->name + suffix);
       out.push_back({Let{variable, simple}});
       return variable;
     };

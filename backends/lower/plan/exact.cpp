@@ -173,7 +173,7 @@ Expr ExactArithmetic::convert_bitwise(const Expr& e, Trust trust) {
   const int64_t changed = e->op == Op::bit_and ? ~*mask : *mask;
   if (changed < 0 || changed >= (1 << 24)) return {};
   const auto block = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(changed + 1)));
-  const Expr start = exact(value, trust) / block * block;
+  Expr start = exact(value, trust) / block * block;
   if (e->op == Op::bit_and && changed + 1 == block) return start;
   return start + cast(Type::index, make(Op::bit_and, Type::i32, {e, integer(Type::i32, block - 1)}));
 }
