@@ -417,8 +417,8 @@ class Evaluation {
     while (true) {
       const auto newest = std::find_if(pending_.rbegin(), pending_.rend(), is_due);
       if (newest == pending_.rend()) return;
-      const TaskPtr task = *newest;
-      std::erase(pending_, task);
+      const TaskPtr task = std::move(*newest);
+      pending_.erase(std::next(newest).base());
       run_task(*task);
     }
   }
