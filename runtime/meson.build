@@ -40,14 +40,16 @@ runtime_lib = shared_library(
   install: true,
 )
 
-runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: weft_dep)
-runtime_static_dep = declare_dependency(link_with: runtime_static_lib, dependencies: runtime_deps)
+# Compiled pipelines call the C math library for f64.
+math_dep = declare_dependency(link_args: '-lm')
+runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: [weft_dep, math_dep])
+runtime_static_dep = declare_dependency(link_with: runtime_static_lib, dependencies: [runtime_deps, math_dep])
 meson.override_dependency('weft-runtime', runtime_dep)
 pkgconfig.generate(
   name: 'weft-runtime',
   description: 'What the pipelines that Weft compiles ahead of time need',
   requires: 'weft',
-  libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft-runtime'],
+  libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft-runtime', '-lm'],
   libraries_private: ['-pthread'],
   variables: {'libraries': '${prefix}' / get_option('libdir')},
   uninstalled_variables: {'libraries': meson.current_build_dir()},

@@ -6,6 +6,7 @@ script_lib = static_library(
   'evaluate.cpp',
   'evaluation.cpp',
   'lexer.cpp',
+  'names.cpp',
   'parse.cpp',
   'print.cpp',
   'read_expr.cpp',

@@ -31,7 +31,8 @@ class ModuleReader {
  public:
   explicit ModuleReader(const Source& source) : in_(source) {}
 
-  loop::Module read(const Syntax& file) {
+  loop::Module read(Syntax& file) {
+    names_ = analyze_names(in_.source(), file);
     const Syntax* pipeline = nullptr;
     for (const Syntax& s : file.parts) {
       if (s.kind == Kind::function && pipeline != nullptr)
@@ -47,7 +48,7 @@ class ModuleReader {
       if (&s != pipeline) declaration(s);
     }
     for (const Syntax& parameter : (*pipeline)[1].parts) argument(parameter);
-    module_.body = read_body(in_, (*pipeline)[2]);
+    module_.body = read_body(in_, names_, (*pipeline)[2]);
     check();
     return std::move(module_);
   }
@@ -86,6 +87,8 @@ class ModuleReader {
       constant(s[0], s[1]);
     } else if (s[1].callee() == "extern") {
       extern_function(s[0], s[1]);
+    } else if (names_.constants.contains(&s)) {
+      in_.name_constant(s);
     } else {
       in_.bind(s[0], {.kind = Symbol::Kind::alias, .value = in_.alone(s[1])});
     }
@@ -97,10 +100,17 @@ class ModuleReader {
     ForeignFunction function{
         .symbol = in_.string(given[0]), .result = extern_type(given[1]), .where = in_.source().location(name.offset)};
     if (!is_c_identifier(function.symbol)) in_.fail(given[0], "this is not the name of a C function");
+    if (function.symbol.starts_with("llvm."))
+      in_.fail(given[0], "a symbol that starts with 'llvm.' is not a C function");
     for (const Syntax& type : in_.items(given[2], "types")) function.parameters.push_back(extern_type(type));
     if (function.parameters.size() > max_extern_parameters) {
       in_.source().fail(given[2].offset,
                         "an extern takes at most " + std::to_string(max_extern_parameters) + " arguments", Errc::limit);
+    }
+    const ForeignFunction& first = externs_.try_emplace(function.symbol, function).first->second;
+    if (first.result != function.result || first.parameters != function.parameters) {
+      in_.fail(call, in_quotes(function.symbol) + " has another signature on line " + std::to_string(first.where.line) +
+                         "; a C function has only one");
     }
     in_.bind(name, {.kind = Symbol::Kind::function,
                     .function = std::make_shared<const ForeignFunction>(std::move(function))});
@@ -214,6 +224,8 @@ class ModuleReader {
   }
 
   ExprReader in_;
+  NameFacts names_;
+  std::unordered_map<std::string, ForeignFunction> externs_;
   loop::Module module_;
 };
 
@@ -226,7 +238,8 @@ Module parse(std::string_view text, const std::string& name) {
   Module module;
   detail::on_large_stack([&] {
     const script::Source source(text, name);
-    module = script::ModuleReader(source).read(script::parse_syntax(source).root);
+    script::SyntaxTree tree = script::parse_syntax(source);
+    module = script::ModuleReader(source).read(tree.root);
   });
   return module;
 }

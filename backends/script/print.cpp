@@ -36,7 +36,8 @@ std::string identifier(std::string label) {
     if (!is_digit(c) && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')) c = '_';
   }
   if (label.empty() || is_digit(label[0]) || (label[0] == '_' && is_digit(label[1]))) label.insert(0, "v");
-  if (is_python_keyword(label) || is_builtin(label) || label == "inf" || label == "nan") label += '_';
+  if (is_python_keyword(label) || is_builtin(label) || label == "inf" || label == "nan" || label == "__debug__")
+    label += '_';
   return label;
 }
 
@@ -250,7 +251,14 @@ class ModulePrinter : private Names {
     return each(all, [&](const Token& t) { return name(t.chain) + "[" + std::to_string(t.age) + "]"; });
   }
 
-  void statement(const Let& s, const ExprPrinter& p) { line(bind(s.variable) + " = " + p.alone(s.value)); }
+  void statement(const Let& s, const ExprPrinter& p) {
+    // A name for a bare number is no Let: it takes a type at each use.
+    const Type type = s.value->type;
+    const bool is_bare = s.value->op == Op::constant && (type == default_integer_type || type == default_float_type) &&
+                         literal_of(type, s.value->bits);
+    const std::string value = p.alone(s.value);
+    line(bind(s.variable) + " = " + (is_bare ? type_name(type) + "(" + value + ")" : value));
+  }
 
   void statement(const Store& s, const ExprPrinter& p) {
     line(p.element(*s.storage, s.indices) + " = " + p.expected(s.value));

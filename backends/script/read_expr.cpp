@@ -75,6 +75,29 @@ Expr ExprReader::expected(const Syntax& e, Type type, const std::string& place) 
   return takes_type ? literal(e, type) : coerce(e, alone(e), type, place);
 }
 
+Expr ExprReader::first_value(const Syntax& e, const std::string& place) {
+  if (e.literal == Literal::integer) return literal(e, Type::i32);
+  const Expr value = alone(e);
+  return value->type == Type::index ? coerce(e, value, Type::i32, place) : value;
+}
+
+void ExprReader::name_constant(const Syntax& statement) {
+  // A malformed number is an error even if it is never used.
+  if (statement[1].literal == Literal::integer) {
+    whole_number(statement[1]);
+  } else {
+    literal(statement[1], Type::f64);
+  }
+  bind(statement[0], {.kind = Symbol::Kind::alias});
+}
+
+void ExprReader::check_narrowing(const Syntax& at, const Expr& value, Type type) const {
+  if (const std::optional<int64_t> lost = loop::constant_lost_in(type, value)) {
+    fail(at, "this index becomes an i32 here, but " + std::to_string(*lost) +
+                 " does not fit in i32; cast the other side with index(...) or i64(...), or wrap this with i32(...)");
+  }
+}
+
 Expr ExprReader::condition(const Syntax& e) {
   Expr value = alone(e);
   if (value->type != Type::boolean) {
@@ -89,6 +112,7 @@ Expr ExprReader::updated(const Syntax& statement, const Expr& current) {
 }
 
 Expr ExprReader::coerce(const Syntax& at, const Expr& value, Type type, const std::string& place) const {
+  check_narrowing(at, value, type);
   if (value->type == type || loop::converts_implicitly(value->type, type)) return loop::cast(type, value);
   fail(at, place + " must be " + type_name(type) + ", but this is " + type_name(value->type) + "; cast it with " +
                type_name(type) + "(...)");
@@ -106,7 +130,10 @@ Expr ExprReader::convert(const Syntax& at, const Expr& value, Type type) const {
 }
 
 Expr ExprReader::literal(const Syntax& e, Type type) {
-  if (e.kind == Kind::number) return loop::make({.op = Op::constant, .type = type, .bits = bits(e, type)});
+  if (e.kind == Kind::number || (e.is_fixed && e.literal == Literal::integer)) {
+    return loop::make({.op = Op::constant, .type = type, .bits = bits(e, type)});
+  }
+  if (e.kind == Kind::name) return literal(e.named_value(), type);
   if (e.kind == Kind::conditional) {
     const Expr test = condition(e[1]);
     const Expr if_true = literal(e[0], type);
@@ -117,12 +144,15 @@ Expr ExprReader::literal(const Syntax& e, Type type) {
   if (e.literal == Literal::integer && type != Type::i64 && type != Type::u64) working = loop::default_integer_type;
   const auto part = [&](size_t i) { return Operand{&e[i], literal(e[i], working)}; };
   const Operand first = part(0);
-  return convert(e, e.kind == Kind::unary ? unary(e, first) : infix(e, first, part(1)), type);
+  const Expr value = e.kind == Kind::unary ? unary(e, first) : infix(e, first, part(1));
+  check_narrowing(e, value, type);
+  return convert(e, value, type);
 }
 
 Expr ExprReader::as_type(const Operand& operand, Type type) {
-  if (operand.value) return convert(*operand.syntax, operand.value, type);
-  return expected(*operand.syntax, type, "each operand");
+  if (!operand.value) return expected(*operand.syntax, type, "each operand");
+  check_narrowing(*operand.syntax, operand.value, type);
+  return convert(*operand.syntax, operand.value, type);
 }
 
 Type ExprReader::shared_type(const Syntax& at, std::span<const Operand> operands) const {
@@ -294,6 +324,12 @@ Expr ExprReader::conditional(const Syntax& e) {
 
 Expr ExprReader::call(const Syntax& e) {
   const std::string_view name = e.callee();
+  if (const Syntax& f = e[0]; f.kind == Kind::attribute && f[0].kind == Kind::name && !f[0].is_unassigned &&
+                              (f.text == "min" || f.text == "extent" || f.text == "stride")) {
+    const std::string dimension(e.parts.size() == 2 && e[1].kind == Kind::number ? e[1].text : "d");
+    fail(e, "a shape is indexed, not called; write " + std::string(f[0].text) + "." + std::string(f.text) + "[" +
+                dimension + "]");
+  }
   if (name.empty()) fail(e, "only a plain name can be called; write sqrt(x), not math.sqrt(x)");
   if (const std::optional<Type> type = loop::find_type(name)) return cast_call(e, *type);
   if (const loop::Operation* operation = loop::find_operation(name)) return operation_call(e, *operation);

@@ -26,6 +26,11 @@ class ExprReader : public Reader {
   Expr alone(const Syntax& e);
   /// For a place that calls for `type`. `place` names it in an error.
   Expr expected(const Syntax& e, Type type, const std::string& place);
+  /// For a name that will be assigned again. An index must never wrap, which nothing shows of a value that a loop
+  /// changes, so it becomes an i32.
+  Expr first_value(const Syntax& e, const std::string& place);
+  /// Brings in the name that a statement gives to an expression of numbers. Each use reads that expression anew.
+  void name_constant(const Syntax& statement);
   Expr index(const Syntax& e) { return expected(e, Type::index, "a subscript or a bound"); }
   Expr condition(const Syntax& e);
   /// The value that `target += value` stores, where `current` is the target's.
@@ -57,6 +62,7 @@ class ExprReader : public Reader {
   Expr literal(const Syntax& e, Type type);
   Expr as_type(const Operand& operand, Type type);
   Expr coerce(const Syntax& at, const Expr& value, Type type, const std::string& place) const;
+  void check_narrowing(const Syntax& at, const Expr& value, Type type) const;
   Expr convert(const Syntax& at, const Expr& value, Type type) const;
   Type shared_type(const Syntax& at, std::span<const Operand> operands) const;
   Expr apply(const Syntax& at, Op op, std::vector<Operand> operands);

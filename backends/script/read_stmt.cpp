@@ -7,37 +7,15 @@ namespace {
 
 using Kind = Syntax::Kind;
 
-/// Finds the assignments that bring in a name which a later one, in its scope, changes.
-class Reassignments {
- public:
-  explicit Reassignments(const Syntax& body) { walk(body); }
-  bool changes_later(const Syntax& first) const { return changed_.contains(&first); }
-
- private:
-  void walk(const Syntax& block) {
-    std::vector<std::string_view> bound;
-    for (const Syntax& s : block.parts) {
-      const bool assigns = s.kind == Kind::assign || s.kind == Kind::annotated || s.kind == Kind::augmented;
-      if (assigns && s[0].kind == Kind::name) {
-        const auto [first, is_new] = in_scope_.try_emplace(s[0].text, &s);
-        if (is_new) bound.push_back(s[0].text);
-        if (!is_new) changed_.insert(first->second);
-      }
-      for (const Syntax& part : s.parts) {
-        if (s.kind == Kind::deletion) in_scope_.erase(part.text);
-        if (part.kind == Kind::block) walk(part);
-      }
-    }
-    for (const std::string_view name : bound) in_scope_.erase(name);
-  }
-
-  std::unordered_map<std::string_view, const Syntax*> in_scope_;
-  std::unordered_set<const Syntax*> changed_;
-};
+std::span<const Syntax* const> listed(const NameFacts::Lists& lists, const Syntax& statement) {
+  const auto found = lists.find(&statement);
+  if (found == lists.end()) return {};
+  return found->second;
+}
 
 class StmtReader {
  public:
-  StmtReader(ExprReader& reader, const Syntax& body) : in_(reader), reassignments_(body) {}
+  StmtReader(ExprReader& reader, const NameFacts& names) : in_(reader), names_(names) {}
 
   Block block(const Syntax& body) {
     const size_t mark = in_.scope_mark();
@@ -48,6 +26,7 @@ class StmtReader {
           alias(s);
           continue;
         }
+        copy_assigned_arguments(s);
         statement(s);
         in_.next_statement();
       }
@@ -64,7 +43,7 @@ class StmtReader {
       case Kind::augmented: assignment(s); break;
       case Kind::for_loop: for_loop(s); break;
       case Kind::while_loop: while_loop(s); break;
-      case Kind::branch: in_.emit(s, loop::If{in_.condition(s[0]), block(s[1]), block(s[2])}); break;
+      case Kind::branch: branch(s); break;
       case Kind::with: with(s); break;
       case Kind::assertion: assertion(s); break;
       case Kind::deletion: deletion(s); break;
@@ -74,7 +53,11 @@ class StmtReader {
 
   void alias(const Syntax& s) {
     if (s[0].kind != Kind::name) in_.fail(s, "an alias must be a plain name");
-    in_.bind(s[0], {.kind = Symbol::Kind::alias, .value = in_.alone(s[1]), .statement = in_.statement_number()});
+    if (names_.constants.contains(&s)) {
+      in_.name_constant(s);
+    } else {
+      in_.bind(s[0], {.kind = Symbol::Kind::alias, .value = in_.alone(s[1]), .statement = in_.statement_number()});
+    }
   }
 
   void assignment(const Syntax& s) {
@@ -86,6 +69,8 @@ class StmtReader {
       store(s, in_.element(target));
     } else if (target.kind != Kind::name) {
       in_.fail(s, "only a name or an element of an array can be assigned");
+    } else if (s.kind != Kind::augmented && awaits_type(target)) {
+      assign_in_first_arm(s);
     } else if (s.kind == Kind::augmented || in_.find(target.text) != nullptr) {
       store(s, {changeable(s), {}});
     } else if (s[1].callee() == "allocate" && s.kind == Kind::assign) {
@@ -102,10 +87,10 @@ class StmtReader {
   loop::StoragePtr changeable(const Syntax& s) const {
     const Symbol& symbol = in_.resolve(s[0]);
     const std::string name = in_quotes(s[0].text);
-    if (symbol.kind == Symbol::Kind::argument || symbol.kind == Symbol::Kind::counter) {
-      in_.fail(s, name + " is an argument or a loop's variable, and cannot be assigned; copy it to a new name");
+    if (symbol.kind == Symbol::Kind::counter) {
+      in_.fail(s, name + " is a loop's variable, and cannot be assigned; copy it to a new name");
     }
-    if (symbol.kind != Symbol::Kind::local || s[1].callee() == "allocate") {
+    if (symbol.kind != Symbol::Kind::local || !symbol.storage || s[1].callee() == "allocate") {
       in_.fail(s, name + " already names something else; choose another name");
     }
     if (s.kind == Kind::annotated && in_.type(s[2]) != symbol.storage->type) {
@@ -125,25 +110,67 @@ class StmtReader {
     in_.emit(s, loop::Store{std::move(target.storage), std::move(target.indices), std::move(value)});
   }
 
-  void define(const Syntax& s) {
-    const std::string name(s[0].text);
-    Expr value = s.kind == Kind::annotated ? in_.expected(s[1], in_.type(s[2]), in_quotes(name)) : in_.alone(s[1]);
-    if (!reassignments_.changes_later(s)) {
-      in_.bind(s[0], {.kind = Symbol::Kind::value, .value = let(s, name, value)});
-      return;
-    }
-    // An index must never wrap, which nothing shows of a value that a loop changes.
-    if (value->type == Type::index && s.kind == Kind::assign) value = in_narrow_type(s[1], value);
-    const loop::StoragePtr storage = in_.allocate_local(s, name, value->type);
-    in_.emit(s, loop::Store{storage, {}, value});
-    in_.bind(s[0], {.kind = Symbol::Kind::local,
-                    .value = loop::load(storage, {}),
-                    .storage = storage,
-                    .concurrency = concurrency_});
+  Expr initial_value(const Syntax& s, bool changes) {
+    const std::string place = in_quotes(s[0].text);
+    if (s.kind == Kind::annotated) return in_.expected(s[1], in_.type(s[2]), place);
+    return changes ? in_.first_value(s[1], place) : in_.alone(s[1]);
   }
 
-  Expr in_narrow_type(const Syntax& written, const Expr& value) {
-    return written.kind == Kind::number ? in_.expected(written, Type::i32, "") : loop::cast(Type::i32, value);
+  static Symbol local(const loop::StoragePtr& storage, int concurrency) {
+    return {
+        .kind = Symbol::Kind::local, .value = loop::load(storage, {}), .storage = storage, .concurrency = concurrency};
+  }
+
+  Symbol make_variable(const Syntax& at, std::string_view name, const Expr& value) {
+    const loop::StoragePtr storage = in_.allocate_local(at, name, value->type);
+    in_.emit(at, loop::Store{storage, {}, value});
+    return local(storage, concurrency_);
+  }
+
+  void define(const Syntax& s) {
+    if (names_.constants.contains(&s)) {
+      in_.name_constant(s);
+    } else if (names_.changed.contains(&s)) {
+      in_.bind(s[0], make_variable(s, s[0].text, initial_value(s, true)));
+    } else {
+      in_.bind(s[0], {.kind = Symbol::Kind::value, .value = let(s, std::string(s[0].text), initial_value(s, false))});
+    }
+  }
+
+  void copy_assigned_arguments(const Syntax& s) {
+    for (const Syntax* name : listed(names_.assigned_arguments, s)) {
+      const Symbol* symbol = in_.find(name->text);
+      if (symbol == nullptr || symbol->kind != Symbol::Kind::argument) continue;
+      in_.rebind(name->text, make_variable(s, name->text, symbol->value));
+    }
+  }
+
+  /// A variable that outlives the `if` is allocated before it, once an arm has shown its type.
+  void branch(const Syntax& s) {
+    Expr test = in_.condition(s[0]);
+    std::vector<loop::StoragePtr> variables;
+    for (const Syntax* name : listed(names_.outliving, s)) {
+      if (in_.find(name->text) != nullptr) continue;
+      in_.bind(*name, {.kind = Symbol::Kind::local, .concurrency = concurrency_});
+      awaiting_type_[name->text] = &variables;
+    }
+    loop::If result{std::move(test), block(s[1]), block(s[2])};
+    for (const loop::StoragePtr& storage : variables) in_.emit(s, loop::Allocate{storage, {}});
+    in_.emit(s, std::move(result));
+  }
+
+  bool awaits_type(const Syntax& name) const {
+    const Symbol* symbol = in_.find(name.text);
+    return symbol != nullptr && symbol->kind == Symbol::Kind::local && !symbol->storage;
+  }
+
+  void assign_in_first_arm(const Syntax& s) {
+    const Expr value = initial_value(s, true);
+    const loop::StoragePtr storage =
+        loop::make_storage(std::string(s[0].text), loop::Storage::Kind::scratch, value->type, 0);
+    awaiting_type_.at(s[0].text)->push_back(storage);
+    in_.rebind(s[0].text, local(storage, in_.resolve(s[0]).concurrency));
+    in_.emit(s, loop::Store{changeable(s), {}, value});
   }
 
   Expr let(const Syntax& at, const std::string& name, const Expr& value) {
@@ -227,6 +254,10 @@ class StmtReader {
     result.may_partition = in_.flag(given.keyword("partition"), true);
 
     const int at_once = *kind == LoopKind::serial || *kind == LoopKind::unrolled ? 0 : 1;
+    // Python would overwrite an earlier value of this name, so that value ends here.
+    if (const Symbol* earlier = in_.find(s[0].text); earlier != nullptr && earlier->kind <= Symbol::Kind::local) {
+      in_.remove(s[0].text);
+    }
     const size_t mark = in_.scope_mark();
     in_.bind(s[0], {.kind = Symbol::Kind::counter, .value = counter});
     concurrency_ += at_once;
@@ -393,12 +424,15 @@ class StmtReader {
   }
 
   ExprReader& in_;
-  Reassignments reassignments_;
+  const NameFacts& names_;
+  std::unordered_map<std::string_view, std::vector<loop::StoragePtr>*> awaiting_type_;  // each name's list in branch()
   int concurrency_ = 0;
 };
 
 }  // namespace
 
-Block read_body(ExprReader& reader, const Syntax& body) { return StmtReader(reader, body).block(body); }
+Block read_body(ExprReader& reader, const NameFacts& names, const Syntax& body) {
+  return StmtReader(reader, names).block(body);
+}
 
 }  // namespace weft::ir::script

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 namespace weft::ir::script {
@@ -31,6 +32,48 @@ std::string without_underscores(std::string_view number) {
   return digits;
 }
 
+using scalar::Wide;
+
+std::string decimal(Wide value) {
+  std::string digits;
+  for (Wide rest = value < 0 ? -value : value; rest != 0 || digits.empty(); rest /= 10) {
+    digits.insert(digits.begin(), static_cast<char>('0' + (rest % 10)));
+  }
+  return value < 0 ? "-" + digits : digits;
+}
+
+/// The script's operators on integers that do not wrap. Nothing if the result is huge, or a shift is negative.
+std::optional<Wide> exactly(std::string_view symbol, Wide a, Wide b) {
+  constexpr int most_bits = 120;
+  if (symbol == "&") return a & b;
+  if (symbol == "|") return a | b;
+  if (symbol == "^") return a ^ b;
+  if (symbol == "//" || symbol == "%") {
+    if (b == 0) return 0;
+    const Wide remainder = (a % b) + (a % b < 0 ? std::max(b, -b) : 0);
+    return symbol == "%" ? remainder : (a - remainder) / b;
+  }
+  if (symbol == "<<" || symbol == ">>") {
+    if (b < 0 || b > most_bits) return std::nullopt;
+    if (symbol == ">>") return a >> b;
+    b = Wide{1} << b;
+  }
+  const bool is_sum = symbol == "+" || symbol == "-";
+  const Wide sum = symbol == "+" ? a + b : a - b;
+  const double estimate = is_sum ? static_cast<double>(sum) : static_cast<double>(a) * static_cast<double>(b);
+  if (std::abs(estimate) > std::ldexp(1.0, most_bits)) return std::nullopt;
+  return is_sum ? sum : a * b;
+}
+
+const Syntax& written_out(const Syntax& literal) {
+  const Syntax* e = &literal;
+  while (e->kind == Kind::name && e->is_fixed) e = &e->named_value();
+  return *e;
+}
+
+/// Such as ~3, which is negative and yet fits an unsigned type.
+bool is_mask(const Syntax& e) { return e.text == "~" || e.text == "&" || e.text == "|" || e.text == "^"; }
+
 }  // namespace
 
 const Syntax* Arguments::keyword(std::string_view name) const {
@@ -40,7 +83,7 @@ const Syntax* Arguments::keyword(std::string_view name) const {
 
 void Reader::bind(const Syntax& name, Symbol symbol) {
   if (name.text == "True" || name.text == "False") fail(name, in_quotes(name.text) + " cannot be assigned");
-  if (!symbols_.try_emplace(name.text, std::move(symbol)).second) {
+  if (!symbols_.emplace(name.text, std::move(symbol)).second) {
     fail(name, in_quotes(name.text) + " already names something else; choose another name");
   }
   bound_.push_back(name.text);
@@ -54,6 +97,7 @@ const Symbol* Reader::find(std::string_view name) const {
 const Symbol& Reader::resolve(const Syntax& name) const {
   const Symbol* symbol = find(name.text);
   if (symbol == nullptr) unknown(name);
+  if (name.is_unassigned && symbol->kind == Symbol::Kind::local) fail(name, in_quotes(name.text) + " has no value yet");
   return *symbol;
 }
 
@@ -65,9 +109,13 @@ const Symbol& Reader::resolve(const Syntax& name, Symbol::Kind kind, const char*
 }
 
 void Reader::unknown(const Syntax& name) const {
+  if (name.text == "true" || name.text == "false") {
+    fail(name, in_quotes(name.text) + " is not defined; write " + (name.text == "true" ? "True" : "False"));
+  }
   if (ended_.contains(name.text)) {
-    fail(name, in_quotes(name.text) + " is no longer defined: a name lasts to the end of its block, or to a del. " +
-                   "To set a value inside an if or a loop, give it a first value before that");
+    fail(name, in_quotes(name.text) + " is no longer defined: a name lasts to the end of its block, to a del, or " +
+                   "to a loop that reuses it. To set a value inside a loop, or in only some arms of an if, give it a " +
+                   "first value before that");
   }
   constexpr size_t longest = 40;
   size_t best = name.text.size() > longest ? 0 : std::min<size_t>(3, (name.text.size() + 1) / 2);
@@ -170,24 +218,45 @@ uint64_t Reader::bits(const Syntax& literal, Type type) const {
     if (!literal.is_name("True") && !literal.is_name("False")) fail(literal, "expected True or False");
     return literal.is_name("True") ? 1 : 0;
   }
-  if (literal.kind != Kind::number) fail(literal, "expected a number, written out");
+  const Syntax& written = written_out(literal);
+  if (written.kind != Kind::number && !(written.is_fixed && written.literal == Syntax::Literal::integer)) {
+    fail(literal, "expected a number, or a name that is given one and never assigned again");
+  }
   if (type == Type::pointer) fail(literal, "a number is not a pointer; write from_bits(pointer, 0)");
-  const std::string written = (literal.negative ? "-" : "") + std::string(literal.text.substr(0, 80));
-  if (is_float(type)) {
-    const double value = type == Type::f32 ? real<float>(literal, type) : real<double>(literal, type);
-    const uint64_t result = scalar::from_double(type, value);
-    if (result == scalar::infinity(type) && literal.text != "inf") {
-      fail(literal, written + " is outside the range of " + type_name(type));
-    }
-    return literal.negative ? result | scalar::sign_bit(type) : result;
+  if (is_float(type)) return float_bits(written, type);
+  if (written.literal == Syntax::Literal::real) {
+    fail(literal, "expected " + type_name(type) + ", but " + std::string(literal.text.substr(0, 80)) + " is a float");
   }
-  if (literal.literal == Syntax::Literal::real)
-    fail(literal, "expected " + type_name(type) + ", but " + written + " is a float");
-  const scalar::Wide value = literal.negative ? -scalar::Wide{magnitude(literal)} : scalar::Wide{magnitude(literal)};
-  if (value < scalar::lowest(type) || value > scalar::highest(type)) {
-    fail(literal, written + " does not fit in " + type_name(type) + "; use a wider type");
+  const Wide value = whole_number(written);
+  const Wide lowest = is_mask(written) && scalar::lowest(type) == 0 ? ~scalar::highest(type) : scalar::lowest(type);
+  if (value < lowest || value > scalar::highest(type)) {
+    fail(literal, decimal(value) + " does not fit in " + type_name(type) + "; use a wider type");
   }
-  return static_cast<uint64_t>(value);
+  return scalar::wrap(type, static_cast<uint64_t>(value));
+}
+
+uint64_t Reader::float_bits(const Syntax& literal, Type type) const {
+  const auto in = [&]<class Float>(Float) -> double {
+    return literal.kind == Kind::number ? real<Float>(literal, type) : static_cast<Float>(whole_number(literal));
+  };
+  const uint64_t result = scalar::from_double(type, type == Type::f32 ? in(0.0F) : in(0.0));
+  if ((result & ~scalar::sign_bit(type)) == scalar::infinity(type) && literal.text != "inf") {
+    const std::string text = literal.kind == Kind::number
+                                 ? (literal.negative ? "-" : "") + std::string(literal.text.substr(0, 80))
+                                 : decimal(whole_number(literal));
+    fail(literal, text + " is outside the range of " + type_name(type));
+  }
+  return literal.negative ? result | scalar::sign_bit(type) : result;
+}
+
+Wide Reader::whole_number(const Syntax& e) const {
+  if (e.kind == Kind::name) return whole_number(written_out(e));
+  if (e.kind == Kind::number) return e.negative ? -Wide{magnitude(e)} : Wide{magnitude(e)};
+  const Wide first = whole_number(e[0]);
+  if (e.kind == Kind::unary) return e.text == "-" ? -first : ~first;
+  const std::optional<Wide> result = exactly(e.text, first, whole_number(e[1]));
+  if (!result) fail(e, "this constant is too large, or shifts by an amount that is negative or too large");
+  return *result;
 }
 
 }  // namespace weft::ir::script

@@ -2,6 +2,8 @@
 // settings are written with.
 #pragma once
 
+#include <weft/ir/scalar.hpp>
+
 #include "lower/ir/stmt.hpp"
 #include "script/syntax.hpp"
 
@@ -49,6 +51,8 @@ class Reader {
   [[noreturn]] void fail(const Syntax& at, const std::string& message) const { source_.fail(at.offset, message); }
 
   void bind(const Syntax& name, Symbol symbol);
+  /// Changes what a name stands for, but not how long it lasts.
+  void rebind(std::string_view name, Symbol symbol) { symbols_.at(name) = std::move(symbol); }
   /// Null if the name is not in scope.
   const Symbol* find(std::string_view name) const;
   const Symbol& resolve(const Syntax& name) const;
@@ -65,12 +69,15 @@ class Reader {
   std::string string(const Syntax& literal) const;
   bool flag(const Syntax* literal, bool otherwise) const;
   int64_t integer(const Syntax& literal, int64_t least = INT32_MIN, int64_t most = INT32_MAX) const;
-  /// The bits of a number, or of True or False, as a constant of `type`.
+  /// The exact value of a fixed expression of integers.
+  scalar::Wide whole_number(const Syntax& e) const;
+  /// The bits of a number, of a fixed expression of integers, or of True or False, as a constant of `type`.
   uint64_t bits(const Syntax& literal, Type type) const;
 
  private:
   [[noreturn]] void unknown(const Syntax& name) const;
   uint64_t magnitude(const Syntax& number) const;
+  uint64_t float_bits(const Syntax& literal, Type type) const;
   template <class Float>
   Float real(const Syntax& number, Type type) const;
 

@@ -67,15 +67,6 @@ bool is_comparison(std::string_view s) {
   return s == "<" || s == "<=" || s == ">" || s == ">=" || s == "==" || s == "!=";
 }
 
-Literal literal_kind(std::string_view number) {
-  const bool is_hex = number.starts_with("0x") || number.starts_with("0X");
-  return !is_hex && number.find_first_of(".eEn") != std::string_view::npos ? Literal::real : Literal::integer;
-}
-
-Literal literal_kind(const Syntax& a, const Syntax& b) {
-  return a.literal == Literal::no || b.literal == Literal::no ? Literal::no : std::max(a.literal, b.literal);
-}
-
 class Parser {
  public:
   Parser(const Source& source, std::deque<std::string>& strings)
@@ -117,7 +108,8 @@ class Parser {
 
   const Lexeme& identifier() {
     if (!sees(Lexeme::Kind::name) || loop::is_python_keyword(next().text)) unexpected("a name");
-    if (sees("inf") || sees("nan")) refuse(in_quotes(next().text) + " is a number, and cannot be a name");
+    if (sees("inf") || sees("nan"))
+      refuse(in_quotes(next().text) + " is a floating-point number, and cannot be a name; choose another");
     return take();
   }
 
@@ -247,6 +239,7 @@ class Parser {
       while (accept(",")) append(result, expression());
       return result;
     }
+    if ((sees("inf") || sees("nan")) && (next(1).text == "=" || next(1).text == ":")) identifier();
     Syntax target = expressions();
     if (first.text == "match" && (sees(Lexeme::Kind::name) || sees(Lexeme::Kind::number))) {
       source_.fail(first.offset, "'match' is not supported; use if and elif");
@@ -289,7 +282,6 @@ class Parser {
     Syntax result = node(Kind::conditional, word, std::move(if_true), disjunction());
     expect("else");
     append(result, expression());
-    result.literal = literal_kind(result[0], result[2]);
     return result;
   }
 
@@ -329,8 +321,6 @@ class Parser {
     for (int binding = binding_of(next().text); binding >= loosest; binding = binding_of(next().text)) {
       const Lexeme& symbol = take();
       left = node(Kind::binary, symbol, std::move(left), arithmetic(binding + 1));
-      left.literal = literal_kind(left[0], left[1]);
-      if (left.literal != Literal::no && symbol.text == "/") left.literal = Literal::real;
     }
     return left;
   }
@@ -345,9 +335,7 @@ class Parser {
       operand.offset = symbol.offset;
       return operand;
     }
-    Syntax result = node(Kind::unary, symbol, std::move(operand));
-    result.literal = result[0].literal;
-    return result;
+    return node(Kind::unary, symbol, std::move(operand));
   }
 
   Syntax primary() {
@@ -389,11 +377,7 @@ class Parser {
 
   Syntax atom() {
     const Lexeme& start = next();
-    if (sees(Lexeme::Kind::number) || sees("inf") || sees("nan")) {
-      Syntax number = node(Kind::number, take());
-      number.literal = literal_kind(number.text);
-      return number;
-    }
+    if (sees(Lexeme::Kind::number) || sees("inf") || sees("nan")) return node(Kind::number, take());
     if (sees(Lexeme::Kind::string)) {
       std::string& value = strings_.emplace_back();
       while (sees(Lexeme::Kind::string)) value += string_value(source_, take());
@@ -424,6 +408,25 @@ class Parser {
 };
 
 }  // namespace
+
+Literal literal_kind(const Syntax& e) {
+  const auto of_both = [](const Syntax& a, const Syntax& b) {
+    return a.literal == Literal::no || b.literal == Literal::no ? Literal::no : std::max(a.literal, b.literal);
+  };
+  switch (e.kind) {
+    case Kind::number: {
+      const bool is_hex = e.text.starts_with("0x") || e.text.starts_with("0X");
+      return !is_hex && e.text.find_first_of(".eEn") != std::string_view::npos ? Literal::real : Literal::integer;
+    }
+    case Kind::unary: return e.text == "not" ? Literal::no : e[0].literal;
+    case Kind::conditional: return of_both(e[0], e[2]);
+    case Kind::binary: {
+      const Literal both = binding_of(e.text) == 0 ? Literal::no : of_both(e[0], e[1]);
+      return both != Literal::no && e.text == "/" ? Literal::real : both;
+    }
+    default: return Literal::no;
+  }
+}
 
 SyntaxTree parse_syntax(const Source& source) {
   SyntaxTree tree;

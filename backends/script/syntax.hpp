@@ -45,10 +45,17 @@ struct Syntax {
   uint32_t offset = 0;  // where errors point
   std::string_view text = {};
   std::vector<Syntax> parts = {};
-  Literal literal = Literal::no;
   bool negative = false;
   uint32_t height = 1;
 
+  // analyze_names sets these.
+  Literal literal = Literal::no;
+  bool is_fixed = false;               // a literal that has no condition in it
+  bool is_unassigned = false;          // a name that is read where it has no value
+  const Syntax* definition = nullptr;  // the statement that brings in a name
+
+  /// What the name of a constant stands for.
+  const Syntax& named_value() const { return (*definition)[1]; }
   const Syntax& operator[](size_t i) const { return parts[i]; }
   bool is_name(std::string_view name) const { return kind == Kind::name && text == name; }
   /// The name that is called, or nothing if this is not a call of a name.
@@ -62,5 +69,8 @@ struct SyntaxTree {
 };
 
 SyntaxTree parse_syntax(const Source& source);
+
+/// What kind of literal an expression is, given what its parts are.
+Syntax::Literal literal_kind(const Syntax& e);
 
 }  // namespace weft::ir::script

@@ -12,9 +12,11 @@ int main(void) {
     for (int x = 0; x < width; ++x) pixels[y][x] = (uint8_t)(x + y);
   }
 
-  weft_dim dims[] = {{0, width, 1}, {0, height, width}}; /* min, extent, stride */
-  weft_buffer src = weft_wrap(pixels, WEFT_U8, 2, dims);
-  weft_buffer out = weft_wrap(result, WEFT_U8, 2, dims);
+  /* min, extent, stride. A buffer points at its dims, and brighten_required would overwrite those of src. */
+  weft_dim src_dims[] = {{0, width, 1}, {0, height, width}};
+  weft_dim out_dims[] = {{0, width, 1}, {0, height, width}};
+  weft_buffer src = weft_wrap(pixels, WEFT_U8, 2, src_dims);
+  weft_buffer out = weft_wrap(result, WEFT_U8, 2, out_dims);
   if (brighten(NULL, &src, 5, &out) != WEFT_OK) {
     fprintf(stderr, "%s\n", weft_last_error());
     return 1;

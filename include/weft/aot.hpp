@@ -1,6 +1,7 @@
 // Compiling ahead of time, to an object and a C header that need only weft-runtime.
 #pragma once
 
+#include <weft/bundle.hpp>
 #include <weft/cpu.hpp>
 #include <weft/generator.hpp>
 

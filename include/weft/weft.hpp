@@ -1,6 +1,7 @@
-// The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link.
+// The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link, unless you open a Bundle.
 #pragma once
 
+#include <weft/bundle.hpp>
 #include <weft/impl/boundary.hpp>
 #include <weft/impl/images.hpp>
 #include <weft/impl/interp.hpp>

@@ -1,5 +1,4 @@
 #include <weft/aot.hpp>
-#include <weft/bundle.hpp>
 
 #include "cpu/support.hpp"
 
@@ -160,11 +159,14 @@ TEST_CASE_FIXTURE(Workshop, "what an object cannot hold is refused, and nothing 
   for (const char* name : {"", "two words", "../up", "3d", "int", "class", "main", "weft_rt_run", "_start"}) {
     check_error(Errc::bad_definition, "its name becomes a C function's", [&] { write(pairs(name)); });
   }
+  for (const char* name : {"free", "gamma", "index", "select", "sqrt"}) {
+    check_error(Errc::bad_definition, "the C library has that name", [&] { write(pairs(name)); });
+  }
   check_error(Errc::bad_argument, "both x86-64 and AArch64", [&] { write(pairs(), "avx2,neon"); });
   check_error(Errc::bad_argument, "unknown target \"\"", [&] { write(pairs(), "avx2,"); });
 
   static const int32_t local = 0;
-  const Extern<int32_t(const int32_t*)> read{"read"};
+  const Extern<int32_t(const int32_t*)> read{"peek"};
   const auto reading = [&](const char* name, const Expr<const int32_t*>& pointer) {
     Func<int32_t, 1> f{"f"};
     f(x) = read(pointer) + x;
@@ -177,13 +179,24 @@ TEST_CASE_FIXTURE(Workshop, "what an object cannot hold is refused, and nothing 
   check_error(Errc::bad_definition, "host address",
               [&] { write(reading("p", reinterpret<const int32_t*>(as_integer))); });
   check_error(Errc::bad_definition, "host address", [&] { write(reading("p", table(x % 2))); });
+  check_error(Errc::bad_definition, "host address",
+              [&] { write(reading("p", reinterpret<const int32_t*>(as_integer + cast<uint64_t>(x) * 4))); });
   const Expr<const int32_t*> null(static_cast<const int32_t*>(nullptr));
-  check_error(Errc::bad_definition, "also a function that it calls", [&] { write(reading("read", null)); });
+  check_error(Errc::bad_definition, "also a function that it calls", [&] { write(reading("peek", null)); });
   CHECK(names().empty());
 
   fs::create_directory(*this / "pairs.h");
   check_error(Errc::bad_argument, "cannot write", [&] { write(pairs()); });
   CHECK(names() == std::vector<std::string>{"pairs.h"});
+}
+
+TEST_CASE_FIXTURE(Workshop, "a pointer may be computed from a Param") {
+  const Param<uint64_t> base{"base"};
+  const Extern<int32_t(const int32_t*)> peek{"peek"};
+  Func<int32_t, 1> f{"f"};
+  f(x) = peek(reinterpret<const int32_t*>(base + cast<uint64_t>(x) * 4));
+  write(Pipeline{"offset", inputs(base), outputs(f)});
+  CHECK(fs::exists(*this / "offset.o"));
 }
 
 using Pairs = void(Buffer<const uint8_t, 2>, float, Buffer<int32_t, 2>);

@@ -63,6 +63,10 @@ TEST_CASE("a long reduction can be cancelled as it runs") {
   CHECK(status.code() == Errc::cancelled);
 }
 
+TEST_CASE("an Extern cannot name one of the compiler's intrinsics") {
+  check_error(Errc::bad_definition, {"llvm.trap", "not a C function"}, [] { return Extern<int(int)>{"llvm.trap"}; });
+}
+
 TEST_CASE("an exception from an Extern is a failure of the call") {
   check_error(Errc::extern_failed, {"throwing"}, [] { first(1, Extern{"throwing", &throwing}(x)); });
 }

@@ -156,6 +156,11 @@ TEST_CASE("the evaluator reports an uninitialized value where it matters") {
   check_gives<Evaluator>(storage + "s[1] += 1\nout[0] = select(n > 0, s[0], s[1])", {7});
 }
 
+TEST_CASE("GPU loops do not compile for Cpu") {
+  check_fails<Cpu>("for y in gpu_blocks(2):\n  for x in gpu_threads(2): out[2 * y + x] = 1", Errc::unsupported,
+                   "cannot run a loop over gpu_blocks");
+}
+
 TEST_CASE("trust removes the checks") {
   const script::Module module = script::parse(with_body("out[0] = a[n]"));
   check_contains(to_llvm<Cpu>(module), "@weft_rt_fail");

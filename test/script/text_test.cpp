@@ -159,7 +159,7 @@ TEST_CASE("every 16-bit float keeps its bits") {
 
 TEST_CASE("float literals are short and exact") {
   const auto printed = [](const std::string& value) {
-    return print(parse(with_body("t = " + value)).body[0].as<Let>()->value);
+    return print(parse(with_body("print(" + value + ")")).body[0].as<Let>()->value[1]);
   };
   for (const char* value :
        {"0.1", "-0.0", "1e-45", "3.4028235e+38", "inf", "-inf", "nan", "f64(5e-324)", "f64(0.30000000000000004)",
@@ -182,11 +182,51 @@ TEST_CASE("the printer leaves out the casts that the parser puts back") {
   check_contains(printed("t = ((n + 1) + (n * 2)) - (n - 1)"), "t = n + 1 + n * 2 - (n - 1)\n");
 }
 
+TEST_CASE("a name for a number means the number written in its place") {
+  for (const auto& [number, use] : std::vector<std::pair<std::string, std::string>>{
+           {"0.1", "t = f64(n) * K"},
+           {"1 / 3", "t = f64(n) * -K"},
+           {"2654435761", "t = (u32(n) * K) >> 28"},
+           {"1 << 32", "t = i64(n) < K + 1"},
+           {"~3", "t = b[0, 0] & K"},
+           {"2 * 2", "for x in range(0, 8, K): pass\nfor x in vectorize(K): pass"},
+           {"4", "for x in unroll(n, max_extent=K): pass\ns = allocate(i32, [ring(K)])"}}) {
+    INFO(use);
+    const Module in_place = parse(with_body(replaced(use, "K", "(" + number + ")")));
+    const std::string definitions = "first = " + number + "\nK = first\n";
+    CHECK(same_structure(parse(with_body(definitions + use)), in_place));
+    CHECK(same_structure(parse(definitions + with_body(use)), in_place));
+    round_trip(in_place);
+  }
+  check_contains(round_trip(parse(with_body("out[0] = -7 // 2 * 10 + -7 % 2"))), "out[0] = -39\n");
+  check_contains(round_trip(parse(with_body("t = i32(a.min[0] * 4294967296) + n"))), "i32(a.min[0] * 4294967296)");
+  std::string doubling = "k0 = 1.0";
+  for (int i = 0; i < 64; ++i)
+    doubling += replaced(replaced("\nkJ = kI + kI", "I", std::to_string(i)), "J", std::to_string(i + 1));
+  check_refused(doubling, "more than 10000 operations", Errc::limit);
+}
+
+TEST_CASE("names have Python's scopes where that is safe") {
+  const auto check_same = [](const std::string& body, const std::string& spelled_out) {
+    INFO(body);
+    CHECK(round_trip(parse(with_body(body))) == round_trip(parse(with_body(spelled_out))));
+  };
+  check_same("if n > 0: t = 1\nelif n < 0: t = 2\nelse: t = n\nif g > 0: t = 4\nout[0] = t",
+             "t = allocate(i32, [])\nif n > 0: t[()] = 1\nelif n < 0: t[()] = 2\nelse: t[()] = n\n"
+             "if g > 0: t[()] = 4\nout[0] = t[()]");
+  check_same("if n > 0: t = n\nelse: t = g\nt = 7\nout[0] = t", "if n > 0: t = n\nelse: t = g\nout[0] = 7");
+  check_same("i = 0\nwhile i < n: i += 1\nfor i in range(i): out[i] = 1",
+             "i = 0\nwhile i < n: i += 1\nfor i_2 in range(i): out[i_2] = 1");
+  check_same("for _ in range(2):\n  for _ in range(3): pass", "for _ in range(2):\n  for v_2 in range(3): pass");
+  check_same("out[0] = n\nwhile n > 2: n -= 1\nout[1] = n",
+             "out[0] = n\nn_2 = n\nwhile n_2 > 2: n_2 -= 1\nout[1] = n_2");
+}
+
 TEST_CASE("any label prints as a valid name of its own") {
   Block body;
-  const std::vector<std::string> labels{"lambda", "x",   "x",   "x_2",  "x",           "",   "",
-                                        "a.b",    "a b", "2d",  "_1",   "_",           "_",  "min",
-                                        "min_",   "u8",  "nan", "True", "caf\xC3\xA9", "\n", "range"};
+  const std::vector<std::string> labels{"lambda", "x",    "x",           "x_2", "x",     "",         "",     "a.b",
+                                        "a b",    "2d",   "_1",          "_",   "_",     "min",      "min_", "u8",
+                                        "nan",    "True", "caf\xC3\xA9", "\n",  "range", "__debug__"};
   Expr sum = index(0);
   for (const std::string& label : labels) {
     const Expr variable = fresh_variable(label);
@@ -197,7 +237,8 @@ TEST_CASE("any label prints as a valid name of its own") {
   Module module = module_of(body);
   module.name = "for each";
   const std::string text = round_trip(module);
-  check_contains(text, "lambda_ = 0\n    x = lambda_ + 1\n    x_2 = x + 1\n    x_2_2 = x_2 + 1\n");
+  check_contains(text, "lambda_ = index(0)\n    x = lambda_ + 1\n    x_2 = x + 1\n    x_2_2 = x_2 + 1\n");
+  check_contains(text, "__debug___ = ");
   check_contains(text, "\\x00\\xff caf\xC3\xA9");
 }
 
@@ -312,10 +353,22 @@ TEST_CASE("mistakes are named") {
            {"if n:\n  pass", "a condition must be bool"},
            {"if n > 0:\n  t = 1\nout[0] = t", "5:14: 't' is no longer defined"},
            {"a[0] = 1", "3:5: 'a' is an input, so it cannot be written"},
-           {"n = 1", "copy it to a new name"},
+           {"for x in range(n):\n  x = 1", "copy it to a new name"},
+           {"lim = 3000000000\nt = n < lim", "4:13: 3000000000 does not fit in i32"},
+           {"m = 1 << 32\nt = n < m", "4294967296 does not fit in i32"},
+           {"m = 1 << 32\nm += 1", "4294967296 does not fit in i32"},
+           {"m = (1 << 100) * (1 << 100)", "too large"},
+           {"for x in range(2):\n  out[x * 4294967296 + n] = 1", "4294967296 does not fit in i32"},
+           {"w = 2\nw = 4\ns = allocate(i32, [ring(w)])", "never assigned again"},
+           {"if n > 0: t = 1\nelif n < 0: t = 2\nout[0] = t", "'t' is no longer defined"},
+           {"if n > 0: t = 1\nelse: t = t + 1\nout[0] = t", "4:15: 't' has no value yet"},
+           {"inf = 1000000", "'inf' is a floating-point number, and cannot be a name"},
+           {"t = a.extent(0)", "write a.extent[0]"},
+           {"t = true", "write True"},
            {"n + 1", "this value is not used"},
            {"t = 0\nfor x in parallel(n):\n  t += 1", "5:7: 't' is shared by iterations"},
-           {"for n in range(4):\n  pass", "'n' already names something else"},
+           {"for a in range(4):\n  pass", "'a' already names something else"},
+           {"i = 0\nfor i in range(4): pass\nout[0] = i", "'i' is no longer defined"},
            {"for x in a:\n  pass", "a loop runs over range"},
            {"for x in vectorize(n):\n  pass", "add max_extent=N"},
            {"for x in range(0, n, 0):\n  pass", "a step cannot be 0"},
@@ -334,6 +387,10 @@ TEST_CASE("mistakes are named") {
   check_error(Errc::syntax, "up to version 1", [] { parse(replaced(with_body("pass"), "=1", "=2")); });
   check_error(Errc::syntax, "the passes are loops, ",
               [] { parse(replaced(with_body("pass"), "version=1", "after='x'")); });
+  check_error(Errc::syntax, "2:5: 'abs' has another signature on line 1",
+              [] { parse("p = extern('abs', i32, [i32])\nq = extern('abs', f32, [f32])\n" + with_body("pass")); });
+  check_error(Errc::syntax, "starts with 'llvm.'",
+              [] { parse("p = extern('llvm.trap', i32, [])\n" + with_body("pass")); });
   check_error(Errc::syntax, "has data for 2 elements",
               [] { parse("t = constant(u8, [3], [1, 2])\n" + with_body("pass")); });
 }
@@ -348,6 +405,18 @@ TEST_CASE("nesting and size have limits") {
   check_refused("for x in vectorize(1025): pass", "the limit is 1024", Errc::limit);
   CHECK(parse(with_body("t = " + repeated("(", 190) + "n" + repeated(")", 190) + repeated(" + n", 9000))).body.size() ==
         1);
+}
+
+TEST_CASE("the guide's scripts parse") {
+  const std::string page = read("docs/script.md");
+  const std::string fence = "```python\n";
+  int count = 0;
+  for (size_t start = page.find(fence); start != std::string::npos; start = page.find(fence, start)) {
+    start += fence.size();
+    round_trip(parse(page.substr(start, page.find("```", start) - start)));
+    ++count;
+  }
+  CHECK(count >= 3);
 }
 
 // Each row of the page's tables has an example, which is a statement, or an expression that is then assigned.

@@ -195,7 +195,9 @@ ExprPrinter::Forms ExprPrinter::constant(const Expr& e) {
 ExprPrinter::Forms ExprPrinter::conversion(const Expr& e) const {
   const Text& operand = forms(e[0]).typed;
   if (e->op == Op::cast && e->type != e[0]->type) {
-    return {.typed = {type_name(e) + "(" + operand.text + ")"}, .uncast = operand};
+    Forms result{{type_name(e) + "(" + operand.text + ")"}};
+    if (!constant_lost_in(e->type, e[0])) result.uncast = operand;
+    return result;
   }
   std::string name = "cast";
   if (e->op != Op::cast) name = e->op == Op::reinterpret ? "reinterpret" : "saturating_cast";

@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <unordered_set>
 
 namespace weft::ir::loop {
 namespace {
@@ -131,6 +132,22 @@ std::optional<Type> common_type(Type a, Type b) {
   if (b == Type::index && converts_implicitly(b, a)) return a;
   if (holds_every_value(a, b)) return a;
   if (holds_every_value(b, a)) return b;
+  return std::nullopt;
+}
+
+std::optional<int64_t> constant_lost_in(Type type, const Expr& value) {
+  if (type != Type::i32 || value->type != Type::index) return std::nullopt;
+  std::unordered_set<const Node*> seen;
+  for (std::vector<Expr> pending{value}; !pending.empty();) {
+    const Expr e = std::move(pending.back());
+    pending.pop_back();
+    if (e->type != Type::index || !seen.insert(e.get()).second) continue;
+    if (const std::optional<int64_t> number = constant_of(e); number && !std::in_range<int32_t>(*number)) return number;
+    // A remainder, a quotient or a mask may well bring a large constant back into range.
+    const bool keeps_size =
+        e->op == Op::add || e->op == Op::sub || e->op == Op::mul || e->op == Op::neg || e->op == Op::select;
+    if (keeps_size) pending.insert(pending.end(), e->operands.begin(), e->operands.end());
+  }
   return std::nullopt;
 }
 

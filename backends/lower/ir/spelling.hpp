@@ -35,6 +35,9 @@ std::optional<Type> common_type(Type a, Type b);
 /// Whether a value converts by itself where another type is called for: in a subscript, a range or a store.
 bool converts_implicitly(Type from, Type to);
 
+/// A constant that an index is built from and that `type` cannot hold. Such an index needs a written cast.
+std::optional<int64_t> constant_lost_in(Type type, const Expr& value);
+
 /// The type of a literal that nothing else gives a type.
 inline constexpr Type default_integer_type = Type::index;
 inline constexpr Type default_float_type = Type::f32;

@@ -134,6 +134,10 @@ WEFT_DEFINITION ForeignPtr declare_foreign(std::string_view symbol, void* addres
                                            std::initializer_list<Type> parameters, Invoker invoke,
                                            const Location& where) {
   if (symbol.empty()) ir::fail(Errc::bad_definition, where, "an Extern needs the name of its symbol");
+  if (symbol.starts_with("llvm.")) {
+    ir::fail(Errc::bad_definition, where,
+             "the Extern \"" + std::string(symbol) + "\" is not a C function: a symbol cannot start with \"llvm.\"");
+  }
   const auto function = std::make_shared<ir::ForeignFunction>();
   function->symbol = symbol;
   function->address = address;
