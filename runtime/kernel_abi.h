@@ -20,6 +20,8 @@ typedef struct weft_frame weft_frame;
  * element type, and, if it is an output, overlaps no other argument. */
 typedef int32_t (*weft_kernel)(weft_frame* frame, void* const* arguments);
 
+typedef struct weft_gpu_program weft_gpu_program;
+
 typedef struct weft_pipeline_info {
   int32_t abi_version;
   int32_t strict_layout;
@@ -28,6 +30,7 @@ typedef struct weft_pipeline_info {
   weft_kernel kernel;
   const weft_argument_info* arguments;
   int32_t argument_count;
+  const weft_gpu_program* gpu; /* NULL for the Cpu backend; see device_abi.h */
 } weft_pipeline_info;
 
 /* Validates the arguments, repacks those that need it, and runs the kernel. */

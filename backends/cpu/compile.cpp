@@ -22,6 +22,16 @@ std::string_view pass_after(std::string_view done) {
   return found + 1 == names.end() ? *found : found[1];
 }
 
+/// Only a script can have these: a schedule that asks for them is refused when it is lowered.
+void refuse_gpu_loops(const loop::Module& module) {
+  loop::for_each_stmt(module.body, [&](const loop::Stmt& stmt) {
+    const auto* counted = stmt.as<loop::For>();
+    if (counted == nullptr || (counted->kind != LoopKind::gpu_block && counted->kind != LoopKind::gpu_thread)) return;
+    fail(Errc::unsupported, stmt.where.known() ? stmt.where : module.where,
+         "the Cpu backend cannot run a loop over gpu_blocks or gpu_threads: use parallel, vectorize or range");
+  });
+}
+
 /// Runs passes on the loop IR, of which the one named `done` has already run.
 loop::Module run_loop_passes(std::string done, const Options& options, Dump& dump,
                              const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
@@ -35,11 +45,13 @@ loop::Module run_loop_passes(std::string done, const Options& options, Dump& dum
       module = passes({.float_mode = options.float_mode,
                        .verify_each_pass = verifies_each_pass(),
                        .after_pass = after_pass,
-                       .trusted = options.trusted});
+                       .trusted = options.trusted,
+                       .profile = options.profile});
     });
   } catch (...) {
     rethrow_from_pass(pass_after(done));
   }
+  detail::on_large_stack([&] { refuse_gpu_loops(module); });
   return module;
 }
 

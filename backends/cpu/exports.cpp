@@ -210,6 +210,7 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
       module.getFunction(kernel),
       tables.arguments(source),
       tables.i32(std::ssize(source.arguments)),
+      llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
   });
   tables.global(info, symbol)->setLinkage(GlobalValue::ExternalLinkage);
 }

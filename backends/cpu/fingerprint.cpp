@@ -83,8 +83,8 @@ class Encoder {
   void add(const Location& where) { all(std::string_view(where.known() ? where.file : ""), where.line); }
 
   void add(const Options& options) {
-    const auto& [float_mode, checked, strict_layout, trusted, target] = options;
-    all(float_mode, checked, strict_layout, trusted, target);
+    const auto& [float_mode, checked, strict_layout, trusted, target, profile] = options;
+    all(float_mode, checked, strict_layout, trusted, target, profile);
   }
   void add(const Pipeline& pipeline) {
     const auto& [name, inputs, outputs, requirements, where] = pipeline;

@@ -17,6 +17,7 @@ struct LowerOptions {
   /// Called with the module after each pass.
   std::function<void(const Module&)> after_pass = {};
   bool trusted = false;  // script stages go without checks
+  bool profile = false;
 };
 
 /// The passes, in order. The first, "loops", makes the module.

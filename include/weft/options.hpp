@@ -22,6 +22,8 @@ struct Options {
   bool trusted = false;
   /// The machine to compile for.
   std::string target = "host";
+  /// Compiles in the probes that a Profile listens to.
+  bool profile = false;
 };
 
 }  // namespace weft

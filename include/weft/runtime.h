@@ -49,6 +49,10 @@ typedef struct weft_buffer {
   uint64_t device_handle;
 } weft_buffer;
 
+/* Without this, gcc takes a pointer to const for a read, and warns when an output is not yet initialized. */
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 11
+__attribute__((access(none, 1)))
+#endif
 static inline weft_buffer weft_wrap(const void* data, weft_type type, int32_t rank, weft_dim* dims) {
   weft_buffer buffer = {(void*)data, dims, (int32_t)type, rank, NULL, 0}; /* NOLINT(*-use-nullptr): C */
   return buffer;
@@ -88,6 +92,8 @@ typedef struct weft_allocator {
   void* user;
 } weft_allocator;
 
+typedef struct weft_profile weft_profile;
+
 /* Settings for calls. All zero means the defaults. */
 typedef struct weft_context {
   weft_executor executor;
@@ -96,7 +102,8 @@ typedef struct weft_context {
   int32_t cancelled;   /* read and written atomically; not 0 stops the calls that use this context */
   /* Set by a call that leaves device work running. Waits for it, and returns 0, or an Errc with its message. */
   int32_t (*sync)(struct weft_context* context, const char** message);
-  void* reserved[7];
+  weft_profile* profile; /* gathers what profiled pipelines measure; NULL: nothing does */
+  void* reserved[6];
 } weft_context;
 
 /* The message of the last call that failed on this thread. It lasts until the next one fails. */
