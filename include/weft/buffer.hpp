@@ -3,6 +3,7 @@
 
 #include <weft/runtime.h>
 #include <weft/detail/box.hpp>
+#include <weft/detail/device_calls.hpp>
 #include <weft/detail/scalar_type.hpp>
 #include <weft/error.hpp>
 
@@ -15,7 +16,9 @@
 namespace weft {
 
 struct Cpu;
+struct Cuda;
 struct Interp;
+struct Vulkan;
 
 /// {min, extent, stride}. The stride counts elements.
 using Dim = weft_dim;
@@ -103,6 +106,68 @@ inline bool copy_elements(const weft_buffer& from, const weft_buffer& to, const 
   for_each_point(starts, [&](const Point& p) { std::memcpy(address_of(to, p), std::exchange(next, next + run), run); });
   return true;
 }
+
+template <class Backend>
+concept HostBackend = std::same_as<Backend, Cpu> || std::same_as<Backend, Interp>;
+template <class Backend>
+concept DeviceBackend = std::same_as<Backend, Cuda> || std::same_as<Backend, Vulkan>;
+
+template <DeviceBackend Backend>
+const weft_device* device_of() {
+  if constexpr (std::same_as<Backend, Cuda>) {
+    return weft_cuda();
+  } else {
+    return weft_vulkan();
+  }
+}
+
+/// Takes what one of the device's calls returned.
+inline bool succeeded(int32_t status, const weft_device* device, const ir::Location& where) {
+  if (status != WEFT_OK) refuse(static_cast<Errc>(status), where, calls_of(device).last_error());
+  return status == WEFT_OK;
+}
+
+/// Closes the gaps between elements, and keeps the order that the dimensions have in memory.
+inline void close_gaps(std::span<Dim> dims) {
+  std::array<uint64_t, WEFT_MAX_RANK> steps{};
+  for (size_t d = 0; d < dims.size(); ++d) {
+    const auto stride = static_cast<uint64_t>(dims[d].stride);
+    // A dimension that takes no steps stays behind the one before it.
+    const bool takes_steps = stride != 0 && dims[d].extent > 1;
+    steps[d] = takes_steps ? (dims[d].stride < 0 ? -stride : stride) : d == 0 ? 0 : steps[d - 1];
+  }
+  for (size_t d = 0; d < dims.size(); ++d) {
+    uint64_t stride = 1;  // it wraps only if the allocation fails
+    for (size_t inner = 0; inner < dims.size(); ++inner) {
+      if (std::pair(steps[inner], inner) < std::pair(steps[d], d)) stride *= static_cast<uint64_t>(dims[inner].extent);
+    }
+    dims[d].stride = static_cast<int64_t>(stride);
+  }
+}
+
+/// Points `view` at new memory on the device, and returns its owner, which is null after a failure.
+[[gnu::noinline]] inline std::shared_ptr<void> allocate_on(const weft_device* device, weft_buffer& view,
+                                                           const ir::Location& where) {
+  if (!succeeded(calls_of(device).allocate(device, &view), device, where)) return {};
+  return {view.data, [device, handle = view.device_handle](void* data) {
+            weft_buffer memory{data, nullptr, WEFT_U8, 0, device, handle};
+            calls_of(device).free(&memory);
+          }};
+}
+
+/// An address on a device, in any of the forms that CUDA gives one.
+template <class T>
+struct DevicePointer {
+  using Untyped = std::conditional_t<std::is_const_v<T>, const void, void>;
+  DevicePointer(T* given) : pointer(given) {}
+  template <class Void>
+    requires std::is_void_v<Void> && std::convertible_to<Void*, Untyped*>
+  DevicePointer(Void* given) : pointer(static_cast<T*>(given)) {}
+  template <std::unsigned_integral Address>
+    requires(sizeof(Address) == sizeof(T*))
+  DevicePointer(Address given) : pointer(std::bit_cast<T*>(given)) {}
+  T* pointer;
+};
 
 /// Indexing with staged values. The language defines it.
 template <class B>
@@ -201,6 +266,27 @@ class Buffer {
     requires(N == 0)
   {
     return Buffer(std::array<int, 0>{}, where);
+  }
+
+  /// Borrows memory on a device. `data` is a `T*`, a `void*` or a `CUdeviceptr`; the rest is as for the constructor.
+  template <detail::DeviceBackend Backend, size_t Count>
+    requires(Count == N)
+  static Buffer on(detail::DevicePointer<T> data, const Dim (&dims)[Count],  // NOLINT(*-avoid-c-arrays)
+                   std::shared_ptr<const void> owner = {}, Location where = Location::current()) {
+    return on<Backend>(data, std::to_array(dims), std::move(owner), where);
+  }
+
+  template <detail::DeviceBackend Backend,
+            std::same_as<std::array<Dim, N>> Array = std::conditional_t<N == 0, std::array<Dim, 0>, void>>
+  static Buffer on(detail::DevicePointer<T> data, const Array& dims, std::shared_ptr<const void> owner = {},
+                   Location where = Location::current()) {
+    Buffer buffer(data.pointer, dims, std::move(owner), where);
+    const weft_device* device = detail::device_of<Backend>();
+    weft_buffer view = buffer.native();
+    if (!buffer || !detail::succeeded(detail::calls_of(device).borrow(device, &view), device, where)) return {};
+    buffer.device_ = view.device;
+    buffer.device_handle_ = view.device_handle;
+    return buffer;
   }
 
   explicit operator bool() const noexcept { return defined_; }
@@ -327,29 +413,34 @@ class Buffer {
     return *this;
   }
 
-  /// A new dense Buffer with the same coordinates and values.
+  /// A new dense Buffer with the same coordinates and values, on the host or the device where this one is.
   Buffer<value_type, N> copy(Location where = Location::current()) const {
-    if (!is_on_host(where)) return {};
-    std::array<int64_t, N> extents{};
-    for (int d = 0; d < N; ++d) extents[d] = dims_[d].extent;
-    Buffer<value_type, N> result(extents, where);
-    for (int d = 0; d < N; ++d) result.dims_[d].min = dims_[d].min;
-    return result && result.copy_from(*this, where) ? result : Buffer<value_type, N>();
+    if (!on_device()) return copy_to_host(where);
+    std::array<Dim, N> dims = dims_;
+    detail::make_dense(dims);
+    return copy_to_device(device_, dims, where);
   }
 
-  /// A copy in the memory that the backend computes in.
-  template <class Backend>
-    requires(std::same_as<Backend, Cpu> || std::same_as<Backend, Interp>)
+  /// A copy in the memory that the backend computes in. It waits for the device.
+  template <detail::HostBackend Backend>
   Buffer to(Location where = Location::current()) const {
-    return copy(where);
+    return copy_to_host(where);
+  }
+  /// On a device the dimensions keep their order in memory, so that an interleaved picture stays interleaved.
+  template <detail::DeviceBackend Backend>
+  Buffer to(Location where = Location::current()) const {
+    if (!is_defined(where)) return {};
+    std::array<Dim, N> dims = dims_;
+    detail::close_gaps(dims);
+    return copy_to_device(detail::device_of<Backend>(), dims, where);
   }
 
   /// Sets every element to the one that has its coordinates in `source`, which may overlap this Buffer.
-  /// Without exceptions, the result tells whether that was done.
+  /// Either may be on a device, which is then waited for. Without exceptions, the result tells whether that was done.
   bool copy_from(const Buffer<const value_type, N>& source, Location where = Location::current()) const
     requires(!std::is_const_v<T>)
   {
-    if (!is_on_host(where) || !source.is_on_host(where)) return false;
+    if (!is_defined(where) || !source.is_defined(where)) return false;
     if (size() == 0) return true;
     for (int d = 0; d < N; ++d) {
       if (detail::covers(source.dims_[d], dims_[d].min) && detail::covers(source.dims_[d], detail::last_of(dims_[d]))) {
@@ -360,7 +451,11 @@ class Buffer {
                                      detail::describe(source.dims_).c_str(), detail::describe(dims_).c_str()));
       return false;
     }
-    return detail::copy_elements(source.native(), native(), where);
+    const weft_buffer from = source.native();
+    const weft_buffer to = native();
+    const weft_device* device = on_device() ? device_ : source.device_;
+    if (device == nullptr) return detail::copy_elements(from, to, where);
+    return detail::succeeded(detail::calls_of(device).copy(&from, &to), device, where);
   }
 
   /// The C view. It is valid while this handle is neither changed nor destroyed.
@@ -389,6 +484,29 @@ class Buffer {
     dims_ = dims;
     owner_ = std::move(memory.owner);
     defined_ = true;
+  }
+
+  Buffer<value_type, N> copy_to_host(const Location& where) const {
+    if (!is_defined(where)) return {};
+    std::array<int64_t, N> extents{};
+    for (int d = 0; d < N; ++d) extents[d] = dims_[d].extent;
+    Buffer<value_type, N> result(extents, where);
+    for (int d = 0; d < N; ++d) result.dims_[d].min = dims_[d].min;
+    return result && result.copy_from(*this, where) ? result : Buffer<value_type, N>();
+  }
+
+  Buffer<value_type, N> copy_to_device(const weft_device* device, const std::array<Dim, N>& dims,
+                                       const Location& where) const {
+    Buffer<value_type, N> result;
+    result.dims_ = dims;
+    weft_buffer view = result.native();
+    result.owner_ = detail::allocate_on(device, view, where);
+    if (result.owner_ == nullptr) return {};
+    result.data_ = static_cast<value_type*>(view.data);
+    result.device_ = view.device;
+    result.device_handle_ = view.device_handle;
+    result.defined_ = true;
+    return result.copy_from(*this, where) ? result : Buffer<value_type, N>();
   }
 
   /// Computed on the address, since a device's need not point into any host array.

@@ -1,0 +1,5 @@
+// The backend that compiles pipelines for NVIDIA GPUs. Link with weft-cuda.
+#pragma once
+
+#include <weft/detail/gpu_backends.hpp>
+#include <weft/interface.hpp>

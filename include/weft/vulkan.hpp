@@ -1,0 +1,5 @@
+// The backend that compiles pipelines for GPUs that have a Vulkan driver. Link with weft-vulkan.
+#pragma once
+
+#include <weft/detail/gpu_backends.hpp>
+#include <weft/interface.hpp>
