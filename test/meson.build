@@ -9,6 +9,7 @@ test_dep = declare_dependency(
   dependencies: [doctest_dep, weft_dep, threads_dep],
 )
 
+subdir('emulator')
 subdir('front')
 subdir('io')
 subdir('runtime')
