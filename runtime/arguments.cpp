@@ -1,5 +1,7 @@
 #include "runtime/arguments.hpp"
 
+#include "runtime/device/descriptor.hpp"
+#include "runtime/device_abi.h"
 #include "runtime/failure.hpp"
 #include "runtime/overlap.hpp"
 
@@ -107,11 +109,23 @@ int32_t refuse_sharing(Call& call, int32_t index, int32_t other, Overlap found) 
   });
 }
 
+/// For a buffer that is on a device.
+[[gnu::noinline]] int32_t check_device(Call& call, int32_t index) {
+  if (call.pipeline->gpu == nullptr) {
+    return refuse_because(call, index, "is on a device, but the pipeline runs on the host: copy it with to<Cpu>()");
+  }
+  const weft_device* const own = call.pipeline->gpu->device();
+  if (buffer_at(call, index).device == own) return WEFT_OK;
+  return refuse(call, index, [own](Text& text) {
+    text.add("is on another device than the pipeline, which runs on %s: copy it with to<%s>()", own->name, own->name);
+  });
+}
+
 int32_t place_buffer(Call& call, int32_t index, Placement& placement) {
   const weft_argument_info& declared = call.pipeline->arguments[index];
   const weft_buffer& buffer = buffer_at(call, index);
   if (buffer.device != nullptr) {
-    return refuse_because(call, index, "is on a device, but the pipeline runs on the host: copy it with to<Cpu>()");
+    if (const int32_t status = check_device(call, index); status != WEFT_OK) return status;
   }
   const std::span dims(buffer.dims, static_cast<size_t>(buffer.rank));
   if (std::ranges::any_of(dims, [](const weft_dim& dim) { return dim.extent == 0; })) return WEFT_OK;

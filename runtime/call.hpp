@@ -5,6 +5,8 @@
 
 #include <atomic>
 
+struct weft_mirror;
+
 namespace weft::runtime {
 
 struct Allocation;
@@ -25,6 +27,8 @@ struct Call {
   // Set by the caller's thread at the first parallel loop or task.
   int threads = 0;
   Team* team = nullptr;
+
+  weft_mirror** mirrors = nullptr;  // of a GPU pipeline's arguments
 };
 
 }  // namespace weft::runtime
@@ -41,6 +45,8 @@ namespace weft::runtime {
 /// Waits for the frame's tasks, and drops their set.
 void finish_tasks(weft_frame& frame);
 void release_allocations(weft_frame& frame);
+/// Has `finalize(memory)` called when memory from weft_rt_allocate is released.
+void call_on_release(void* memory, void (*finalize)(void* memory));
 
 /// Ends an activation. Tasks come first, because they may use the memory.
 inline void finish(weft_frame& frame) {

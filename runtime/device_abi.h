@@ -7,6 +7,8 @@
 #ifndef WEFT_DEVICE_ABI_H
 #define WEFT_DEVICE_ABI_H
 
+#include <weft/device.h>
+
 #include "runtime/kernel_abi.h"
 
 #ifdef __cplusplus
@@ -34,7 +36,7 @@ typedef struct weft_gpu_check {
 /* Words in a kernel's report. Word 0 starts as 0, and the first thread that fails sets it to its check's number plus
  * one. That thread puts detail i, of 64 bits, in words 2 + 2i (low) and 3 + 2i (high). */
 #define WEFT_REPORT_WORDS 256
-/* Vulkan: up to so many words are push constants, and more are one last storage buffer. */
+/* Vulkan: up to so many words are push constants. If there are more, all of them are one last storage buffer. */
 #define WEFT_PUSHED_WORDS 32
 
 /* A kernel takes its buffers, then its report if it has checks, then 32-bit words. On CUDA each of those is a
@@ -88,17 +90,16 @@ WEFT_API void weft_rt_unload(const weft_pipeline_info* pipeline);
 
 typedef struct weft_mirror weft_mirror;
 
-/* These two do not fail, and last for the call. Under weft_rt_required they, and the next three, give 0. */
+/* These two do not fail, and last for the call. Under weft_rt_required they, and the next two, give 0. */
 WEFT_API weft_mirror* weft_rt_argument_mirror(weft_frame* frame, int32_t argument);
 WEFT_API weft_mirror* weft_rt_constant_mirror(weft_frame* frame, int32_t constant);
 
 /* An argument's elements on the device have its declared layout, but not always the host's strides. They count from
  * the start of the kernel's buffer, which is aligned to 16 bytes, and the element at the mins is at the offset.
+ * That buffer is whole groups of 16 bytes, and at least one, even for an empty storage.
  * A call whose arguments reach past element INT32_MAX fails before it starts. The stride of an extent of 1 is 0. */
 WEFT_API int64_t weft_rt_mirror_offset(const weft_mirror* mirror);
 WEFT_API int64_t weft_rt_mirror_stride(const weft_mirror* mirror, int32_t dimension);
-/* How many elements the kernel's buffer holds: at least 1, even for an empty storage. */
-WEFT_API int64_t weft_rt_mirror_count(const weft_mirror* mirror);
 
 /* Mirrors an allocation of the product of `extents` elements, laid out alike on both sides and holding no values yet.
  * `host` is NULL if only kernels use it. The frame owns the mirror. NULL after recording a failure. */

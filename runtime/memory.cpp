@@ -16,6 +16,7 @@ struct alignas(cache_line) Allocation {
   size_t block_bytes;
   Allocation* previous;
   Allocation* next;
+  void (*finalize)(void* memory);
 };
 
 namespace {
@@ -67,10 +68,11 @@ Allocation* allocate(const weft_allocator& allocator, size_t element_bytes) {
   }
   if (block == nullptr) return nullptr;
   char* elements = static_cast<char*>(block) + shift + padding;
-  return new (elements - sizeof(Allocation)) Allocation{block, bytes, nullptr, nullptr};
+  return new (elements - sizeof(Allocation)) Allocation{block, bytes, nullptr, nullptr, nullptr};
 }
 
 void release(weft_frame& frame, Allocation& allocation) {
+  if (allocation.finalize != nullptr) allocation.finalize(&allocation + 1);
   (allocation.previous != nullptr ? allocation.previous->next : frame.allocations) = allocation.next;
   if (allocation.next != nullptr) allocation.next->previous = allocation.previous;
   const weft_allocator& allocator = frame.call->context->allocator;
@@ -82,6 +84,10 @@ void release(weft_frame& frame, Allocation& allocation) {
 }
 
 }  // namespace
+
+void call_on_release(void* memory, void (*finalize)(void* memory)) {
+  static_cast<Allocation*>(memory)[-1].finalize = finalize;
+}
 
 void release_allocations(weft_frame& frame) {
   while (frame.allocations != nullptr) release(frame, *frame.allocations);

@@ -3,6 +3,29 @@ runtime_include = include_directories('..')
 # The runtime is C++ without its library, so that a C compiler can link it.
 runtime_args = ['-fno-exceptions', '-fno-rtti', '-U_GLIBCXX_ASSERTIONS']
 runtime_deps = [weft_dep, threads_dep, dependency('dl')]
+
+# Drivers are loaded at run time, so building needs only Vulkan's headers, and nothing of CUDA's.
+has_vulkan = cpp.has_header_symbol('vulkan/vulkan_core.h', 'VK_API_VERSION_1_2', required: get_option('vulkan'))
+has_cuda = get_option('cuda').allowed()
+runtime_args += ['-DWEFT_HAS_VULKAN=@0@'.format(has_vulkan.to_int()), '-DWEFT_HAS_CUDA=@0@'.format(has_cuda.to_int())]
+device_sources = files(
+  'device/api.cpp',
+  'device/blocks.cpp',
+  'device/device.cpp',
+  'device/launch.cpp',
+  'device/mirror.cpp',
+  'device/problem.cpp',
+  'device/program.cpp',
+  'device/run.cpp',
+  'device/transfer.cpp',
+)
+if has_vulkan
+  device_sources += files('device/vulkan.cpp', 'device/vulkan_gpu.cpp', 'device/vulkan_queue.cpp')
+endif
+if has_cuda
+  device_sources += files('device/cuda.cpp')
+endif
+
 runtime_static_lib = static_library(
   'weft-runtime',
   'arguments.cpp',
@@ -18,6 +41,7 @@ runtime_static_lib = static_library(
   'run.cpp',
   'tasks.cpp',
   'team.cpp',
+  device_sources,
   cpp_args: runtime_args,
   dependencies: runtime_deps,
   include_directories: runtime_include,

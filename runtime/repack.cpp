@@ -11,11 +11,6 @@
 namespace weft::runtime {
 namespace {
 
-/// One loop of a copy. The steps are in bytes.
-struct Axis {
-  int64_t count, to_step, from_step;
-};
-
 template <size_t Size>
 void copy_along(std::span<const Axis> axes, char* to, const char* from) {
   if (axes.empty()) {
@@ -33,7 +28,8 @@ void copy_along(std::span<const Axis> axes, char* to, const char* from) {
   }
 }
 
-/// The buffers have one shape and are not empty. Neither needs to be aligned.
+}  // namespace
+
 void copy_elements(const weft_buffer& to, const weft_buffer& from) {
   const int64_t size = element_size(to.type);
   std::array<Axis, WEFT_MAX_RANK> storage{};
@@ -56,31 +52,32 @@ void copy_elements(const weft_buffer& to, const weft_buffer& from) {
   }
 }
 
-struct Copy {
-  weft_buffer buffer;
-  std::array<weft_dim, WEFT_MAX_RANK> dims;
-};
-
-/// Fills `copy` with the original's shape and elements, in the declared layout.
-bool make_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original, Copy& copy) {
+void lay_out_copy(const weft_argument_info& declared, const weft_buffer& original, Copy& copy) {
   const auto rank = static_cast<size_t>(original.rank);
   const size_t fixed_dimensions = declared.interleaved != 0 ? 2 : 1;
-  std::array<int64_t, WEFT_MAX_RANK> extents{};
   uint64_t stride = 1;  // it wraps only if the allocation fails
   for (size_t position = 0; position < rank; ++position) {
     const size_t d = declared.interleaved != 0 ? (position + rank - 1) % rank : position;
     // An input that repeats along an outer dimension goes on doing so, and takes no more memory than it had.
     const bool repeats = original.dims[d].stride == 0 && position >= fixed_dimensions;
     copy.dims[d] = {original.dims[d].min, original.dims[d].extent, repeats ? 0 : static_cast<int64_t>(stride)};
-    extents[d] = repeats ? 1 : original.dims[d].extent;
-    stride *= static_cast<uint64_t>(extents[d]);
+    if (!repeats) stride *= static_cast<uint64_t>(original.dims[d].extent);
   }
-  void* data = weft_rt_allocate(&frame, element_size(original.type), original.rank, extents.data(), declared.name);
-  if (data == nullptr) return false;
-  copy.buffer = weft_wrap(data, static_cast<weft_type>(original.type), original.rank, copy.dims.data());
-  copy_elements(copy.buffer, original);  // an output too: a script may read it, or write only a part
-  return true;
+  copy.buffer = weft_wrap(nullptr, static_cast<weft_type>(original.type), original.rank, copy.dims.data());
 }
+
+bool allocate_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original, Copy& copy) {
+  lay_out_copy(declared, original, copy);
+  std::array<int64_t, WEFT_MAX_RANK> extents{};
+  for (size_t d = 0; d < static_cast<size_t>(original.rank); ++d) {
+    extents[d] = original.dims[d].stride == 0 && copy.dims[d].stride == 0 ? 1 : original.dims[d].extent;
+  }
+  copy.buffer.data =
+      weft_rt_allocate(&frame, element_size(original.type), original.rank, extents.data(), declared.name);
+  return copy.buffer.data != nullptr;
+}
+
+namespace {
 
 template <class T>
 T* allocate_array(weft_frame& frame, int64_t count) {
@@ -98,7 +95,8 @@ void run_on_copies(weft_frame& owner, const Placement* placements) {
   for (int32_t i = 0; i < pipeline.argument_count; ++i) {
     arguments[i] = call.arguments[i];
     if (!placements[i].needs_repacking) continue;
-    if (!make_copy(owner, pipeline.arguments[i], original(i), copies[i])) return;
+    if (!allocate_copy(owner, pipeline.arguments[i], original(i), copies[i])) return;
+    copy_elements(copies[i].buffer, original(i));  // an output too: a script may read it, or write only a part
     arguments[i] = &copies[i].buffer;
   }
   weft_frame frame{&call, &owner};

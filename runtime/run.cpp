@@ -1,4 +1,6 @@
 // The ways into a kernel.
+#include "runtime/device/descriptor.hpp"
+#include "runtime/device_abi.h"
 #include "runtime/failure.hpp"
 #include "runtime/repack.hpp"
 #include "runtime/team.hpp"
@@ -75,7 +77,9 @@ int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* context, v
   const auto count = static_cast<size_t>(pipeline->argument_count);
   auto* placements = static_cast<Placement*>(alloca(count * sizeof(Placement)));
   if (check_arguments(call, placements) != WEFT_OK) return conclude(call);
-  if (std::any_of(placements, placements + count, [](const Placement& one) { return one.needs_repacking; })) {
+  if (pipeline->gpu != nullptr) [[unlikely]] {
+    pipeline->gpu->device()->run(call, placements, context);
+  } else if (std::any_of(placements, placements + count, [](const Placement& one) { return one.needs_repacking; })) {
     run_repacked(call, placements);
   } else {
     run_directly(call);

@@ -1,0 +1,75 @@
+// A driver, and what the runtime keeps for it: its limits, its idle memory and its counters.
+#pragma once
+
+#include "runtime/device/descriptor.hpp"
+#include "runtime/device/driver.hpp"
+#include "runtime/sync.hpp"
+
+#include <atomic>
+
+namespace weft::runtime {
+
+class Device {
+ public:
+  /// `driver` is null if the build left it out.
+  constexpr Device(const weft_device& descriptor, const Driver* driver) : descriptor_(descriptor), driver_(driver) {}
+
+  bool open(Problem& problem);
+  bool is_open() const { return phase_.load(std::memory_order_acquire) == Phase::open; }
+  /// Does nothing for a device that was never opened.
+  bool wait(Problem& problem);
+  /// False once the process is ending or has forked. The driver may be gone then, so what it holds is left alone.
+  bool can_free() const { return is_open() && !is_exiting_.load(std::memory_order_relaxed); }
+
+  const weft_device& descriptor() const { return descriptor_; }
+  // These two need an open device.
+  const Driver& driver() const { return *driver_; }
+  const DeviceLimits& limits() const { return limits_; }
+
+  /// At least `bytes`, and never none. The device is open.
+  DeviceBlock* take_block(int64_t bytes, Problem& problem);
+  /// Queued work may still use the block: whoever takes it next queues theirs later.
+  void give_block(DeviceBlock* block);
+  void set_pool_limit(uint64_t bytes);
+
+  void count(weft_device_counter counter, int64_t more) {
+    counters_[counter].fetch_add(static_cast<uint64_t>(more), std::memory_order_relaxed);
+  }
+  uint64_t counted(weft_device_counter counter) const { return counters_[counter].load(std::memory_order_relaxed); }
+
+  /// Makes the context's `sync` wait for this device too.
+  void leave_work_for(weft_context& context) const;
+
+  /// Held while a pipeline is loaded.
+  Mutex loading;
+
+ private:
+  enum class Phase : uint8_t { closed, open, forked };
+
+  static void finish_all_at_exit();
+  static void disown_all_after_fork();
+
+  DeviceBlock* take_idle(int64_t bytes);
+  /// Frees the oldest idle blocks until at most `limit` bytes are left.
+  void trim(uint64_t limit);
+
+  const weft_device& descriptor_;
+  const Driver* driver_;
+  Mutex opening_;
+  std::atomic<Phase> phase_{Phase::closed};
+  std::atomic<bool> is_exiting_{false};
+  DeviceLimits limits_{};
+
+  Mutex pool_mutex_;
+  DeviceBlock* idle_ = nullptr;  // the newest first
+  std::atomic<uint64_t> pool_limit_{uint64_t{1} << 30};
+
+  std::array<std::atomic<uint64_t>, WEFT_BYTES_POOLED + 1> counters_{};
+};
+
+/// Makes the problem this thread's weft_last_error, and returns its code.
+int32_t report(const Problem& problem);
+/// Records it as the call's failure, and returns the call's status.
+int32_t fail(Call& call, const Problem& problem);
+
+}  // namespace weft::runtime

@@ -1,0 +1,28 @@
+#include "runtime/device/driver.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+namespace weft::runtime {
+
+bool Problem::set(int32_t code, const char* format, ...) {
+  code_ = code;
+  va_list values;
+  va_start(values, format);
+  std::vsnprintf(message_.data(), message_.size(), format, values);
+  va_end(values);
+  return false;
+}
+
+bool Problem::explain(const char* format, ...) {
+  const auto cause = message_;
+  va_list values;
+  va_start(values, format);
+  std::vsnprintf(message_.data(), message_.size(), format, values);
+  va_end(values);
+  std::strncat(message_.data(), cause.data(), message_.size() - std::strlen(message_.data()) - 1);
+  return false;
+}
+
+}  // namespace weft::runtime

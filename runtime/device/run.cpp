@@ -1,0 +1,142 @@
+// Each buffer argument is one side of its mirror, unless it needs repacking: then that side is a copy. The other side,
+// if it is used, is a temporary array in the declared layout.
+#include "runtime/device/run.hpp"
+
+#include "runtime/device/program.hpp"
+#include "runtime/device/transfer.hpp"
+#include "runtime/device/views.hpp"
+#include "runtime/failure.hpp"
+
+#include <alloca.h>
+
+namespace weft::runtime {
+namespace {
+
+/// One buffer argument of a call. Its functions return false after recording a failure.
+class Argument {
+ public:
+  Argument(weft_frame& owner, int32_t index, const Placement& placement)
+      : owner_(owner),
+        index_(index),
+        declared_(owner.call->pipeline->arguments[index]),
+        original_(*static_cast<const weft_buffer*>(owner.call->arguments[index])),
+        mirror_(*owner.call->mirrors[index]),
+        uses_(owner.call->pipeline->gpu->argument_uses[index]),
+        needs_repacking_(placement.needs_repacking) {}
+
+  bool is_on_device() const { return original_.device != nullptr && !is_empty(original_); }
+
+  /// Sets `seen` to the buffer that generated code is given.
+  bool prepare(void*& seen) {
+    const bool host_sees_it = !is_on_device() || has(WEFT_USED_BY_HOST);
+    seen = host_sees_it ? &mirror_.host.buffer : &mirror_.resident.buffer;
+    return is_on_device() ? prepare_device_buffer() : prepare_host_buffer();
+  }
+
+  bool deliver() {
+    if (!is_on_device()) {
+      if (!check(mirror_.bring_to_host(problem_))) return false;
+      if (needs_repacking_) copy_elements(original_, mirror_.host.buffer);
+      return true;
+    }
+    if (is_only_for_host()) mirror_.latest = weft_mirror::on_host;
+    return check(mirror_.bring_to_device(problem_) &&
+                 (!has_device_copy() || transfer(original_, mirror_.resident.buffer, problem_)));
+  }
+
+ private:
+  bool has(int use) const { return (uses_ & use) != 0; }
+  /// Generated code then makes no use of the mirror.
+  bool is_only_for_host() const { return has(WEFT_USED_BY_HOST) && !has(WEFT_USED_BY_DEVICE); }
+  bool has_device_copy() const { return needs_repacking_ && has(WEFT_USED_BY_DEVICE); }
+
+  bool check(bool succeeded) {
+    if (!succeeded) fail(*owner_.call, problem_);
+    return succeeded;
+  }
+
+  bool measure() { return !has(WEFT_USED_BY_DEVICE) || check(mirror_.measure(element_size(original_.type), problem_)); }
+
+  bool prepare_host_buffer() {
+    lay_out_copy(declared_, original_, mirror_.resident);
+    if (!measure()) return false;
+    if (!has(WEFT_OVERWRITTEN)) mirror_.latest = weft_mirror::on_host;
+    if (!needs_repacking_) {
+      mirror_.host.buffer = original_;
+      return true;
+    }
+    if (!allocate_copy(owner_, declared_, original_, mirror_.host)) return false;
+    if (!has(WEFT_OVERWRITTEN)) copy_elements(mirror_.host.buffer, original_);
+    return true;
+  }
+
+  bool prepare_device_buffer() {
+    if (!check_lies_in_block(original_, problem_)) {
+      const weft_pipeline_info& pipeline = *owner_.call->pipeline;
+      fail(*owner_.call, problem_.code(), Text(pipeline).add_argument(pipeline, index_).add(" %s", problem_.message()));
+      return false;
+    }
+    if (has_device_copy()) {
+      lay_out_copy(declared_, original_, mirror_.resident);
+    } else {
+      mirror_.resident.buffer = original_;
+    }
+    if (!measure() || !check(mirror_.bring_to_device(problem_))) return false;
+    if (has(WEFT_USED_BY_HOST) && !allocate_copy(owner_, declared_, original_, mirror_.host)) return false;
+    if (has(WEFT_OVERWRITTEN)) return true;
+    mirror_.latest = weft_mirror::on_device;
+    if (has_device_copy()) return check(transfer(mirror_.resident.buffer, original_, problem_));
+    return !is_only_for_host() || check(mirror_.bring_to_host(problem_));
+  }
+
+  weft_frame& owner_;
+  int32_t index_;
+  const weft_argument_info& declared_;
+  const weft_buffer& original_;
+  weft_mirror& mirror_;
+  uint8_t uses_;
+  bool needs_repacking_;
+  Problem problem_;
+};
+
+/// `arguments` and the call's mirrors have room for every argument.
+void run_on_mirrors(weft_frame& owner, const Placement* placements, void** arguments) {
+  Call& call = *owner.call;
+  const weft_pipeline_info& pipeline = *call.pipeline;
+  for (int32_t i = 0; i < pipeline.argument_count; ++i) {
+    arguments[i] = call.arguments[i];
+    call.mirrors[i] = nullptr;
+    if (pipeline.arguments[i].role == WEFT_SCALAR_ARGUMENT) continue;
+    call.mirrors[i] = make_mirror(owner, pipeline.arguments[i].name);
+    if (call.mirrors[i] == nullptr || !Argument(owner, i, placements[i]).prepare(arguments[i])) return;
+  }
+  weft_frame frame{&call, &owner};
+  pipeline.kernel(&frame, arguments);
+  finish(frame);
+  for (int32_t i = 0; i < pipeline.argument_count && status_of(owner) == WEFT_OK; ++i) {
+    if (pipeline.arguments[i].role == WEFT_OUTPUT_ARGUMENT) Argument(owner, i, placements[i]).deliver();
+  }
+}
+
+}  // namespace
+
+void run_with_device(Call& call, const Placement* placements, weft_context* context) {
+  Problem problem;
+  if (!load(*call.pipeline->gpu, problem)) {
+    fail(call, problem);
+    return;
+  }
+  if (context != nullptr) call.pipeline->gpu->device()->state->leave_work_for(*context);
+  const auto count = static_cast<size_t>(call.pipeline->argument_count);
+  call.mirrors = static_cast<weft_mirror**>(alloca(count * sizeof(weft_mirror*)));
+  weft_frame owner{&call};
+  run_on_mirrors(owner, placements, static_cast<void**>(alloca(count * sizeof(void*))));
+  finish(owner);
+  call.mirrors = nullptr;
+}
+
+}  // namespace weft::runtime
+
+weft_mirror* weft_rt_argument_mirror(weft_frame* frame, int32_t argument) {
+  return frame->call->is_query ? nullptr : frame->call->mirrors[argument];
+}
