@@ -1,4 +1,4 @@
-// Transcendental functions of f32 as branch-free arithmetic, which serves scalar, vector and GPU code alike.
+// Transcendental functions as branch-free arithmetic, which serves scalar, vector and GPU code alike.
 #pragma once
 
 #include "lower/ir/expr.hpp"
@@ -16,5 +16,10 @@ bool is_expandable_math(const Expr& e);
 /// tan). It may be contracted, but it MUST NOT BE REASSOCIATED, nor assumed free of NaN, infinities or signed zeros,
 /// even under FloatMode::fast: it rounds by adding and subtracting a constant, and carries rounding errors along.
 Expr expand_math(const Expr& call, bool use_fma);
+
+/// The same for f64, where there is no C library to call: it rewrites a node that is one of those nine functions of
+/// f64, and returns any other unchanged. The result holds `trunc` and 64-bit integers, but no `fma`. It too may be
+/// contracted, and MUST NOT BE REASSOCIATED.
+Expr expand_f64_math(const Expr& e);
 
 }  // namespace weft::ir::loop

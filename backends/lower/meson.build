@@ -19,6 +19,7 @@ lower_sources = files(
   'large_stack.cpp',
   'lower.cpp',
   'math.cpp',
+  'math_f64.cpp',
   'nest/build.cpp',
   'nest/entry.cpp',
   'nest/point.cpp',

@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include "math/ulps.hpp"
 #include "random/dice.hpp"
 
 #include <bit>
@@ -45,15 +46,6 @@ Kernel compile(const Function& function, const Options& options, int lanes) {
   f(x) = function.staged(a(x), b(x));
   if (lanes > 1) f.vectorize(x, lanes);
   return jit<Cpu>(Pipeline{"math", inputs(a, b), outputs(f)}, options);
-}
-
-/// A wrong NaN, infinity, zero or sign is infinitely far off.
-double ulps(float got, double exact) {
-  if (std::isnan(exact) || std::isnan(got)) return std::isnan(exact) && std::isnan(got) ? 0 : INFINITY;
-  if (std::signbit(got) != std::signbit(exact)) return INFINITY;
-  if (exact == 0 || std::abs(exact) >= 0x1p128) return std::abs(got) == (exact == 0 ? 0 : INFINITY) ? 0 : INFINITY;
-  const double size = std::isinf(got) ? 0x1p128 : std::abs(got);
-  return std::ldexp(std::abs(size - std::abs(exact)), 23 - std::max(std::ilogb(exact), -126));
 }
 
 struct Samples {
