@@ -342,6 +342,8 @@ std::vector<Kernel> parse(std::string_view ptx, const PlaceGlobal& place) {
     const std::string_view word = lexer.next();
     if (word == ".target" || word == ".file") {
       lexer.skip_line();
+    } else if (word == ".section") {  // debug information
+      while (!lexer.accept("}")) lexer.next();
     } else if (word == ".address_size") {
       lexer.expect("64");
     } else if (word == ".entry") {
