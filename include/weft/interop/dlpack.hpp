@@ -1,0 +1,100 @@
+// Views between Buffer and DLPack, the tensor format that NumPy, PyTorch and JAX exchange. See docs/interop.md.
+#pragma once
+
+#include <weft/interop/shape.hpp>
+
+#include <dlpack/dlpack.h>
+
+namespace weft {
+namespace detail::interop {
+
+constexpr uint8_t dlpack_code(ir::Type type) {
+  constexpr uint8_t boolean = 6;  // kDLBool, which headers before version 0.8 lack
+  if (type == ir::Type::boolean) return boolean;
+  if (type == ir::Type::bf16) return kDLBfloat;
+  if (type == ir::Type::pointer) return kDLOpaqueHandle;
+  if (ir::is_float(type)) return kDLFloat;
+  return ir::is_signed(type) ? kDLInt : kDLUInt;
+}
+
+template <class T>
+inline constexpr DLDataType dlpack_type{dlpack_code(type_of<T>), 8 * sizeof(T), 1};
+
+/// As NumPy spells it: "float32".
+inline std::string spelling_of(const DLDataType& type) {
+  constexpr std::array names{"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+  const std::string scalar = type.code < names.size() ? printed("%s%d", names[type.code], type.bits)
+                                                      : printed("%d bits of type code %d", type.bits, type.code);
+  return type.lanes == 1 ? scalar : printed("vectors of %d %s", type.lanes, scalar.c_str());
+}
+
+template <class T, int N>
+Buffer<T, N> view_of(const DLTensor& tensor, std::shared_ptr<const void> owner, const Conversion& conversion) {
+  const DLDataType type = tensor.dtype;
+  if (type.code != dlpack_type<T>.code || type.bits != dlpack_type<T>.bits || type.lanes != 1) {
+    conversion.refuse_type<T>("tensor", spelling_of(type));
+  }
+  if (tensor.ndim != N) conversion.refuse(printed("the tensor has rank %d, not %d", tensor.ndim, N));
+  if (N > 0 && tensor.shape == nullptr) conversion.refuse("the tensor has no shape");
+  std::array<Dim, N> dims{};
+  for (int d = 0; d < N; ++d) {
+    dims[d] = conversion.dim(tensor.shape[N - 1 - d], tensor.strides == nullptr ? 0 : tensor.strides[N - 1 - d]);
+  }
+  if (tensor.strides == nullptr) make_dense(dims);
+  void* const first = tensor.data == nullptr ? nullptr : static_cast<char*>(tensor.data) + tensor.byte_offset;
+  const DLDeviceType device = tensor.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+    conversion.refuse(printed("the tensor is not in host memory: its device type is %d", static_cast<int>(device)));
+  }
+  return {conversion.aligned<T>(first), dims, std::move(owner), conversion.where};
+}
+
+/// A tensor, with what it points at.
+template <class T, int N>
+struct Exported {
+  Buffer<T, N> buffer;
+  std::array<int64_t, N> shape{}, strides{};
+  DLManagedTensor managed{};
+};
+
+}  // namespace detail::interop
+
+/// Borrows the elements of a tensor.
+template <class T, int N>
+Buffer<T, N> as_buffer(const DLTensor& tensor, ir::Location where = ir::Location::current()) {
+  return detail::interop::view_of<T, N>(tensor, {}, {"as_buffer", where});
+}
+
+/// Takes over a tensor, whose deleter runs when the last handle goes. After a failure it is still the caller's.
+template <class T, int N>
+Buffer<T, N> from_dlpack(DLManagedTensor* tensor, ir::Location where = ir::Location::current()) {
+  const detail::interop::Conversion conversion{"from_dlpack", where};
+  if (tensor == nullptr) conversion.refuse("the tensor is null");
+  constexpr auto release = [](DLManagedTensor* done) {
+    if (done->deleter != nullptr) done->deleter(done);
+  };
+  const auto owner = std::make_shared<std::unique_ptr<DLManagedTensor, decltype(release)>>();
+  const Buffer<T, N> buffer = detail::interop::view_of<T, N>(tensor->dl_tensor, owner, conversion);
+  owner->reset(tensor);
+  return buffer;
+}
+
+/// Shares the elements of a Buffer until the tensor's deleter is called, which its consumer must do once.
+template <class T, int N>
+[[nodiscard]] DLManagedTensor* to_dlpack(const Buffer<T, N>& buffer, ir::Location where = ir::Location::current()) {
+  static_assert(!std::is_const_v<T>, "weft: a DLManagedTensor can always be written: use to_dlpack(buffer.copy())");
+  using Exported = detail::interop::Exported<T, N>;
+  void* const data = buffer.data(where);
+  auto* const exported = new Exported{buffer};
+  for (int d = 0; d < N; ++d) {
+    exported->shape[N - 1 - d] = buffer.extent(d);
+    exported->strides[N - 1 - d] = buffer.stride(d);
+  }
+  exported->managed = {
+      {data, {kDLCPU, 0}, N, detail::interop::dlpack_type<T>, exported->shape.data(), exported->strides.data(), 0},
+      exported,
+      [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
+  return &exported->managed;
+}
+
+}  // namespace weft

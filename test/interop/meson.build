@@ -1,0 +1,24 @@
+eigen_dep = dependency('eigen3', include_type: 'system', required: false)
+# Debian's pkg-config file for OpenCV comes only with all of its modules.
+opencv_dep = dependency('opencv4', include_type: 'system', required: false)
+if not opencv_dep.found()
+  opencv_dep = cpp.find_library('opencv_core', required: false)
+  if opencv_dep.found()
+    opencv_dep = declare_dependency(dependencies: opencv_dep, compile_args: '-isystem/usr/include/opencv4')
+  endif
+endif
+if has_mlir and eigen_dep.found() and opencv_dep.found() and cpp.has_header('dlpack/dlpack.h')
+  test('interop', executable('interop_test', 'interop_test.cpp', dependencies: [test_dep, cpu_dep, eigen_dep, opencv_dep]))
+endif
+
+clang = find_program('clang++-22', required: false)
+libcxx = [clang, '-std=c++23', '-stdlib=libc++']
+if clang.found() and run_command(libcxx, '-M', '-xc++', '-include', 'mdspan', '/dev/null', check: false).returncode() == 0
+  std_mdspan = custom_target(
+    input: 'std_mdspan.cpp',
+    output: 'std_mdspan',
+    depfile: 'std_mdspan.d',
+    command: [libcxx, '-I' + meson.project_source_root() / 'include', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  test('interop mdspan', find_program('env'), args: std_mdspan.full_path(), depends: std_mdspan)
+endif
