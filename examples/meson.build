@@ -1,14 +1,33 @@
-if is_variable('cpu_dep') and io_dep.found()
-  sharpen = executable('sharpen', 'sharpen.cpp', dependencies: [cpu_dep, io_dep])
-  test('example sharpen', sharpen, workdir: meson.current_build_dir())
+if not has_mlir
+  subdir_done()
+endif
+
+# Each example checks its own result. Their time is spent in generated code, so optimizing them would only slow the build.
+example_dep = declare_dependency(compile_args: '-O0', dependencies: cpu_dep)
+
+# Lesson 5 is a project of its own, which test/aot builds.
+foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', '6_script', '8_own_backend']
+  test('example ' + lesson, executable(lesson, 'tutorial' / lesson + '.cpp', dependencies: example_dep), timeout: 120)
+endforeach
+
+if io_dep.found()
+  # Loading and saving a large picture does need some optimization.
+  foreach name : ['sharpen', 'resize', 'tone_map', 'denoise']
+    program = executable(name, 'pictures' / name + '.cpp', cpp_args: '-O1', dependencies: [cpu_dep, io_dep])
+    test('example ' + name, program, workdir: meson.current_build_dir(), timeout: 120)
+  endforeach
 endif
 
 tbb_dep = dependency('tbb', required: false)
 # ThreadSanitizer cannot see the synchronization inside oneTBB.
-if is_variable('cpu_dep') and tbb_dep.found() and get_option('b_sanitize') != 'thread'
-  test('example tbb_executor', executable('tbb_executor', 'tbb_executor.cpp', dependencies: [cpu_dep, tbb_dep]))
+if tbb_dep.found() and get_option('b_sanitize') != 'thread'
+  test('example tbb_executor', executable('tbb_executor', 'tbb_executor.cpp', dependencies: [example_dep, tbb_dep]))
 endif
 
-if is_variable('cpu_dep')
-  test('example edit_script', executable('edit_script', 'edit_script.cpp', dependencies: cpu_dep))
-endif
+readme_code = custom_target(
+  input: '../README.md',
+  output: 'readme.cpp',
+  command: ['sed', '-n', '/^```cpp$/,/^```$/{/^```/!p}', '@INPUT@'],
+  capture: true,
+)
+test('example readme', executable('readme', readme_code, dependencies: example_dep))

@@ -24,7 +24,7 @@ if sanitizer == 'none'
     test(
       'aot example with ' + system,
       find_program('build_example'),
-      args: [system, meson.project_source_root() / 'examples/aot', meson.project_build_root()],
+      args: [system, meson.project_source_root() / 'examples/tutorial/5_ahead_of_time', meson.project_build_root()],
       depends: compiler_lib,
       timeout: 180,
     )

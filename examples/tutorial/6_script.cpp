@@ -1,4 +1,4 @@
-// Dumps a pipeline as Weft Script, edits one loop, and runs the result.
+// Lesson 6: print a pipeline's loops as Weft Script, a subset of Python; edit one; and compile the result.
 #include <weft/script.hpp>
 
 #include <iostream>
@@ -20,6 +20,7 @@ Pipeline<Smooth> smoothing() {
 }  // namespace
 
 int main() try {
+  // The loops can be printed after any pass that script::passes() lists. "loops" is the first.
   std::string text = script::emit(script::lower<Cpu>(smoothing(), "loops"));
   std::cout << "The pipeline after its first pass:\n\n" << text;
 
@@ -33,6 +34,8 @@ int main() try {
     for (int x = 0; x < 9; ++x) ramp(x, y) = static_cast<float>(x * y);
   }
   const Buffer<float, 2> result(8, 4);
+  // This runs the remaining passes. Since text may hold any slip, each access is checked unless Options::trusted is
+  // set.
   script::jit<Cpu, Smooth>(script::parse(text))(ramp, result);
   std::cout << "\nHalfway between 6 and 9 it gives " << result(2, 3) << ".\n";
   return result(2, 3) == 7.5F ? 0 : 1;

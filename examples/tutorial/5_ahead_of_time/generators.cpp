@@ -1,10 +1,14 @@
-// A build tool with one generator. Run it with --help to see its options.
+// Lesson 5: compile a pipeline while your program is built, so that the program needs no compiler.
+//
+// This file is a build tool. It writes brighten.o and brighten.h, which main.c uses. meson.build and CMakeLists.txt
+// each tie the two together. Run the tool with --help to see its options.
 #include <weft/aot.hpp>
 
 using namespace weft;
 
 namespace {
 
+/// A generator is a function that builds a pipeline. It runs once for each target.
 AnyPipeline brighten(Generator& generator) {
   const float gamma = generator.option("gamma", 2.2F, "the exponent of the tone curve");
   const Var x{"x"};

@@ -22,5 +22,5 @@ int main(void) {
     return 1;
   }
   printf("%d became %d\n", pixels[1][63], result[1][63]);
-  return 0;
+  return result[1][63] == 128 + 5 ? 0 : 1; /* with gamma=2, the curve takes 64 to 128 */
 }
