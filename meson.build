@@ -5,7 +5,8 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0 WITH LLVM-exception',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'optimization=2', 'debug=false'],
+  # In a subproject, the standards and the warnings hold whatever the parent chooses for itself.
+  default_options: ['cpp_std=c++20', 'c_std=c11', 'warning_level=2', 'werror=false', 'optimization=2', 'debug=false'],
 )
 
 cpp = meson.get_compiler('cpp')

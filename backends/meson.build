@@ -1,5 +1,11 @@
 backends_include = include_directories('.')
 
+subdir('mlir')
+# Without LLVM, only tests have a use for the rest of the compiler.
+if not has_mlir and not get_option('tests')
+  subdir_done()
+endif
+
 front_end_lib = static_library(
   'weft-front-end',
   'front_end/definitions.cpp',
@@ -10,7 +16,6 @@ front_end_lib = static_library(
 
 subdir('lower')
 subdir('script')
-subdir('mlir')
 if not has_mlir
   subdir_done()
 endif

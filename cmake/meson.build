@@ -9,7 +9,17 @@ cmake_prefix = cmake_dir.startswith('/') ? get_option('prefix') : up_to_prefix
 
 cmake_config = files('weft-config.cmake.in')
 cmake_version = files('weft-config-version.cmake.in')
-cmake_values = {'version': meson.project_version(), 'has_cpu': is_variable('cpu_dep') ? 'TRUE' : 'FALSE'}
+gpu_backends = []
+foreach backend : ['vulkan', 'cuda']
+  if get_variable('has_' + backend, false)
+    gpu_backends += backend
+  endif
+endforeach
+cmake_values = {
+  'version': meson.project_version(),
+  'has_cpu': has_mlir ? 'TRUE' : 'FALSE',
+  'gpu_backends': ' '.join(gpu_backends),
+}
 configure_file(
   input: cmake_config,
   output: '@BASENAME@',

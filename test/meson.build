@@ -12,6 +12,8 @@ test_dep = declare_dependency(
 subdir('emulator')
 subdir('front')
 subdir('io')
+subdir('interop')
+subdir('package')
 subdir('runtime')
 subdir('random')
 subdir('math')
