@@ -4,7 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # What the libraries need, and what configuring the tests, examples and benchmarks needs besides.
 build_packages=(g++ meson ninja-build pkg-config ccache lld-22 llvm-22-dev libmlir-22-dev libpng-dev libjpeg-dev
-  libffi-dev zlib1g-dev libzstd-dev doctest-dev)
+  libffi-dev zlib1g-dev libzstd-dev libvulkan-dev doctest-dev)
 # Programs and libraries that some tests use.
 test_packages=(mlir-22-tools clang-22 cmake libtbb-dev qemu-user git libllvm15 libopencv-core-dev libeigen3-dev
   libdlpack-dev)

@@ -10,6 +10,7 @@ test_dep = declare_dependency(
 )
 
 subdir('emulator')
+subdir('device')
 subdir('front')
 subdir('io')
 subdir('interop')

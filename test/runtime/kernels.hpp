@@ -16,6 +16,7 @@ using Kernel = std::function<int32_t(weft_frame*, void* const*)>;
 struct TestPipeline {
   std::vector<weft_argument_info> declared = {};
   bool strict_layout = false;
+  const weft_gpu_program* gpu = nullptr;
 
   int32_t run(const Kernel& kernel, std::vector<void*> arguments = {}, weft_context* context = nullptr) const {
     return with_info(kernel, arguments,
@@ -42,7 +43,7 @@ struct TestPipeline {
       return (*static_cast<const Kernel*>(given[position]))(frame, given);
     };
     return use(
-        {WEFT_ABI_VERSION, strict_layout, "p", "user.cpp:7", entry, all.data(), static_cast<int32_t>(all.size())});
+        {WEFT_ABI_VERSION, strict_layout, "p", "user.cpp:7", entry, all.data(), static_cast<int32_t>(all.size()), gpu});
   }
 };
 
