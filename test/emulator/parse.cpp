@@ -64,7 +64,7 @@ class Lexer {
   }
 
   [[noreturn]] void fail(const std::string& cause) const {
-    const auto number = std::count(text_.data(), last_.data(), '\n') + 1;
+    const auto number = std::ranges::count(text_.substr(0, last_.data() - text_.data()), '\n') + 1;
     throw Failure{invalid_ptx, "line " + std::to_string(number) + ": " + cause + (text_.empty() ? "" : ": " + line())};
   }
 

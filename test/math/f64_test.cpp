@@ -185,9 +185,10 @@ TEST_CASE("each f64 function keeps its error bound, contracted or not") {
 TEST_CASE("a power that a double can hold is exact") {
   Expansion pow(Op::pow, false);
   for (int base = -100; base <= 100; ++base) {
-    double exact = base;
-    for (int power = 1; power <= 53 && std::abs(exact) <= 0x1p53; ++power, exact *= base)
-      CHECK(pow(base, power) == exact);
+    int64_t exact = base;
+    for (int power = 1; power <= 53 && std::abs(exact) <= int64_t{1} << 53; ++power, exact *= base) {
+      CHECK(pow(base, power) == static_cast<double>(exact));
+    }
     CHECK(pow(base * base, 0.5) == std::abs(base));
   }
   for (int power = -1074; power <= 1023; ++power) CHECK(pow(2, power) == std::ldexp(1.0, power));
