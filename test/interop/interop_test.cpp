@@ -262,6 +262,25 @@ TEST_CASE("an exported tensor describes its Buffer and keeps it") {
   CHECK(type_of(bf16{}) == std::pair<int, int>(kDLBfloat, 16));
 }
 
+TEST_CASE("a tensor in emulated CUDA memory goes out and comes back" * doctest::skip(!WEFT_HAS_CUDA)) {
+  const auto on_gpu = counting<float>(6, 4).to<Cuda>();
+  DLManagedTensor* const tensor = to_dlpack<Cuda>(on_gpu.cropped(0, 2, 3));
+  CHECK(tensor->dl_tensor.device.device_type == kDLCUDA);
+  CHECK(tensor->dl_tensor.device.device_id == 0);
+  check_refused("write from_dlpack<T, N, Cuda>", [&] { from_dlpack<float, 2>(tensor); });
+  tensor->dl_tensor.byte_offset = sizeof(float);
+  const auto back = from_dlpack<float, 2, Cuda>(tensor);
+  CHECK(back.native().data == on_gpu.cropped(0, 3, 1).native().data);
+  CHECK(back.to<Cpu>()(2, 3) == 23);
+
+  const Buffer<float, 0> on_host = Buffer<float, 0>::scalar();
+  check_refused("not in CUDA's memory", [&] { static_cast<void>(to_dlpack<Cuda>(on_host)); });
+  check_refused("lives on a device", [&] { static_cast<void>(to_dlpack(on_gpu)); });
+  check_refused("its device type is 1", [&] {
+    as_buffer<float, 0, Cuda>(DLTensor{on_host.data(), {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0});
+  });
+}
+
 TEST_CASE("a span is a dense Buffer of any rank") {
   std::vector<int32_t> elements(24);
   CHECK(&as_buffer(std::span(elements))(23) == &elements[23]);

@@ -7,8 +7,15 @@ if not opencv_dep.found()
     opencv_dep = declare_dependency(dependencies: opencv_dep, compile_args: '-isystem/usr/include/opencv4')
   endif
 endif
-if has_mlir and eigen_dep.found() and opencv_dep.found() and cpp.has_header('dlpack/dlpack.h')
-  test('interop', executable('interop_test', 'interop_test.cpp', dependencies: [test_dep, cpu_dep, eigen_dep, opencv_dep]))
+has_interop = eigen_dep.found() and opencv_dep.found() and cpp.has_header('dlpack/dlpack.h')
+if has_mlir and has_interop
+  interop_test = executable(
+    'interop_test',
+    'interop_test.cpp',
+    cpp_args: '-DWEFT_HAS_CUDA=@0@'.format(has_cuda.to_int()),
+    dependencies: [test_dep, cpu_dep, eigen_dep, opencv_dep],
+  )
+  test('interop', interop_test, env: cuda_emulator_env, depends: cuda_emulator_lib)
 endif
 
 clang = find_program('clang++-22', required: false)

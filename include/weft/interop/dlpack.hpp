@@ -28,7 +28,11 @@ inline std::string spelling_of(const DLDataType& type) {
   return type.lanes == 1 ? scalar : printed("vectors of %d %s", type.lanes, scalar.c_str());
 }
 
-template <class T, int N>
+/// Naming Cuda, where it is meant, spares other programs from linking the runtime.
+template <class Backend>
+concept DlpackBackend = HostBackend<Backend> || std::same_as<Backend, Cuda>;
+
+template <class T, int N, class Backend>
 Buffer<T, N> view_of(const DLTensor& tensor, std::shared_ptr<const void> owner, const Conversion& conversion) {
   const DLDataType type = tensor.dtype;
   if (type.code != dlpack_type<T>.code || type.bits != dlpack_type<T>.bits || type.lanes != 1) {
@@ -42,11 +46,29 @@ Buffer<T, N> view_of(const DLTensor& tensor, std::shared_ptr<const void> owner, 
   }
   if (tensor.strides == nullptr) make_dense(dims);
   void* const first = tensor.data == nullptr ? nullptr : static_cast<char*>(tensor.data) + tensor.byte_offset;
-  const DLDeviceType device = tensor.device.device_type;
-  if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
-    conversion.refuse(printed("the tensor is not in host memory: its device type is %d", static_cast<int>(device)));
+  const int device = tensor.device.device_type;
+  if constexpr (std::same_as<Backend, Cuda>) {
+    if (device != kDLCUDA && device != kDLCUDAManaged) {
+      conversion.refuse(printed("the tensor is not in CUDA's memory: its device type is %d", device));
+    }
+    return Buffer<T, N>::template on<Cuda>(conversion.aligned<T>(first), dims, std::move(owner), conversion.where);
+  } else {
+    if (device == kDLCUDA)
+      conversion.refuse(printed("the tensor is in CUDA's memory: write %s<T, N, Cuda>", conversion.name));
+    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+      conversion.refuse(printed("the tensor is not in host memory: its device type is %d", device));
+    }
+    return {conversion.aligned<T>(first), dims, std::move(owner), conversion.where};
   }
-  return {conversion.aligned<T>(first), dims, std::move(owner), conversion.where};
+}
+
+/// Waits for the work that may be writing a Buffer, since the consumer may read it on any stream.
+inline DLDevice hand_over_from_cuda(const weft_device* device, const Conversion& conversion) {
+  if (device != weft_cuda()) conversion.refuse("the Buffer is not in CUDA's memory");
+  succeeded(weft_device_sync(device), device, conversion.where);
+  // The runtime has checked this number, since the device is open.
+  const char* const chosen = std::getenv("WEFT_CUDA_DEVICE");
+  return {kDLCUDA, chosen == nullptr ? 0 : static_cast<int>(std::strtol(chosen, nullptr, 10))};
 }
 
 /// A tensor, with what it points at.
@@ -59,14 +81,14 @@ struct Exported {
 
 }  // namespace detail::interop
 
-/// Borrows the elements of a tensor.
-template <class T, int N>
+/// Borrows the elements of a tensor, which must be in the memory that the backend computes in.
+template <class T, int N, detail::interop::DlpackBackend Backend = Cpu>
 Buffer<T, N> as_buffer(const DLTensor& tensor, ir::Location where = ir::Location::current()) {
-  return detail::interop::view_of<T, N>(tensor, {}, {"as_buffer", where});
+  return detail::interop::view_of<T, N, Backend>(tensor, {}, {"as_buffer", where});
 }
 
 /// Takes over a tensor, whose deleter runs when the last handle goes. After a failure it is still the caller's.
-template <class T, int N>
+template <class T, int N, detail::interop::DlpackBackend Backend = Cpu>
 Buffer<T, N> from_dlpack(DLManagedTensor* tensor, ir::Location where = ir::Location::current()) {
   const detail::interop::Conversion conversion{"from_dlpack", where};
   if (tensor == nullptr) conversion.refuse("the tensor is null");
@@ -74,24 +96,30 @@ Buffer<T, N> from_dlpack(DLManagedTensor* tensor, ir::Location where = ir::Locat
     if (done->deleter != nullptr) done->deleter(done);
   };
   const auto owner = std::make_shared<std::unique_ptr<DLManagedTensor, decltype(release)>>();
-  const Buffer<T, N> buffer = detail::interop::view_of<T, N>(tensor->dl_tensor, owner, conversion);
+  const Buffer<T, N> buffer = detail::interop::view_of<T, N, Backend>(tensor->dl_tensor, owner, conversion);
   owner->reset(tensor);
   return buffer;
 }
 
 /// Shares the elements of a Buffer until the tensor's deleter is called, which its consumer must do once.
-template <class T, int N>
+template <detail::interop::DlpackBackend Backend = Cpu, class T, int N>
 [[nodiscard]] DLManagedTensor* to_dlpack(const Buffer<T, N>& buffer, ir::Location where = ir::Location::current()) {
   static_assert(!std::is_const_v<T>, "weft: a DLManagedTensor can always be written: use to_dlpack(buffer.copy())");
   using Exported = detail::interop::Exported<T, N>;
-  void* const data = buffer.data(where);
+  const weft_buffer view = buffer.native();
+  DLDevice device{kDLCPU, 0};
+  if constexpr (std::same_as<Backend, Cuda>) {
+    device = detail::interop::hand_over_from_cuda(view.device, {"to_dlpack", where});
+  } else {
+    static_cast<void>(buffer.data(where));  // refuses a default Buffer, and one on a device
+  }
   auto* const exported = new Exported{buffer};
   for (int d = 0; d < N; ++d) {
     exported->shape[N - 1 - d] = buffer.extent(d);
     exported->strides[N - 1 - d] = buffer.stride(d);
   }
   exported->managed = {
-      {data, {kDLCPU, 0}, N, detail::interop::dlpack_type<T>, exported->shape.data(), exported->strides.data(), 0},
+      {view.data, device, N, detail::interop::dlpack_type<T>, exported->shape.data(), exported->strides.data(), 0},
       exported,
       [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
   return &exported->managed;
