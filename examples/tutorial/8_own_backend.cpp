@@ -27,7 +27,7 @@ Closure translate(const ir::Pipeline& pipeline, const ir::Image& func) {
 /// An expression is a graph of ir::Nodes, each with an operation, a type and operands.
 Closure translate(const ir::Pipeline& pipeline, const ir::Node& node) {
   need(node.type == ir::Type::i32, "int32_t");
-  const auto binary = [&](Closure a, Closure b, auto operation) -> Closure {
+  const auto binary = [](const Closure& a, const Closure& b, auto operation) -> Closure {
     return [=](void* const* arguments, uint32_t x) { return operation(a(arguments, x), b(arguments, x)); };
   };
   const auto operand = [&](size_t i) { return translate(pipeline, *node.operands[i]); };

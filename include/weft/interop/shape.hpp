@@ -25,7 +25,7 @@ struct Conversion {
   /// `source` says what holds the elements, and `found` how its library spells their type.
   template <class T>
   [[noreturn]] void refuse_type(const char* source, const std::string& found) const {
-    refuse(printed("the %s holds %s, not %s", source, found.c_str(), ir::name_of(type_of<T>).data()));
+    refuse(printed("the %s holds %s, not ", source, found.c_str()).append(ir::name_of(type_of<T>)));
   }
 
   template <class T>
