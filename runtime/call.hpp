@@ -10,6 +10,7 @@ struct weft_mirror;
 namespace weft::runtime {
 
 struct Allocation;
+struct Recording;
 class TaskSet;
 class Team;
 
@@ -29,6 +30,7 @@ struct Call {
   Team* team = nullptr;
 
   weft_mirror** mirrors = nullptr;  // of a GPU pipeline's arguments
+  Recording* recording = nullptr;  // only if the context has a profile
 };
 
 }  // namespace weft::runtime

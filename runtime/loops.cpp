@@ -24,7 +24,7 @@ struct alignas(cache_line) Segment {
 class Loop : public Work {
  public:
   Loop(const weft_frame& frame, int64_t begin, uint64_t count, weft_loop_body body, const void* closure)
-      : Work{join, &frame}, begin_(begin), body_(body), closure_(closure) {
+      : Work{join, &frame}, begin_(begin), body_(body), closure_(closure), stage_(current_stage(*frame.call)) {
     const uint64_t threads = std::min(count, static_cast<uint64_t>(frame.call->threads));
     openings = static_cast<int>(threads) - 1;
     segment_count_ = std::min(threads, max_segments);
@@ -64,6 +64,7 @@ class Loop : public Work {
 
   void run_parts(uint64_t seat) {
     weft_frame frame{owner->call, owner};
+    StageSpan span(*owner->call);
     for (uint64_t i = 0; i < segment_count_; ++i) {
       Segment& segment = segments_[(seat + i) % segment_count_];
       uint64_t first = segment.next.load(std::memory_order_relaxed);
@@ -71,6 +72,7 @@ class Loop : public Work {
         const uint64_t last = first + std::max((segment.end - first) / parts_of_the_rest, uint64_t{1});
         if (!segment.next.compare_exchange_weak(first, last, std::memory_order_relaxed)) continue;
         if (weft_rt_poll(&frame) != WEFT_OK) return;
+        span.enter(stage_);
         body_(&frame, coordinate(first), coordinate(last), closure_);
         finish(frame);
         first = segment.next.load(std::memory_order_relaxed);
@@ -86,6 +88,7 @@ class Loop : public Work {
   alignas(cache_line) int64_t begin_;
   weft_loop_body body_;
   const void* closure_;
+  int32_t stage_;
   uint64_t segment_count_;
   union {  // left uninitialized: most loops use few
     std::array<Segment, max_segments> segments_;

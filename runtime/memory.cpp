@@ -1,6 +1,7 @@
 // Scratch memory, owned by the frame that asked for it.
 #include "runtime/block_cache.hpp"
 #include "runtime/failure.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/sync.hpp"
 
 #include <algorithm>
@@ -17,6 +18,7 @@ struct alignas(cache_line) Allocation {
   Allocation* previous;
   Allocation* next;
   void (*finalize)(void* memory);
+  Gauge* gauge = nullptr;  // only under a profile
 };
 
 namespace {
@@ -75,6 +77,7 @@ void release(weft_frame& frame, Allocation& allocation) {
   if (allocation.finalize != nullptr) allocation.finalize(&allocation + 1);
   (allocation.previous != nullptr ? allocation.previous->next : frame.allocations) = allocation.next;
   if (allocation.next != nullptr) allocation.next->previous = allocation.previous;
+  if (allocation.gauge != nullptr) note_release(*frame.call->recording, *allocation.gauge, allocation.block_bytes);
   const weft_allocator& allocator = frame.call->context->allocator;
   if (allocator.allocate != nullptr) {
     allocator.release(allocator.user, allocation.block, allocation.block_bytes);
@@ -109,6 +112,8 @@ void* weft_rt_allocate(weft_frame* frame, int64_t element_size, int32_t rank, co
     weft::runtime::fail_allocation(*frame->call, element_size, shape, name);
     return nullptr;
   }
+  if (auto* recording = frame->call->recording)
+    allocation->gauge = note_allocation(*recording, name, allocation->block_bytes);
   allocation->next = frame->allocations;
   if (allocation->next != nullptr) allocation->next->previous = allocation;
   frame->allocations = allocation;

@@ -37,6 +37,8 @@ runtime_static_lib = static_library(
   'memory.cpp',
   'overlap.cpp',
   'pool.cpp',
+  'profile.cpp',
+  'profile_report.cpp',
   'repack.cpp',
   'run.cpp',
   'tasks.cpp',

@@ -2,6 +2,7 @@
 #include "runtime/device/descriptor.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/failure.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/repack.hpp"
 #include "runtime/team.hpp"
 
@@ -34,6 +35,7 @@ void run_directly(Call& call) {
 
 int32_t conclude(Call& call) {
   if (call.team != nullptr) call.team->disband();
+  if (call.recording != nullptr) finish_recording(call);
   const int32_t status = call.status.load(std::memory_order_acquire);
   return status == WEFT_OK ? status : report(status, call.message);
 }
@@ -73,6 +75,7 @@ int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* context, v
     if ((allocator.allocate == nullptr) != (allocator.release == nullptr)) return report_half_allocator(*pipeline);
     weft_frame entry{&call};
     if (weft_rt_poll(&entry) != WEFT_OK) return conclude(call);
+    if (context->profile != nullptr) start_recording(call);
   }
   const auto count = static_cast<size_t>(pipeline->argument_count);
   auto* placements = static_cast<Placement*>(alloca(count * sizeof(Placement)));

@@ -9,6 +9,7 @@
 
 #include "runtime/call.hpp"
 #include "runtime/pool.hpp"
+#include "runtime/profile.hpp"
 #include "runtime/sync.hpp"
 
 namespace weft::runtime {
@@ -43,7 +44,10 @@ class Team {
   template <class Done>
   void help_until(const weft_frame& frame, const Done& done) {
     while (!done()) {
-      if (!run_work_under(&frame)) wait_for_news();
+      if (run_work_under(&frame)) continue;
+      StageSpan span(*frame.call);
+      span.enter(waiting_stage);
+      wait_for_news();
     }
   }
 

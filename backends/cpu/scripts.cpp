@@ -12,9 +12,14 @@ std::string to_text(const script::Module& module, Options options, ir::cpu::Prod
   return ir::cpu::to_text(std::move(ready), options, product);
 }
 
+/// The last pass by its name, which leaves out the profiler's probes.
+std::string_view named(std::string_view pass) {
+  return pass.empty() ? std::string_view(ir::loop::pass_names().back()) : pass;
+}
+
 ir::loop::Module lower_pipeline(const ir::Pipeline& pipeline, const Options& options, std::string_view pass = {}) {
   ir::cpu::Dump dump(pipeline.name);
-  return ir::cpu::lower(pipeline, options, dump, pass);
+  return ir::cpu::lower(pipeline, options, dump, named(pass));
 }
 
 }  // namespace
@@ -27,7 +32,8 @@ script::Module Cpu::Scripts::lower(const ir::Pipeline& pipeline, std::string_vie
 script::Module Cpu::Scripts::lower(const script::Module& module, std::string_view pass, const Options& options) {
   detail::check_pass(pass, module.last_pass());
   ir::cpu::Dump dump(module.name());
-  return detail::make_script(ir::cpu::lower(detail::resumable(module), options, dump, pass), module.state().is_parsed);
+  return detail::make_script(ir::cpu::lower(detail::resumable(module), options, dump, named(pass)),
+                             module.state().is_parsed);
 }
 
 std::shared_ptr<const Executable> Cpu::Scripts::compile(const script::Module& module, const Options& options) {

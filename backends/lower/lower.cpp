@@ -1,6 +1,7 @@
 #include "lower/lower.hpp"
 
 #include "lower/passes/passes.hpp"
+#include "lower/passes/probes.hpp"
 #include "lower/splice.hpp"
 #include "lower/verify.hpp"
 
@@ -44,6 +45,9 @@ void run_pass(const Pass& pass, Module& module, const LowerOptions& options, con
   if (options.after_pass) options.after_pass(module);
 }
 
+/// Naming a pass asks for a module to print or to evaluate, and only compiled code can hold probes.
+bool is_profiled(const LowerOptions& options, std::string_view last) { return options.profile && last.empty(); }
+
 }  // namespace
 
 const std::vector<std::string>& pass_names() {
@@ -63,6 +67,7 @@ Module lower(const Pipeline& pipeline, const LowerOptions& options, std::string_
   run_pass(passes[0], module, options, [&] {
     module = build_loops(pipeline, options);
     splice_scripts(module, options.trusted);
+    if (is_profiled(options, last)) name_stages_apart(module);
   });
   return resume(std::move(module), options, last);
 }
@@ -72,6 +77,7 @@ Module resume(Module module, const LowerOptions& options, std::string_view last)
   const size_t wanted = last.empty() ? passes.size() - 1 : position_of(last);
   for (size_t p = done + 1; p <= wanted; ++p) run_pass(passes[p], module, options, [&] { passes[p].run(module); });
   verify(module);
+  if (is_profiled(options, last)) add_probes(module);
   return module;
 }
 

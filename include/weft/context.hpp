@@ -3,6 +3,7 @@
 
 #include <weft/runtime.h>
 #include <weft/error.hpp>
+#include <weft/profile.hpp>
 
 namespace weft {
 
@@ -37,6 +38,12 @@ class Context {
   Context& set_max_threads(int threads) {
     if (threads < 0) throw Error(Errc::bad_argument, "a thread limit cannot be negative: use 0 for no limit");
     native_.max_threads = threads;
+    return *this;
+  }
+
+  /// Adds to `profile` what pipelines that were compiled with Options::profile measure. Null stops that.
+  Context& set_profile(Profile* profile) noexcept {
+    native_.profile = profile != nullptr ? profile->native() : nullptr;
     return *this;
   }
 

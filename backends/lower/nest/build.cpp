@@ -273,6 +273,10 @@ class NestBuilder {
 Module build_loops(const Pipeline& pipeline, const LowerOptions& options) {
   Plan plan;
   make_plan(plan, pipeline, options);
+  return build_loops(plan);
+}
+
+Module build_loops(Plan& plan) {
   NestBuilder(plan).run();
   remove_unused(plan.module);
   return std::move(plan.module);

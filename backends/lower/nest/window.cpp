@@ -3,6 +3,8 @@
 // the window has moved forwards, are tested at run time, so no proof of monotonicity is needed and any rate works.
 #include "lower/nest/window.hpp"
 
+#include "lower/plan/notes.hpp"
+
 #include <bit>
 
 namespace weft::ir::loop {
@@ -14,6 +16,8 @@ constexpr size_t max_intricacy = 600;
 
 /// One bit for each loop between the storage and the production, the outermost lowest.
 using LoopSet = uint64_t;
+using Slide = WindowNote::Slide;
+using Fold = WindowNote::Fold;
 
 Interval mirrored(const Interval& interval) { return {index(0) - interval.hi, index(0) - interval.lo}; }
 
@@ -53,7 +57,7 @@ class Window {
   Box slide() {
     Box box = request_.needed;
     if (depends_on_data()) return box;
-    for (size_t d = 0; d < dimensions_.size(); ++d) choose_run(d);
+    for (size_t d = 0; d < dimensions_.size(); ++d) dimensions_[d].slide = choose_run(d);
     for (size_t d = 0; d < dimensions_.size(); ++d) {
       if (dimensions_[d].run == 0) continue;
       Interval& interval = box.intervals[d];
@@ -96,6 +100,20 @@ class Window {
     return best;
   }
 
+  WindowNote note(const std::vector<int64_t>& folds) const {
+    WindowNote note{.function = &function_, .depends_on_data = depends_on_data()};
+    const auto name = [&](size_t l) { return loop(l).variable->variable->name; };
+    for (size_t d = 0; d < folds.size(); ++d) {
+      const Dimension& dimension = dimensions_[d];
+      const Fold fold = folds[d] != 0 ? Fold::folds : function_.is_viewed ? Fold::viewed : dimension.fold;
+      note.dimensions.push_back(
+          {dimension.slide, fold, dimension.loops != 0 ? name(innermost_of(dimension.loops)) : ""});
+    }
+    for (auto l = static_cast<size_t>(std::bit_width(moving_loops())); l < loops_.size(); ++l)
+      note.skipped_loops.push_back(name(l));
+    return note;
+  }
+
  private:
   struct Dimension {
     Interval interval;
@@ -103,6 +121,8 @@ class Window {
     LoopSet loops = 0;  // that it depends on
     LoopSet run = 0;    // the adjacent loops that it slides over
     bool is_backward = false;
+    Slide slide = Slide::still;
+    Fold fold = Fold::passed_over;
 
     /// As seen in the direction of travel.
     Interval forward() const { return is_backward ? mirrored(interval) : interval; }
@@ -194,9 +214,10 @@ class Window {
     return overlaps_tasks() || !is_past_earlier(unclamped(dimension.forward(), loop(l).variable), earlier);
   }
 
-  void choose_run(size_t d) {
+  Slide choose_run(size_t d) {
     Dimension& dimension = dimensions_[d];
-    if (dimension.loops == 0 || !function_.is_pure_in(d)) return;
+    if (dimension.loops == 0) return Slide::still;
+    if (!function_.is_pure_in(d)) return Slide::updated;
     LoopSet barred = 0;
     for (size_t other = 0; other < dimensions_.size(); ++other) {
       const LoopSet moves = dimensions_[other].loops;
@@ -212,7 +233,10 @@ class Window {
       dimension.run |= LoopSet{1} << l;
       wanted |= loops_in({loop(l).begin, loop(l).end});
     }
-    if (dimension.run != 0 && !sliding_pays(dimension)) dimension.run = 0;
+    if (dimension.run == 0) return Slide::entangled;
+    if (sliding_pays(dimension)) return Slide::slides;
+    dimension.run = 0;
+    return Slide::disjoint;
   }
 
   /// Whether the window carries on from an earlier iteration's.
@@ -274,9 +298,15 @@ class Window {
   }
 
   int64_t automatic_fold(size_t d) {
-    if (dimensions_[d].loops == 0 || !may_fold(d) || function_.dimensions[d].alignment) return 0;
+    const auto none_because = [&](Fold reason) {
+      dimensions_[d].fold = reason;
+      return 0;
+    };
+    if (dimensions_[d].loops == 0) return none_because(Fold::still);
+    if (!may_fold(d)) return none_because(Fold::reused);
+    if (function_.dimensions[d].alignment) return none_because(Fold::aligned);
     const auto most = plan_.facts.upper_bound(dimensions_[d].extent);
-    if (!most || *most > max_automatic_fold) return 0;
+    if (!most || *most > max_automatic_fold) return none_because(Fold::unbounded);
     const auto fold = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(*most, 1))));
     if (!overlaps_tasks() || function_.memory == Memory::registers) return fold;
     for (const int64_t slack : {1, 2, 4, 8}) {
@@ -332,6 +362,11 @@ Box slide_window(Writer& writer, const Function& function, const WindowRequest& 
   Window window(writer, function, request, depth);
   Box fresh = window.slide();
   const std::vector<int64_t> folds = window.folds();
+  if (Listener<WindowNote>::is_present()) {
+    WindowNote note = window.note(folds);
+    note.is_cut_short = loops_inside(depth) < loops_inside(residence.store_depth);
+    tell(note);
+  }
   const bool turns_ring = function.ring_slots > 0 && function.store.sites == function.compute.sites;
   residence.allow(
       folds, turns_ring ? std::min(static_cast<int>(function.ring_slots) - 1, max_run_ahead) : window.run_ahead(folds));

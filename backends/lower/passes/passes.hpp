@@ -8,6 +8,10 @@ namespace weft::ir::loop {
 /// Inlines, infers regions, slides windows, sizes storage, and writes the entry checks and the loop nests.
 Module build_loops(const Pipeline& pipeline, const LowerOptions& options);
 
+struct Plan;
+/// The same, after make_plan. It takes the Plan's module.
+Module build_loops(Plan& plan);
+
 /// Turns each folded dimension into a ring, indexed modulo its size.
 void fold_storage(Module& module);
 
@@ -32,6 +36,9 @@ void simplify(Module& module, SimplifyOptions options = {});
 
 /// Removes the lets, the constants and the empty loops and branches that nothing needs.
 void remove_unused(Module& module);
+
+/// Makes each statement that names one of the allocations name its replacement.
+void replace_storages(Block& body, const std::unordered_map<StoragePtr, StoragePtr>& replacements);
 
 /// Whether a statement starts tasks on the thread that runs it, rather than inside a parallel loop or another task.
 bool issues_tasks(const Stmt& stmt);

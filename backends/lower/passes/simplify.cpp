@@ -1,7 +1,6 @@
 // Simplifies every expression under what is known where it stands, and removes the control flow that this decides.
 #include "lower/arith/simplify.hpp"
 
-#include "lower/ir/accesses.hpp"
 #include "lower/passes/context.hpp"
 #include "lower/passes/passes.hpp"
 
@@ -15,24 +14,16 @@ constexpr Number largest_fixed_bytes = 64 << 10;
 
 /// A copy of a block whose own allocations are new, and freed, so that several copies can follow each other.
 Block with_new_storage(Block block) {
-  std::unordered_map<const Storage*, StoragePtr> renamed;
+  std::unordered_map<StoragePtr, StoragePtr> renamed;
   std::vector<StoragePtr> live;
   for (const Stmt& stmt : block) {
     if (const auto* allocation = stmt.as<Allocate>()) {
       const Storage& old = *allocation->storage;
-      live.push_back(renamed[&old] = make_storage(old.name, old.kind, old.type, old.rank));
+      live.push_back(renamed[allocation->storage] = make_storage(old.name, old.kind, old.type, old.rank));
     }
-    if (const auto* free = stmt.as<Free>()) std::erase(live, renamed[free->storage.get()]);
+    if (const auto* free = stmt.as<Free>()) std::erase(live, renamed[free->storage]);
   }
-  const auto rename = [&](StoragePtr& storage) {
-    if (const auto found = renamed.find(storage.get()); found != renamed.end()) storage = found->second;
-  };
-  for_each_stmt(block, [&](Stmt& stmt) {
-    change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>&) { rename(storage); });
-    if (auto* allocation = stmt.as<Allocate>()) rename(allocation->storage);
-    if (auto* free = stmt.as<Free>()) rename(free->storage);
-    if (auto* production = stmt.as<Produce>()) std::ranges::for_each(production->storages, rename);
-  });
+  replace_storages(block, renamed);
   for (const StoragePtr& storage : live) block.push_back({Free{storage}});
   return block;
 }

@@ -44,6 +44,18 @@ class Reindexer {
 
 }  // namespace
 
+void replace_storages(Block& body, const std::unordered_map<StoragePtr, StoragePtr>& replacements) {
+  const auto replace = [&](StoragePtr& storage) {
+    if (const auto found = replacements.find(storage); found != replacements.end()) storage = found->second;
+  };
+  for_each_stmt(body, [&](Stmt& stmt) {
+    change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>&) { replace(storage); });
+    if (auto* allocation = stmt.as<Allocate>()) replace(allocation->storage);
+    if (auto* free = stmt.as<Free>()) replace(free->storage);
+    if (auto* production = stmt.as<Produce>()) std::ranges::for_each(production->storages, replace);
+  });
+}
+
 void fold_storage(Module& module) {
   Reindexer folder;
   folder.reshape = [](Allocate& allocation, Block&) {

@@ -1,4 +1,5 @@
 // Replaces each read of a Func that gets no storage by its definition, or by a local copy if it has updates.
+#include "lower/plan/notes.hpp"
 #include "lower/plan/steps.hpp"
 
 namespace weft::ir::loop {
@@ -82,6 +83,7 @@ class Inliner {
     if (const auto found = calls_.find(read); found != calls_.end()) return found->second;
     Expr value = source.stages.size() == 1 ? value_of(source, read) : redirect(read, source, local_copy(source, read));
     calls_.emplace(read, value);
+    tell(InlineNote{*stage_, source, read});
     return value;
   }
 

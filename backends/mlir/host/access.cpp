@@ -39,7 +39,7 @@ int Access::varying_dimension() const {
 }
 
 Access describe(Kernel& kernel, Array& array, const std::vector<Expr>& indices) {
-  Access access{.array = &array, .indices = indices};
+  Access access{.array = &array, .indices = indices, .where = kernel.where};
   for (const Expr& each : indices) access.lanes = std::max(access.lanes, kernel.facts.lanes(each));
   Linear offsets;
   std::optional<Linear> step = Linear{};
@@ -71,6 +71,25 @@ Place place_of_lane(Kernel& kernel, const Access& access, int lane) {
 
 std::optional<int64_t> constant_step(Kernel& kernel, const Access& access) {
   return access.step ? kernel.facts.constant(access.step) : std::nullopt;
+}
+
+void note_lanes(Kernel& kernel, const Access& access, LanesNote::Kind kind) {
+  if (!Listener<LanesNote>::is_present()) return;
+  using Cause = LanesNote::Cause;
+  const std::optional<int64_t> step = access.offsets ? constant_step(kernel, access) : 0;
+  bool is_from_data = false;
+  if (!step) {
+    // A load that was bound to a name is a variable that differs between lanes, as only the lane itself otherwise is.
+    loop::for_each_node(access.offsets, [&](const Expr& e) {
+      const bool is_value = e->op == Op::load || (e->op == Op::variable && e != kernel.facts.lane(access.lanes));
+      is_from_data |= is_value && kernel.facts.varies(e);
+    });
+  }
+  const Cause cause = step           ? (step == 1 && kernel.mask ? Cause::mask : Cause::stride)
+                      : access.step  ? Cause::unknown_stride
+                      : is_from_data ? Cause::data
+                                     : Cause::pattern;
+  tell(LanesNote{access.where, kind, access.array->storage->name, cause, step.value_or(0), access.is_fallback});
 }
 
 void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,

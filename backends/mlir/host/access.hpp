@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/host/arrays.hpp"
+#include "mlir/host/notes.hpp"
 
 namespace weft::ir::emit {
 
@@ -14,9 +15,16 @@ struct Access {
   Linear base;
   Expr offsets;  // null if all lanes name one element
   Expr step;     // if `offsets` is the lane times a scalar, that scalar
+  Location where;
+  bool is_fallback = false;  // of a test at run time, whose other side is faster
 
   /// The one dimension whose index differs between lanes, or -1.
   int varying_dimension() const;
+  Access as_fallback() const {
+    Access copy = *this;
+    copy.is_fallback = true;
+    return copy;
+  }
 };
 
 Access describe(Kernel& kernel, Array& array, const std::vector<Expr>& indices);
@@ -26,6 +34,9 @@ inline Place place_of(Kernel& kernel, const Access& access) { return place_of(ke
 Place place_of_lane(Kernel& kernel, const Access& access, int lane);
 
 std::optional<int64_t> constant_step(Kernel& kernel, const Access& access);
+
+/// Tells a Listener that the access takes a step for each lane.
+void note_lanes(Kernel& kernel, const Access& access, LanesNote::Kind kind);
 
 /// Fails with out_of_bounds, unless each index lies in its dimension or `only_if` is false.
 void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,

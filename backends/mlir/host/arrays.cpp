@@ -1,5 +1,7 @@
 #include "mlir/host/arrays.hpp"
 
+#include "mlir/host/notes.hpp"
+
 #include <algorithm>
 #include <cstddef>
 #include <numeric>
@@ -147,6 +149,7 @@ void Arrays::allocate(const loop::Allocate& allocation) {
   }
 
   Value memory = on_stack(allocation, sizes, array);
+  tell(MemoryNote{kernel_.where, static_cast<bool>(memory)});
   if (!memory) {
     array.space = new_space(storage);
     memory = on_heap(storage, sizes);

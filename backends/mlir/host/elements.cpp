@@ -75,6 +75,7 @@ void Elements::store(const loop::Store& store) {
   const Value value = to_memory(kernel_.values(store.value), store.storage->type);
   const Access access = checked(store.storage, store.indices, "written");
   fetch_ahead(access);
+  tell(WidthNote{kernel_.where, std::max(access.lanes, Builder::lanes(value))});
   stores_.store(access, value);
 }
 
@@ -113,6 +114,7 @@ void Elements::accumulate(const loop::Accumulate& update) {
   const int lanes = kernel_.facts.lanes(update.value);
   const Value value = kernel_.values(update.value, lanes);
   const Access access = checked(update.storage, update.indices, "updated");
+  tell(WidthNote{kernel_.where, lanes});
   stores_.flush_before(access);
 
   if (!access.offsets) {
@@ -124,6 +126,7 @@ void Elements::accumulate(const loop::Accumulate& update) {
     stores_.store(access, combined(update.op, type, loads_.load(access), value));
     return;
   }
+  if (lanes > 1) note_lanes(kernel_, access, LanesNote::Kind::updates);
   stores_.for_each_element(access, lanes, [&](const Place& place, Value lane) {
     accumulate_one(update, place, builder.extract(value, lane));
   });

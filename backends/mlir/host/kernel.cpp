@@ -1,5 +1,8 @@
 #include "mlir/host/kernel.hpp"
 
+#include "lower/passes/probes.hpp"
+#include "mlir/host/notes.hpp"
+
 #include <algorithm>
 
 namespace weft::ir::emit {
@@ -74,6 +77,7 @@ Value call_in_each_lane(Kernel& kernel, const std::string& symbol, const Expr& e
   ValueList operands;
   for (const Expr& operand : e->operands) operands.push_back(kernel.values(operand));
   const mlir::Type held = builder.type(e->type == Type::boolean ? Type::u8 : e->type);
+  if (most_lanes(operands) > 1) tell(LanesNote{kernel.where, LanesNote::Kind::calls, symbol});
   const Value results = for_each_lane(kernel, most_lanes(operands), held, [&](Value lane) {
     llvm::SmallVector<CallArgument> arguments;
     for (size_t i = 0; i < operands.size(); ++i) {
@@ -83,6 +87,16 @@ Value call_in_each_lane(Kernel& kernel, const std::string& symbol, const Expr& e
     return builder.convert(Convert::from_pointer, builder.call(symbol, builder.pointer_type(), arguments), held);
   });
   return e->type == Type::boolean ? builder.resize(results, 1, false) : results;
+}
+
+Value emit_probe(Kernel& kernel, const Expr& e) {
+  Builder& builder = kernel.builder;
+  llvm::SmallVector<CallArgument> arguments{{builder.frame()}};
+  for (const Expr& operand : std::span(e->operands).subspan(1)) {
+    arguments.push_back(operand->type == Type::pointer ? CallArgument{builder.c_string(e->message->text)}
+                                                       : CallArgument{kernel.values(operand), operand->type});
+  }
+  return builder.call(e->foreign->symbol, builder.type(e->type), arguments);
 }
 
 }  // namespace
@@ -154,7 +168,7 @@ Value emit_call(Kernel& kernel, const Expr& e) {
       emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
       return kernel.values(e[1]);
     case Op::print: return emit_print(kernel, e);
-    case Op::call_extern: return call_in_each_lane(kernel, e->foreign->symbol, e);
+    case Op::call_extern: return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, e->foreign->symbol, e);
     default: return call_in_each_lane(kernel, library_name(e->op), e);
   }
 }

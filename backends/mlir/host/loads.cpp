@@ -80,7 +80,9 @@ Value Loads::load(const Access& access) {
     return builder.branch(
         kernel_.values(maybe->condition),
         [&] { return ValueList{dense(access, place_of(kernel_, *access.array, maybe->base))}; },
-        [&] { return ValueList{access.step ? gathered(access) : lane_by_lane(access)}; })[0];
+        [&] {
+          return ValueList{access.step ? gathered(access.as_fallback()) : lane_by_lane(access.as_fallback())};
+        })[0];
   }
   if (const Value value = transposed(access, 2)) return value;
   return gathered(access);
@@ -247,7 +249,8 @@ Value Loads::shifted_window(const Access& access, const Lookup& lookup, const Ro
     return ValueList{lookup.emit(kernel_, table, access.offsets - low - clamp(shift, -width, width))};
   };
   const Expr long_enough = le(index(width), kernel_.indices.linear(row.end - row.begin).expr());
-  return kernel_.builder.branch(kernel_.values(long_enough), slid, [&] { return ValueList{lane_by_lane(access)}; })[0];
+  return kernel_.builder.branch(kernel_.values(long_enough), slid,
+                                [&] { return ValueList{lane_by_lane(access.as_fallback())}; })[0];
 }
 
 Value Loads::pick(const Lookup& lookup, ValueSpan table, const Expr& positions) {
@@ -261,12 +264,14 @@ Value Loads::gathered(const Access& access) {
   Builder& builder = kernel_.builder;
   const Array& array = *access.array;
   if (kernel_.options.machine.has_masks() && (array.element_bytes() >= 4 || array.count)) {
+    note_lanes(kernel_, access, LanesNote::Kind::gather_instruction);
     // A narrow element is the low part of a word, which the padding lets us read.
     const auto [place, offsets] = scattered(kernel_, access);
     if (array.element_bytes() >= 4) return builder.gather(place, offsets, array.space->element, kernel_.mask);
     return builder.resize(builder.gather(place, offsets, Type::u32, kernel_.mask), 8 * array.element_bytes(), false);
   }
   if (kernel_.mask || access.lanes > max_unrolled_lanes) return lane_by_lane(access);
+  note_lanes(kernel_, access, LanesNote::Kind::loads);
   ValueList lanes;
   for (int lane = 0; lane < access.lanes; ++lane)
     lanes.push_back(builder.load(place_of_lane(kernel_, access, lane), 1));
@@ -275,6 +280,7 @@ Value Loads::gathered(const Access& access) {
 
 Value Loads::lane_by_lane(const Access& access) {
   Builder& builder = kernel_.builder;
+  note_lanes(kernel_, access, LanesNote::Kind::loads);
   const Scattered elements = scattered(kernel_, access);
   return for_each_lane(kernel_, access.lanes, builder.type(access.array->space->element),
                        [&](Value lane) { return builder.load(elements.lane(builder, lane), 1); });

@@ -143,7 +143,7 @@ void Stores::store_alone(const Access& access, Value value) {
       return ValueList();
     };
     builder.branch(kernel_.values(maybe->condition), side_by_side, [&] {
-      access.step ? store_scattered(access, value) : store_lane_by_lane(access, value);
+      access.step ? store_scattered(access.as_fallback(), value) : store_lane_by_lane(access.as_fallback(), value);
       return ValueList();
     });
   } else {
@@ -169,6 +169,7 @@ void Stores::store_scattered(const Access& access, Value value) {
     store_lane_by_lane(access, value);
     return;
   }
+  note_lanes(kernel_, access, LanesNote::Kind::stores);
   for (int lane = 0; lane < access.lanes; ++lane) {
     builder.store(place_of_lane(kernel_, access, lane), builder.extract(value, builder.index(lane)));
   }
@@ -176,6 +177,7 @@ void Stores::store_scattered(const Access& access, Value value) {
 
 void Stores::store_lane_by_lane(const Access& access, Value value) {
   Builder& builder = kernel_.builder;
+  note_lanes(kernel_, access, LanesNote::Kind::stores);
   for_each_element(access, access.lanes,
                    [&](const Place& place, Value lane) { builder.store(place, builder.extract(value, lane)); });
 }
