@@ -20,9 +20,10 @@ if not has_mlir
   subdir_done()
 endif
 subdir('cpu')
+subdir('explain')
 
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_api_lib, script_lib, lower_lib]
+compiler_parts = [front_end_lib, explain_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_api_lib, script_lib, lower_lib]
 compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.

@@ -23,6 +23,7 @@ subdir('mlir')
 if has_mlir
   subdir('cpu')
   subdir('aot')
+  subdir('insight')
 endif
 subdir('lower')
 subdir('schedule')

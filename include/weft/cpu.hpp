@@ -2,4 +2,5 @@
 #pragma once
 
 #include <weft/detail/cpu_backend.hpp>
+#include <weft/explain.hpp>
 #include <weft/interface.hpp>

@@ -1,0 +1,172 @@
+#include "explain/describe.hpp"
+#include "explain/words.hpp"
+
+namespace weft::ir::explain {
+
+using namespace loop;
+using emit::LanesNote;
+
+namespace {
+
+// Slow code that less of a stage runs is its edges, which are meant to be small rather than fast.
+constexpr double least_share_for_attention = 0.25;
+
+using Writes = std::vector<const Emitted*>;
+
+Writes writes_of(const Subject& subject, int stage) {
+  Writes writes;
+  std::ranges::copy_if(subject.statements, std::back_inserter(writes),
+                       [&](const Emitted* each) { return each->stage != nullptr && each->stage->number == stage; });
+  return writes;
+}
+
+Count points_by(const Subject& subject, const Emitted& write) {
+  const Count stores = subject.census[write.stmt];
+  const auto elements = static_cast<double>(subject.function().storages.size());
+  return {stores.times / elements, stores.in_short_vectors / elements, stores.certainty};
+}
+
+const For* vector_loop_around(const Emitted& write) {
+  const auto found = std::ranges::find(write.loops, LoopKind::vectorized, &For::kind);
+  return found == write.loops.end() ? nullptr : *found;
+}
+
+std::string how_parallel(const Writes& writes) {
+  std::vector<std::string> parts;
+  for (const Emitted* write : writes) {
+    for (const For* around : write->loops) {
+      const std::string& name = around->variable->variable->name;
+      if (around->kind == LoopKind::parallel) add_once(parts, "threads over " + name);
+      if (around->kind == LoopKind::gpu_block) add_once(parts, "GPU blocks over " + name);
+      if (around->kind == LoopKind::gpu_thread) add_once(parts, "GPU threads over " + name);
+    }
+  }
+  return parts.empty() ? "no" : "yes: " + joined(parts);
+}
+
+/// The emitter has shown that the loop is scalar. This only looks for the cause.
+std::string reason_to_scalarize(const Study& study, const For& vector_loop) {
+  const auto holds = [&](bool (*test)(const Stmt&)) { return any_stmt(vector_loop.body, test); };
+  if (holds([](const Stmt& s) { return s.as<While>() || s.as<CallStage>() || s.as<Task>(); }))
+    return "it holds a while loop, an extern stage or a task";
+  const bool varies_in_size = holds([](const Stmt& s) {
+    const auto is_fixed = [](const Allocate::Dimension& dimension) {
+      return constant_of(dimension.extent).has_value();
+    };
+    return s.as<Allocate>() != nullptr && !std::ranges::all_of(s.as<Allocate>()->dimensions, is_fixed);
+  });
+  if (varies_in_size) return "a Func is stored inside it, with a size that differs between lanes";
+  return study.options.checked ? "Options::checked cannot test the accesses of only some lanes"
+                               : "it never has two iterations, or the values in it are alike in every lane";
+}
+
+bool asks_for_vectors(const Stage& stage) {
+  return std::ranges::any_of(stage.schedule.branches(), [](const LoopSchedule* branch) {
+    return std::ranges::count(branch->loops, LoopKind::vectorized, &ScheduledLoop::kind) != 0;
+  });
+}
+
+Fact why_scalar(const Subject& subject, const Writes& writes) {
+  for (const Emitted* write : writes) {
+    const For* vector_loop = vector_loop_around(*write);
+    if (vector_loop == nullptr) continue;
+    if (subject.study.uses_gpu)
+      return {"vectorized", "a vector loop of " + std::to_string(vector_loop->max_extent) + " lanes"};
+    return {"vectorized",
+            "no: the vector loop around it is scalarized, because " + reason_to_scalarize(subject.study, *vector_loop),
+            true};
+  }
+  if (asks_for_vectors(*writes[0]->stage)) return {"vectorized", "no: its vector loop never fills a vector", true};
+  return {"vectorized", "no: the schedule puts it in no vector loop"};
+}
+
+Fact how_vectorized(const Subject& subject, const Writes& writes, const Count& all) {
+  std::vector<std::string> widths;
+  double in_vectors = 0;
+  for (const Emitted* write : writes) {
+    const int lanes = write->widths.empty() ? 1 : *write->widths.rbegin();
+    if (lanes == 1) continue;
+    add_once(widths, std::to_string(lanes));
+    const Count points = points_by(subject, *write);
+    // Without masks, the emitter adds a scalar copy for short vectors.
+    in_vectors += points.times - (write->widths.contains(1) ? points.in_short_vectors : 0);
+  }
+  if (widths.empty()) return why_scalar(subject, writes);
+  const std::string lanes = joined(widths, " or ") + " lanes";
+  const double share = all.is_known() && all.times > 0 ? in_vectors / all.times : 1;
+  if (share > 1 - 1e-9) return {"vectorized", "yes: " + lanes};
+  return {"vectorized",
+          (share > 0 ? "partly: " : "no: ") + percent(share) + " of its points are in vectors of " + lanes +
+              ", and the rest run in the scalar code for edges, small sizes or other specializations",
+          1 - share >= least_share_for_attention};
+}
+
+std::string cause_of(const LanesNote& note) {
+  switch (note.cause) {
+    case LanesNote::Cause::data: return "the index depends on data";
+    case LanesNote::Cause::unknown_stride: return "the stride between lanes is known only at run time";
+    case LanesNote::Cause::mask: return "only some lanes are active, and the target has no masks for this type";
+    case LanesNote::Cause::pattern: return "the lanes' indices are unevenly spaced";
+    default: break;
+  }
+  if (note.stride == 0) return "all lanes name one element";
+  return note.stride == 1 ? "the update is atomic" : "the lanes are " + std::to_string(note.stride) + " elements apart";
+}
+
+Fact fact_of(const LanesNote& note) {
+  const std::string when = note.is_fallback ? ", only where a test at run time rules out a dense access" : "";
+  const std::string why = when + ", because " + cause_of(note);
+  switch (note.kind) {
+    case LanesNote::Kind::gather_instruction: return {"gather", "from " + note.name + why};
+    case LanesNote::Kind::loads: return {"gather", "from " + note.name + ", by a load for each lane" + why};
+    case LanesNote::Kind::stores: return {"scatter", "to " + note.name + ", by a store for each lane" + why};
+    case LanesNote::Kind::updates: return {"scalarized", note.name + " is updated lane by lane" + why};
+    default: return {"scalarized", note.name + "() is called for each lane"};
+  }
+}
+
+void add_lane_by_lane(const Subject& subject, const Writes& writes, const Count& all, std::vector<Fact>& facts) {
+  struct Finding {
+    Fact fact;
+    double points = 0;
+    const Emitted* latest = nullptr;
+  };
+  std::map<std::string, Finding> findings;
+  for (const Emitted* write : writes) {
+    if (!subject.census[write->stmt].may_run()) continue;
+    for (const LanesNote& note : write->lane_by_lane) {
+      Fact fact = fact_of(note);
+      fact.needs_attention = !note.is_fallback && note.cause != LanesNote::Cause::mask;
+      Finding& finding = findings.try_emplace(fact.text, Finding{fact}).first->second;
+      if (std::exchange(finding.latest, write) != write) finding.points += points_by(subject, *write).times;
+    }
+  }
+  for (auto& [text, finding] : findings) {
+    const double share = all.is_known() && all.times > 0 ? finding.points / all.times : 1;
+    if (share < 1 - 1e-9) finding.fact.text += " (in code that computes " + percent(share) + " of its points)";
+    finding.fact.needs_attention &= share >= least_share_for_attention;
+    facts.push_back(finding.fact);
+  }
+}
+
+}  // namespace
+
+Count points_of(const Subject& subject, int stage) {
+  Count all;
+  for (const Emitted* write : writes_of(subject, stage)) all += points_by(subject, *write);
+  return all;
+}
+
+void describe_code(const Subject& subject, const Stage& stage, Entry& entry) {
+  const Writes writes = writes_of(subject, stage.number);
+  if (writes.empty()) return;
+  std::vector<Fact> facts{{"parallel", how_parallel(writes)}};
+  if (writes[0]->stmt->as<CallStage>() == nullptr) {
+    const Count all = points_of(subject, stage.number);
+    facts.push_back(how_vectorized(subject, writes, all));
+    add_lane_by_lane(subject, writes, all, facts);
+  }
+  for (Fact& fact : facts) add_fact(entry, stage, std::move(fact));
+}
+
+}  // namespace weft::ir::explain

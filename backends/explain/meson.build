@@ -1,0 +1,15 @@
+explain_lib = static_library(
+  'weft-explain',
+  'arguments.cpp',
+  'census.cpp',
+  'describe_code.cpp',
+  'describe_storage.cpp',
+  'explain.cpp',
+  'layout.cpp',
+  'study.cpp',
+  cpp_pch: '../lower/pch/lower_pch.hpp',
+  include_directories: runtime_include,
+  dependencies: lower_dep,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

@@ -1,0 +1,114 @@
+#include "explain/study.hpp"
+
+#include "cpu/generate.hpp"
+#include "lower/nest/entry.hpp"
+#include "lower/passes/passes.hpp"
+#include "lower/plan/steps.hpp"
+#include "lower/splice.hpp"
+
+namespace weft::ir::explain {
+
+using namespace loop;
+
+namespace {
+
+bool has_gpu_schedule(const Function* function) {
+  for (const Stage& stage : function->stages) {
+    for (const LoopSchedule* branch : stage.schedule.branches()) {
+      for (const ScheduledLoop& each : branch->loops) {
+        if (each.kind == LoopKind::gpu_block || each.kind == LoopKind::gpu_thread) return true;
+      }
+    }
+  }
+  return false;
+}
+
+LowerOptions lowering_for(const Options& options, bool has_gpu) {
+  return {.float_mode = options.float_mode, .has_gpu = has_gpu, .trusted = options.trusted};
+}
+
+}  // namespace
+
+Study::Study(const Pipeline& pipeline, const Options& options) : options(options), uses_gpu(true) {
+  make_plan(pipeline);
+  uses_gpu = std::ranges::any_of(plan->stored, has_gpu_schedule);
+  if (!uses_gpu) make_plan(pipeline);
+  for (Function* function : plan->stored) {
+    function->where = functions.tag(function->where, function);
+    for (Stage& stage : function->stages) stage.where = stages.tag(stage.where, &stage);
+  }
+  {
+    const Listener<WindowNote> listener([&](const WindowNote& note) { windows.push_back(note); });
+    first_module = build_loops(*plan);
+  }
+  splice_scripts(first_module, options.trusted);
+  last_module = resume(first_module, lowering_for(options, uses_gpu));
+  infer_regions();
+  std::vector<const For*> loops;
+  list_statements(last_module.body, nullptr, loops);
+  if (!uses_gpu) emit_statements();
+}
+
+void Study::make_plan(const Pipeline& pipeline) {
+  inlined.clear();
+  const Listener<InlineNote> listener([&](const InlineNote& note) {
+    // The elements of a tuple are one point. A Func with updates becomes a local copy instead.
+    if (note.source.stages.size() == 1)
+      inlined[&note.source][&note.stage].insert(load(note.source.storages[0], note.read->operands));
+  });
+  plan = std::make_unique<Plan>();
+  loop::make_plan(*plan, pipeline, lowering_for(options, uses_gpu));
+}
+
+/// As the entry check does.
+void Study::infer_regions() {
+  plan->module = {};
+  Writer writer(*plan);
+  Residences residences;
+  writer.when(write_argument_checks(writer), [&] {
+    Regions root(writer, residences);
+    for (auto function = plan->stored.rbegin(); function != plan->stored.rend(); ++function)
+      regions[*function] = root.whole(**function).stages;
+    for (const Function* given : plan->given) regions[given] = {root.whole(*given).needed};
+  });
+  region_names = std::move(plan->module.body);
+}
+
+/// Backwards, because a let or a condition loads on behalf of the store that follows it.
+void Study::list_statements(Block& block, const Function* produced, std::vector<const For*>& loops) {
+  for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
+    const bool writes = stmt->as<Store>() || stmt->as<Accumulate>() || stmt->as<CallStage>();
+    const Function* function = stmt->as<Produce>() || stmt->as<Allocate>() ? functions[stmt->where] : nullptr;
+    if (stmt->as<For>() != nullptr) loops.push_back(stmt->as<For>());
+    for_each_block(*stmt,
+                   [&](Block& inner) { list_statements(inner, function != nullptr ? function : produced, loops); });
+    if (stmt->as<For>() != nullptr) loops.pop_back();
+    // The statements of a script stage have places of their own.
+    const Stage* stage = !writes                          ? nullptr
+                         : stages[stmt->where] != nullptr ? stages[stmt->where]
+                                                          : &produced->stages[0];
+    if (stage == nullptr && function == nullptr) {
+      stmt->where = next_write_;
+      continue;
+    }
+    Emitted& listed = emitted.emplace_back(Emitted{&*stmt, writes ? stage->owner : function, stage, loops});
+    stmt->where = statements_.tag(stmt->where, &listed);
+    if (writes) next_write_ = stmt->where;
+  }
+}
+
+void Study::emit_statements() {
+  const Listener<emit::WidthNote> widths([&](const emit::WidthNote& note) {
+    if (Emitted* stmt = statements_[note.where]) stmt->widths.insert(note.lanes);
+  });
+  const Listener<emit::LanesNote> lanes([&](const emit::LanesNote& note) {
+    if (Emitted* stmt = statements_[note.where]) stmt->lane_by_lane.push_back(note);
+  });
+  const Listener<emit::MemoryNote> memory([&](const emit::MemoryNote& note) {
+    if (Emitted* stmt = statements_[note.where]) stmt->is_on_stack = note.is_on_stack;
+  });
+  cpu::Dump dump(last_module.name);
+  cpu::generate({last_module, cpu::Machine(options.target)}, options, cpu::Product::mlir, dump);
+}
+
+}  // namespace weft::ir::explain
