@@ -21,9 +21,28 @@ if not has_mlir
 endif
 subdir('cpu')
 subdir('explain')
+gpu_libs = {}
+if has_vulkan
+  subdir('vulkan')
+  gpu_libs += {'vulkan': vulkan_lib}
+endif
+if has_cuda
+  subdir('cuda')
+  gpu_libs += {'cuda': cuda_lib}
+endif
+compilers_lib = static_library(
+  'weft-compilers',
+  'front_end/compilers.cpp',
+  cpp_args: ['-DWEFT_HAS_VULKAN=@0@'.format(has_vulkan.to_int()), '-DWEFT_HAS_CUDA=@0@'.format(has_cuda.to_int())],
+  kwargs: cpu_settings,
+)
 
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, explain_lib, cpu_lib, cpu_mlir_lib, mlir_lib, script_api_lib, script_lib, lower_lib]
+compiler_parts = [front_end_lib, compilers_lib, explain_lib, cpu_lib, cpu_mlir_lib, mlir_lib]
+compiler_parts += [script_api_lib, script_lib, lower_lib]
+foreach name, library : gpu_libs
+  compiler_parts += library
+endforeach
 compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.
@@ -70,6 +89,15 @@ pkgconfig.generate(
   variables: {'libraries': '${prefix}' / get_option('libdir')},
   uninstalled_variables: {'libraries': meson.current_build_dir()},
 )
+
+foreach name, library : gpu_libs
+  meson.override_dependency('weft-' + name, cpu_dep)
+  pkgconfig.generate(
+    name: 'weft-' + name,
+    description: 'Image and array pipelines, compiled for GPUs',
+    requires: 'weft-cpu',
+  )
+endforeach
 
 # For tests that call what the library does not export.
 compiler_internals_dep = declare_dependency(

@@ -9,6 +9,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include <mutex>
+#include <set>
 #include <stdexcept>
 
 namespace weft::ir::cpu {
@@ -19,29 +20,22 @@ constexpr const char* pass_list =
     "function(simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
     "instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
 
-void register_target(const Machine& machine) {
-  static std::once_flag x86;
-  static std::once_flag aarch64;
-  if (machine.target.is_x86()) {
-    std::call_once(x86, [] {
-      LLVMInitializeX86TargetInfo();
-      LLVMInitializeX86Target();
-      LLVMInitializeX86TargetMC();
-      LLVMInitializeX86AsmPrinter();
-    });
-  } else {
-    std::call_once(aarch64, [] {
-      LLVMInitializeAArch64TargetInfo();
-      LLVMInitializeAArch64Target();
-      LLVMInitializeAArch64TargetMC();
-      LLVMInitializeAArch64AsmPrinter();
-    });
-  }
+void register_x86() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+}
+
+void register_aarch64() {
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
 }
 
 /// Functions carry their own features, so one machine serves every Target of a triple.
-std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine) {
-  register_target(machine);
+std::unique_ptr<llvm::TargetMachine> make_target_machine(const Architecture& machine) {
   const llvm::Triple triple(machine.triple);
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
@@ -56,6 +50,7 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine)
 struct IdleMachines {
   std::mutex mutex;
   std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> by_triple;
+  std::set<std::string> registered;
 };
 
 /// Never destroyed, since a thread may still compile while the process exits.
@@ -92,9 +87,14 @@ struct Optimizer {
 
 }  // namespace
 
-CodeGenerator::CodeGenerator(const Machine& machine) {
+Architecture architecture_of(const Machine& machine) {
+  return {machine.triple, machine.base_cpu, machine.target.is_x86() ? register_x86 : register_aarch64};
+}
+
+CodeGenerator::CodeGenerator(const Architecture& machine) {
   IdleMachines& idle = idle_machines();
   const std::lock_guard lock(idle.mutex);  // also while LLVM registers a target, which no other thread may watch
+  if (idle.registered.insert(machine.triple).second) machine.register_target();
   auto kept = idle.by_triple.extract(machine.triple);
   target_machine_ = kept ? std::move(kept.mapped()) : make_target_machine(machine);
 }
@@ -107,6 +107,8 @@ CodeGenerator::~CodeGenerator() {
   const std::string triple = used->getTargetTriple().str();
   idle.by_triple.emplace(triple, used.release());
 }
+
+std::string CodeGenerator::triple() const { return target_machine_->getTargetTriple().str(); }
 
 std::string CodeGenerator::data_layout() const { return target_machine_->createDataLayout().getStringRepresentation(); }
 

@@ -1,7 +1,5 @@
 #include "cpu/compile.hpp"
 
-#include <weft/detail/cpu_backend.hpp>
-
 #include "cpu/cache.hpp"
 #include "cpu/files.hpp"
 #include "cpu/guard.hpp"
@@ -33,8 +31,9 @@ void refuse_gpu_loops(const loop::Module& module) {
 }
 
 /// Runs passes on the loop IR, of which the one named `done` has already run.
-loop::Module run_loop_passes(std::string done, const Options& options, Dump& dump,
+loop::Module run_loop_passes(std::string done, const Request& request, Dump& dump,
                              const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
+  const Options& options = request.options;
   const auto after_pass = [&](const loop::Module& module) {
     if (dump.is_on()) dump.write(module.last_pass + ".py", loop::print(module));
     done = module.last_pass;
@@ -43,6 +42,7 @@ loop::Module run_loop_passes(std::string done, const Options& options, Dump& dum
   try {
     detail::on_large_stack([&] {
       module = passes({.float_mode = options.float_mode,
+.has_gpu = request.accelerator != nullptr,
                        .verify_each_pass = verifies_each_pass(),
                        .after_pass = after_pass,
                        .trusted = options.trusted,
@@ -51,108 +51,93 @@ loop::Module run_loop_passes(std::string done, const Options& options, Dump& dum
   } catch (...) {
     rethrow_from_pass(pass_after(done));
   }
-  detail::on_large_stack([&] { refuse_gpu_loops(module); });
+  if (request.accelerator == nullptr) detail::on_large_stack([&] { refuse_gpu_loops(module); });
   return module;
 }
 
-Machine machine_for_jit(const Options& options) {
-  Machine machine(options.target);
+Machine machine_for_jit(const Request& request) {
+  Machine machine(request.options.target, request.accelerator);
   if (!machine.is_at_hand()) {
-    throw Error(Errc::unsupported, "this machine cannot run code for the target \"" + options.target +
+    throw Error(Errc::unsupported, "this machine cannot run code for the target \"" + request.options.target +
                                        "\": use \"host\", or aot::write to compile for another machine");
   }
   return machine;
 }
 
-std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, const Options& options) {
-  const Machine machine = machine_for_jit(options);
+std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, const Request& request) {
+  const Machine machine = machine_for_jit(request);
   Dump dump(pipeline.name);
   std::optional<CacheEntry> entry;
   if (const std::string directory = environment("WEFT_CACHE_DIR"); !directory.empty()) {
-    const Fingerprint fingerprint = fingerprint_of(pipeline, options, machine);
+    const Fingerprint fingerprint = fingerprint_of(pipeline, request.options, machine);
     entry.emplace(directory, fingerprint.digest);
     const bool must_compile = dump.is_on() || verifies_each_pass();
     if (const auto object = must_compile ? std::nullopt : entry->load()) return link(*object, fingerprint.externs);
   }
-  const Variant variant{lower(pipeline, options, dump), machine};
-  const std::string object = generate(variant, options, Product::object, dump);
+  const Variant variant{lower(pipeline, request, dump), machine, true};
+  const std::string object = generate(variant, request.options, Product::object, dump);
   if (entry) entry->store(object);
   return link(object, externs_of(variant.module));
 }
 
 /// `source` is a pipeline or a module.
 template <class Source>
-std::string source_to_text(Source&& source, const Options& options, Product product) {
+std::string source_to_text(Source&& source, const Request& request, Product product) {
   std::string text;
   detail::on_large_stack([&] {
-    const Machine machine(options.target);
+    const Machine machine(request.options.target, request.accelerator);
     Dump dump(source.name);
-    text = generate({lower(std::forward<Source>(source), options, dump), machine}, options, product, dump);
+    text = generate({lower(std::forward<Source>(source), request, dump), machine}, request.options, product, dump);
   });
   return text;
 }
 
 }  // namespace
 
-loop::Module lower(const Pipeline& pipeline, const Options& options, Dump& dump, std::string_view last) {
-  return run_loop_passes("", options, dump,
+loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last) {
+  return run_loop_passes("", request, dump,
                          [&](const loop::LowerOptions& how) { return loop::lower(pipeline, how, last); });
 }
 
-loop::Module lower(loop::Module module, const Options& options, Dump& dump, std::string_view last) {
+loop::Module lower(loop::Module module, const Request& request, Dump& dump, std::string_view last) {
   const std::string done = module.last_pass.empty() ? loop::pass_names().front() : module.last_pass;
-  return run_loop_passes(done, options, dump,
+  return run_loop_passes(done, request, dump,
                          [&](const loop::LowerOptions& how) { return loop::resume(std::move(module), how, last); });
 }
 
-std::shared_ptr<const Executable> compile(loop::Module module, const Options& options) {
+std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request) {
+  std::shared_ptr<const Executable> executable;
+  detail::on_large_stack([&] { executable = compile_pipeline(pipeline, request); });
+  return executable;
+}
+
+std::shared_ptr<const Executable> compile(loop::Module module, const Request& request) {
   std::shared_ptr<const Executable> executable;
   detail::on_large_stack([&] {
-    const Machine machine = machine_for_jit(options);
+    const Machine machine = machine_for_jit(request);
     Dump dump(module.name);
-    const Variant variant{lower(std::move(module), options, dump), machine};
-    executable = link(generate(variant, options, Product::object, dump), externs_of(variant.module));
+    const Variant variant{lower(std::move(module), request, dump), machine};
+    executable = link(generate(variant, request.options, Product::object, dump), externs_of(variant.module));
   });
   return executable;
 }
 
-std::string to_text(loop::Module module, const Options& options, Product product) {
-  return source_to_text(std::move(module), options, product);
+std::string to_text(const Pipeline& pipeline, const Request& request, Product product) {
+  return source_to_text(pipeline, request, product);
 }
 
-}  // namespace weft::ir::cpu
-
-namespace weft {
-
-std::shared_ptr<const Executable> Cpu::compile(const ir::Pipeline& pipeline, const Options& options) {
-  std::shared_ptr<const Executable> executable;
-  detail::on_large_stack([&] { executable = ir::cpu::compile_pipeline(pipeline, options); });
-  return executable;
+std::string to_text(loop::Module module, const Request& request, Product product) {
+  return source_to_text(std::move(module), request, product);
 }
 
-std::string Cpu::to_mlir(const ir::Pipeline& pipeline, const Options& options) {
-  return ir::cpu::source_to_text(pipeline, options, ir::cpu::Product::mlir);
-}
-
-std::string Cpu::to_llvm(const ir::Pipeline& pipeline, const Options& options) {
-  return ir::cpu::source_to_text(pipeline, options, ir::cpu::Product::llvm);
-}
-
-std::string Cpu::to_assembly(const ir::Pipeline& pipeline, const Options& options) {
-  return ir::cpu::source_to_text(pipeline, options, ir::cpu::Product::assembly);
-}
-
-namespace detail {
-
-// jit.hpp declares it, beside the language that this library does without.
-WEFT_API std::string loop_nest(const ir::Pipeline& pipeline) {
+std::string loop_nest(const Pipeline& pipeline) {
+  const Accelerator any_gpu{};
   std::string text;
-  on_large_stack([&] {
-    ir::cpu::Dump dump(pipeline.name);
-    text = ir::loop::print(ir::cpu::lower(pipeline, {}, dump, ir::loop::pass_names().front()));
+  detail::on_large_stack([&] {
+    Dump dump(pipeline.name);
+    text = loop::print(lower(pipeline, {.accelerator = &any_gpu}, dump, loop::pass_names().front()));
   });
   return text;
 }
 
-}  // namespace detail
-}  // namespace weft
+}  // namespace weft::ir::cpu

@@ -1,6 +1,8 @@
-// The tables and the C functions through which the outside reaches a kernel. They mirror runtime.h and kernel_abi.h.
+// The tables and the C functions through which the outside reaches a kernel. They mirror the runtime's headers.
 #include "cpu/llvm_passes.hpp"
-#include "runtime/kernel_abi.h"
+#include "mlir/conventions.hpp"
+#include "mlir/device/program.hpp"
+#include "runtime/device_abi.h"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -50,6 +52,58 @@ class Tables {
  protected:
   llvm::Module& module_;
   llvm::IRBuilder<> builder_;
+};
+
+class GpuTables : Tables {
+ public:
+  GpuTables(llvm::Module& module, const emit::DeviceProgram& program) : Tables(module), program_(program) {}
+
+  Constant* add(const Variant& variant, std::span<const KernelCode> codes) {
+    std::vector<Constant*> uses, kernels, constants;
+    for (const loop::Argument& argument : variant.module.arguments) {
+      uses.push_back(builder_.getInt8(use_of(argument.storage, variant.overwrites_outputs)));
+    }
+    for (const emit::GpuKernel& one : program_.kernels) kernels.push_back(kernel(one, codes[kernels.size()]));
+    for (const loop::Constant& constant : program_.constants) {
+      const int size = size_of(constant.storage->type);
+      constants.push_back(record({data({reinterpret_cast<const char*>(constant.bytes->data()), constant.bytes->size()}),
+                                  builder_.getInt64(constant.bytes->size() / size), builder_.getInt64(size)}));
+    }
+    llvm::GlobalVariable* loaded = global(llvm::ConstantPointerNull::get(builder_.getPtrTy()));
+    loaded->setConstant(false);
+    auto device = module_.getOrInsertFunction(variant.machine.accelerator->device_function, builder_.getPtrTy());
+    return global(record({llvm::cast<Constant>(device.getCallee()), list(uses), list(kernels), i32(std::ssize(kernels)),
+                          list(constants), i32(std::ssize(constants)), loaded}));
+  }
+
+ private:
+  Constant* data(llvm::StringRef bytes) {
+    llvm::GlobalVariable* array = global(llvm::ConstantDataArray::getString(module_.getContext(), bytes));
+    array->setAlignment(llvm::Align(sizeof(uint64_t)));
+    return array;
+  }
+
+  int use_of(const loop::StoragePtr& storage, bool overwrites_outputs) const {
+    if (!storage) return 0;
+    return (program_.host_uses.find(storage) != nullptr ? WEFT_USED_BY_HOST : 0) |
+           (program_.mirrored.contains(storage.get()) ? WEFT_USED_BY_DEVICE : 0) |
+           (overwrites_outputs && storage->kind == loop::Storage::Kind::output ? WEFT_OVERWRITTEN : 0);
+  }
+
+  Constant* kernel(const emit::GpuKernel& kernel, const KernelCode& code) {
+    std::vector<Constant*> checks;
+    for (const loop::Assert* check : kernel.checks()) {
+      std::string letters;
+      for (const loop::Expr& detail : check->details) letters += emit::letter_of(detail->type);
+      checks.push_back(record({i32(static_cast<int>(check->message.code)), text(check->message.text), text(letters)}));
+    }
+    return record({text((kernel.where.known() ? kernel.where.text() + ": " : "") + kernel.stage), text(kernel.symbol),
+                   data(code.bytes), builder_.getInt64(code.bytes.size()), i32(kernel.threads),
+                   i32(kernel.shared_bytes()), i32(code.needs), i32(std::ssize(kernel.buffers())),
+                   i32(emit::runtime_words + std::ssize(kernel.words)), i32(std::ssize(checks)), list(checks)});
+  }
+
+  const emit::DeviceProgram& program_;
 };
 
 class Exports : Tables {
@@ -199,8 +253,13 @@ class Exports : Tables {
 
 }  // namespace
 
+Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const emit::DeviceProgram& program,
+                          std::span<const KernelCode> codes) {
+  return GpuTables(module, program).add(variant, codes);
+}
+
 void add_pipeline_info(llvm::Module& module, const std::string& symbol, const std::string& kernel,
-                       const loop::Module& source, const Options& options) {
+                       const loop::Module& source, const Options& options, Constant* gpu_program) {
   Tables tables(module);
   Constant* info = Tables::record({
       tables.i32(WEFT_ABI_VERSION),
@@ -210,7 +269,7 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
       module.getFunction(kernel),
       tables.arguments(source),
       tables.i32(std::ssize(source.arguments)),
-      llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
+      gpu_program != nullptr ? gpu_program : llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
   });
   tables.global(info, symbol)->setLinkage(GlobalValue::ExternalLinkage);
 }

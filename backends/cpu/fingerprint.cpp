@@ -221,7 +221,8 @@ Digest digest_of(std::string_view bytes) {
 Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const Machine& machine) {
   static const std::string compiler = own_build_notes() + LLVM_VERSION_STRING;
   Encoder encoder;
-  encoder.all(compiler, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
+  const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
+  encoder.all(compiler, device, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
   return std::move(encoder).finish();
 }
 

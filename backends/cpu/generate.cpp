@@ -5,20 +5,16 @@
 #include "cpu/llvm_errors.hpp"
 #include "cpu/llvm_passes.hpp"
 #include "cpu/mlir_passes.hpp"
+#include "mlir/device/offload.hpp"
 #include "mlir/emit.hpp"
 
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Module.h>
-#include <llvm/IR/Verifier.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
-#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/IR/Verifier.h>
-#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
-#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
-#include <mlir/Target/LLVMIR/Export.h>
 
 namespace weft::ir::cpu {
 namespace {
@@ -60,7 +56,7 @@ class Compilation {
     llvm_context_.setDiagnosticHandlerCallBack(
         [](const llvm::DiagnosticInfo* diagnostic, void* self) { static_cast<Compilation*>(self)->hear(*diagnostic); },
         this);
-    pass("set-up", [&] { generator_.emplace(machine); });
+    pass("set-up", [&] { generator_.emplace(architecture_of(machine)); });
   }
 
   std::string mlir_text(const Variant& variant) {
@@ -68,10 +64,22 @@ class Compilation {
     return text_of(*mlir_module_);
   }
 
+  std::string kernels_text(const Variant& variant) {
+    emit_mlir(variant);
+    compile_gpu_kernels(*variant.machine.accelerator, true);
+    std::string text = codes_.empty() ? "" : codes_.front().heading;
+    for (const KernelCode& code : codes_) text += code.listing;
+    return text;
+  }
+
   /// Adds a kernel and its weft_pipeline_info to the LLVM module.
   void add(const Variant& variant, const std::string& info) {
     emit_mlir(variant);
-    lower_mlir();
+    if (program_) {
+      compile_gpu_kernels(*variant.machine.accelerator, false);
+      run({"lower-launches", lower_launches});
+    }
+    for (const MlirPass& step : mlir_passes) run(step);
     pass("translate", [&] { translate(variant, info); });
   }
 
@@ -81,10 +89,10 @@ class Compilation {
 
   std::string finish(Product product) {
     if (dump_.is_on()) dump_.write("translate.ll", text_of(*llvm_module_));
-    pass("translate", [&] { verify_llvm(); });
+    pass("translate", [&] { verify_llvm(*llvm_module_); });
     pass("optimize", [&] {
       generator_->optimize(*llvm_module_);
-      if (verifies_each_pass()) verify_llvm();
+      if (verifies_each_pass()) verify_llvm(*llvm_module_);
     });
     if (dump_.is_on()) dump_.write("optimize.ll", text_of(*llvm_module_));
     if (product == Product::llvm) return text_of(*llvm_module_);
@@ -127,46 +135,44 @@ class Compilation {
     if (mlir::failed(mlir::verify(*mlir_module_))) throw std::logic_error("MLIR's verifier refuses the module");
   }
 
-  void verify_llvm() {
-    std::string report;
-    llvm::raw_string_ostream stream(report);
-    if (llvm::verifyModule(*llvm_module_, &stream)) throw std::logic_error(report.substr(0, max_note_length));
-  }
-
   void emit_mlir(const Variant& variant) {
+    const Accelerator* accelerator = variant.machine.accelerator;
+    const emit::EmitOptions how{kernel_name(variant), options_.float_mode, options_.checked,
+                                variant.machine.for_emitter, accelerator != nullptr ? &accelerator->traits : nullptr};
+    if (how.device != nullptr) pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
     pass("emit", [&] {
-      mlir_module_ =
-          emit::emit_module(mlir_context_, variant.module,
-                            {kernel_name(variant), options_.float_mode, options_.checked, variant.machine.for_emitter});
+      mlir_module_ = program_ ? emit::emit_module(mlir_context_, *program_, how)
+                              : emit::emit_module(mlir_context_, variant.module, how);
       if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
       verify_mlir();
     });
   }
 
-  void lower_mlir() {
-    for (const MlirPass& step : mlir_passes) {
-      pass(step.name, [&] {
-        step.run(*mlir_module_);
-        if (dump_.is_on()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
-        if (verifies_each_pass()) verify_mlir();
-      });
+  void compile_gpu_kernels(const Accelerator& accelerator, bool with_listings) {
+    codes_.clear();
+    mlir::Operation* kernels = mlir_module_->lookupSymbol(emit::kernels_symbol);
+    if (kernels == nullptr) return;
+    for (mlir::Operation& kernel : kernels->getRegion(0).front()) {
+      pass(accelerator.extension, [&] { codes_.push_back(accelerator.compile(&kernel, llvm_context_, with_listings)); });
+      const std::string& symbol = program_->kernels[codes_.size() - 1].symbol;
+      if (dump_.is_on()) dump_.write(symbol + "." + accelerator.extension, codes_.back().bytes);
     }
   }
 
+  void run(const MlirPass& step) {
+    pass(step.name, [&] {
+      step.run(*mlir_module_);
+      if (dump_.is_on()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
+      if (verifies_each_pass()) verify_mlir();
+    });
+  }
+
   void translate(const Variant& variant, const std::string& info) {
-    mlir::registerBuiltinDialectTranslation(mlir_context_);
-    mlir::registerLLVMDialectTranslation(mlir_context_);
-    // Translation folds sizes and offsets, so it needs the real layout.
-    (*mlir_module_)
-        ->setAttr(mlir::LLVM::LLVMDialect::getDataLayoutAttrName(),
-                  mlir::StringAttr::get(&mlir_context_, generator_->data_layout()));
-    spare_module_ = mlir::translateModuleToLLVMIR(*mlir_module_, llvm_context_, plain_name(variant.module.name),
-                                                  /*disableVerification=*/true);
-    if (!spare_module_) throw std::logic_error("the module has no translation to LLVM's IR");
-    spare_module_->setTargetTriple(llvm::Triple(variant.machine.triple));
+    spare_module_ = translate_to_llvm(*mlir_module_, llvm_context_, plain_name(variant.module.name), *generator_);
     resolve_markers(*spare_module_);
     annotate_functions(*spare_module_, variant.machine, externs_of(variant.module));
-    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant.module, options_);
+    llvm::Constant* gpu_program = program_ ? add_gpu_program(*spare_module_, variant, *program_, codes_) : nullptr;
+    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant.module, options_, gpu_program);
     if (!llvm_module_) {
       llvm_module_ = std::move(spare_module_);
     } else if (llvm::Linker::linkModules(*llvm_module_, std::move(spare_module_))) {
@@ -180,6 +186,8 @@ class Compilation {
   Dump& dump_;
   std::string complaints_;
   std::optional<CodeGenerator> generator_;
+  std::unique_ptr<emit::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
+  std::vector<KernelCode> codes_;
   mlir::MLIRContext mlir_context_;
   mlir::OwningOpRef<mlir::ModuleOp> mlir_module_;
   llvm::LLVMContext llvm_context_;
@@ -193,6 +201,7 @@ std::string generate(const Variant& variant, const Options& options, Product pro
   const CatchFatalErrors catching;
   const Fragile<Compilation> compilation(new Compilation(variant.machine, options, dump));
   if (product == Product::mlir) return compilation->mlir_text(variant);
+  if (product == Product::assembly && variant.machine.accelerator != nullptr) return compilation->kernels_text(variant);
   compilation->add(variant, std::string(info_symbol));
   return compilation->finish(product);
 }

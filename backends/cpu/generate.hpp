@@ -11,6 +11,8 @@ namespace weft::ir::cpu {
 struct Variant {
   loop::Module module;
   Machine machine;
+  /// A pipeline computes the whole of each output, so a device needs no copy of what was there. A script may not.
+  bool overwrites_outputs = false;
 };
 
 enum class Product : uint8_t { mlir, llvm, assembly, object };

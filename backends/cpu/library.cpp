@@ -1,6 +1,4 @@
 // Compiling ahead of time: what an object cannot hold, and writing the files.
-#include <weft/detail/cpu_backend.hpp>
-
 #include "cpu/c_header.hpp"
 #include "cpu/compile.hpp"
 #include "cpu/externs.hpp"
@@ -105,7 +103,7 @@ bool same_signature(const loop::Argument& a, const loop::Argument& b) {
 
 detail::Library build(std::span<const Variant> variants, const Options& options, Dump& dump) {
   const loop::Module& first = variants.front().module;
-  for (const auto& [module, machine] : variants) {
+  for (const auto& [module, machine, overwrites_outputs] : variants) {
     refuse_host_addresses(module);
     if (module.name == first.name && std::ranges::equal(module.arguments, first.arguments, same_signature)) continue;
     fail(Errc::bad_definition, module.where,
@@ -117,17 +115,33 @@ detail::Library build(std::span<const Variant> variants, const Options& options,
 
 }  // namespace
 
-detail::Library to_library(const loop::Module& module, const Options& options) {
+detail::Library to_library(const loop::Module& module, const Request& request) {
   check_name(module.name, module.where);
   detail::Library library;
   detail::on_large_stack([&] {
-    const std::vector<Target> targets = detail::parse_targets(options.target);
+    const std::vector<Target> targets = detail::parse_targets(request.options.target);
     Dump dump(module.name);
-    const loop::Module lowered = lower(module, options, dump);
+    const loop::Module lowered = lower(module, request, dump);
     std::vector<Variant> variants;
     variants.reserve(targets.size());
-    for (const Target& target : targets) variants.push_back({lowered, Machine(target)});
-    library = build(variants, options, dump);
+    for (const Target& target : targets) variants.push_back({lowered, Machine(target, request.accelerator)});
+    library = build(variants, request.options, dump);
+  });
+  return library;
+}
+
+detail::Library to_library(std::span<const detail::TargetedPipeline> variants, const Request& request) {
+  if (variants.empty()) throw Error(Errc::bad_argument, "an object needs at least one target");
+  const Pipeline& first = variants.front().pipeline;
+  check_name(first.name, first.where);
+  detail::Library library;
+  detail::on_large_stack([&] {
+    Dump dump(first.name);
+    std::vector<Variant> lowered;
+    for (const auto& [pipeline, target] : variants) {
+      lowered.push_back({lower(pipeline, request, dump), Machine(target, request.accelerator), true});
+    }
+    library = build(lowered, request.options, dump);
   });
   return library;
 }
@@ -135,22 +149,6 @@ detail::Library to_library(const loop::Module& module, const Options& options) {
 }  // namespace weft::ir::cpu
 
 namespace weft {
-
-detail::Library Cpu::to_library(std::span<const detail::TargetedPipeline> variants, const Options& options) {
-  if (variants.empty()) throw Error(Errc::bad_argument, "an object needs at least one target");
-  const ir::Pipeline& first = variants.front().pipeline;
-  ir::cpu::check_name(first.name, first.where);
-  detail::Library library;
-  detail::on_large_stack([&] {
-    ir::cpu::Dump dump(first.name);
-    std::vector<ir::cpu::Variant> lowered;
-    for (const auto& [pipeline, target] : variants) {
-      lowered.push_back({ir::cpu::lower(pipeline, options, dump), ir::cpu::Machine(target)});
-    }
-    library = ir::cpu::build(lowered, options, dump);
-  });
-  return library;
-}
 
 std::vector<Target> detail::parse_targets(std::string_view list) {
   std::vector<Target> targets;

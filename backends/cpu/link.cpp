@@ -4,7 +4,7 @@
 #include "cpu/generate.hpp"
 #include "cpu/guard.hpp"
 #include "cpu/llvm_errors.hpp"
-#include "runtime/kernel_abi.h"
+#include "runtime/device_abi.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ExecutionEngine/JITEventListener.h>
@@ -101,6 +101,9 @@ class LinkedPipeline : public Executable {
     }
     info_ = static_cast<const weft_pipeline_info*>(linker->getSymbolLocalAddress(info_symbol));
     if (info_ == nullptr) throw std::runtime_error("the object describes no pipeline");
+    if (const Status status = status_of(info_->gpu != nullptr ? weft_rt_load(info_) : WEFT_OK); !status) {
+      throw Error(status.code(), status.message());
+    }
 
     const std::string named = environment("WEFT_JIT_SYMBOLS");
     if (named.empty() || named == "0") return;
@@ -111,6 +114,7 @@ class LinkedPipeline : public Executable {
   LinkedPipeline(const LinkedPipeline&) = delete;
   LinkedPipeline& operator=(const LinkedPipeline&) = delete;
   ~LinkedPipeline() override {
+    if (info_->gpu != nullptr) weft_rt_unload(info_);
     if (debugger_ != nullptr) debugger_->notifyFreeingObject(reinterpret_cast<uintptr_t>(this));
   }
 

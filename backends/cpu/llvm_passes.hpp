@@ -5,10 +5,14 @@
 #include "cpu/generate.hpp"
 
 namespace llvm {
-class GlobalVariable;
+class Constant;
 class Module;
 class TargetMachine;
 }  // namespace llvm
+
+namespace weft::ir::emit {
+struct DeviceProgram;
+}
 
 namespace weft::ir::cpu {
 
@@ -21,21 +25,36 @@ void resolve_markers(llvm::Module& module);
 /// Makes every function private, and says which instructions it may use and what its callees are like.
 void annotate_functions(llvm::Module& module, const Machine& machine, const Externs& externs);
 
-/// Adds the weft_pipeline_info of the kernel, under the name `symbol`.
+/// Adds a weft_gpu_program, whose kernels were compiled to `codes`.
+llvm::Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const emit::DeviceProgram& program,
+                                std::span<const KernelCode> codes);
+
+/// Adds the weft_pipeline_info of the kernel, under the name `symbol`. `gpu_program` may be null.
 void add_pipeline_info(llvm::Module& module, const std::string& symbol, const std::string& kernel,
-                       const loop::Module& source, const Options& options);
+                       const loop::Module& source, const Options& options, llvm::Constant* gpu_program);
 
 /// Adds the C functions and the weft_entry. `infos[i]` is the symbol of the weft_pipeline_info of `variants[i]`.
 void add_exports(llvm::Module& module, std::span<const Variant> variants, std::span<const std::string> infos);
 
+/// Throws unless LLVM's verifier accepts the module.
+void verify_llvm(const llvm::Module& module);
+
+struct Architecture {
+  std::string triple;
+  std::string base_cpu;
+  void (*register_target)();
+};
+Architecture architecture_of(const Machine& machine);
+
 /// LLVM's optimizer and code generator for one machine. They take a while to set up, so idle ones are kept.
 class CodeGenerator {
  public:
-  explicit CodeGenerator(const Machine& machine);
+  explicit CodeGenerator(const Architecture& architecture);
   CodeGenerator(const CodeGenerator&) = delete;
   CodeGenerator& operator=(const CodeGenerator&) = delete;
   ~CodeGenerator();
 
+  std::string triple() const;
   std::string data_layout() const;
   void optimize(llvm::Module& module) const;
   /// An object or assembly. The module is good for nothing afterwards.

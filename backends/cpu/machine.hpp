@@ -3,12 +3,12 @@
 
 #include <weft/target.hpp>
 
-#include "mlir/options.hpp"
+#include "cpu/accelerator.hpp"
 
 namespace weft::ir::cpu {
 
 struct Machine {
-  explicit Machine(const Target& target);
+  explicit Machine(const Target& target, const Accelerator* accelerator = nullptr);
 
   /// Whether this process can run the code.
   bool is_at_hand() const;
@@ -21,6 +21,7 @@ struct Machine {
   std::string features;       // "+avx2,+fma"
   uint64_t feature_bits = 0;  // the same, as weft_rt_cpu_features gives them
   emit::Machine for_emitter;
+  const Accelerator* accelerator;  // null without a GPU
 };
 
 }  // namespace weft::ir::cpu

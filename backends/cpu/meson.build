@@ -10,8 +10,10 @@ cpu_mlir_lib = static_library(
   'convert.cpp',
   'functions.cpp',
   'generate.cpp',
+  'launches.cpp',
   'outline.cpp',
   'split.cpp',
+  'translate.cpp',
   cpp_pch: '../mlir/pch/mlir_pch.hpp',
   kwargs: cpu_settings,
 )
@@ -32,6 +34,5 @@ cpu_lib = static_library(
   'link.cpp',
   'llvm_errors.cpp',
   'machine.cpp',
-  'scripts.cpp',
   kwargs: cpu_settings,
 )

@@ -27,9 +27,12 @@
 //
 // Symbols.  Constants and messages are private `llvm.mlir.global`s. The runtime's functions, the C math library's and
 // each extern are `llvm.func` declarations under their C names, bound when the object is linked.
+//
+// GPUs.  host/launches.hpp describes the launches, and device/kernels.hpp the kernels.
 #pragma once
 
 #include "lower/ir/stmt.hpp"
+#include "mlir/device/kernels.hpp"
 #include "mlir/host/statements.hpp"
 #include "mlir/markers.hpp"
 #include "mlir/options.hpp"
@@ -43,6 +46,13 @@ namespace weft::ir::emit {
 inline mlir::OwningOpRef<mlir::ModuleOp> emit_module(mlir::MLIRContext& context, const loop::Module& module,
                                                      const EmitOptions& options) {
   return mlir::cast<mlir::ModuleOp>(emit_kernel(context, module, options));
+}
+
+inline mlir::OwningOpRef<mlir::ModuleOp> emit_module(mlir::MLIRContext& context, DeviceProgram& program,
+                                                     const EmitOptions& options) {
+  mlir::OwningOpRef module(mlir::cast<mlir::ModuleOp>(emit_kernel(context, program.host, options, &program)));
+  if (!program.kernels.empty()) emit_gpu_kernels(*module, program, options);
+  return module;
 }
 
 }  // namespace weft::ir::emit

@@ -24,12 +24,24 @@ struct Machine {
   bool is_x86() const { return isa != Isa::neon; }
 };
 
+/// What the emitter needs to know of a kind of GPU.
+struct DeviceTraits {
+  /// Whether fma, division and square roots are certain to round once, to nearest.
+  bool rounds_as_ieee = false;
+  bool adds_floats_atomically = false;
+  /// Whether the backend merges aligned neighbours into one access, so that a copy of a kernel for them pays.
+  bool has_wide_accesses = false;
+  /// A device may turn out to have less when the kernel is loaded.
+  int64_t max_shared_bytes = 0;
+};
+
 struct EmitOptions {
   std::string kernel_name = "weft_kernel";
   FloatMode float_mode = FloatMode::contract;
   /// Tests every load and store against its storage, and poisons fresh storage.
   bool checked = false;
   Machine machine = {};
+  const DeviceTraits* device = nullptr;  // null without a GPU
 };
 
 }  // namespace weft::ir::emit

@@ -218,6 +218,13 @@ class NestBuilder {
     if (loop.kind == LoopKind::parallel && writer_.is_inside(LoopKind::vectorized)) {
       refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot be parallel");
     }
+    const bool in_kernel = writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
+    if (loop.kind == LoopKind::parallel && in_kernel) {
+      refuse(*scheduled.marked_by, name + " is inside a GPU loop, where it cannot be parallel; use gpu_threads");
+    }
+    if ((loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread) && writer_.is_inside(LoopKind::vectorized)) {
+      refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot run on a GPU");
+    }
     if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
     const Linear extent(loop.end - loop.begin);
     auto most = extent.is_constant() ? extent.constant() : plan_.facts.upper_bound(extent);

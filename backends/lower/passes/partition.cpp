@@ -54,6 +54,10 @@ void roll(Block& block, bool is_for_small_sizes, bool is_heavy) {
   });
 }
 
+bool has_loop(const Block& block, LoopKind kind) {
+  return any_stmt(block, [&](const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind; });
+}
+
 class Partitioner {
  public:
   explicit Partitioner(const Module& module) { learn_arguments(facts_, module); }
@@ -128,9 +132,31 @@ class Partitioner {
     return state.conditions.empty() ? std::nullopt : std::optional(std::move(state));
   }
 
+  /// In a kernel only a whole block takes the steady state or the edge, so its threads stay together. The edge is not
+  /// rolled, since that would move its registers to memory. The host's loops around a kernel are left as they are.
+  void visit_gpu_loop(For& loop) {
+    const Facts::Scope scope(facts_);
+    facts_.bind_loop(loop.variable, loop.begin, loop.end);
+    if (loop.kind == LoopKind::gpu_thread) return;
+    if (loop.kind != LoopKind::gpu_block || has_loop(loop.body, LoopKind::gpu_block)) return visit(loop.body);
+    if (!std::exchange(loop.may_partition, false)) return;
+    SteadyState state = find_steady_state(facts_, loop, true);
+    Expr is_steady;
+    for (const Linear& condition : state.conditions) {
+      is_steady = is_steady ? both(is_steady, at_most_zero(condition)) : at_most_zero(condition);
+    }
+    if (is_steady) loop.body = {{If{is_steady, std::move(state.body), std::move(loop.body)}}};
+  }
+
   void visit_loop(Stmt stmt, Block& out) {
     For& loop = *stmt.as<For>();
     per_iteration_.insert(loop.variable);
+    if (loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread ||
+        has_loop(loop.body, LoopKind::gpu_block) || has_loop(loop.body, LoopKind::gpu_thread)) {
+      visit_gpu_loop(loop);
+      out.push_back(std::move(stmt));
+      return;
+    }
     const bool is_candidate = (loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel) &&
                               loop.may_partition && !loop.begin->reads_mutable && !loop.end->reads_mutable &&
                               !loop.begin->has_effects && !loop.end->has_effects && !issues_tasks(stmt);

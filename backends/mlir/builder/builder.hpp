@@ -214,6 +214,10 @@ class Builder {
   Value task(ValueSpan after, llvm::function_ref<void()> body);
   void await(Value token);
 
+  /// For an operation that has no function here.
+  mlir::OpBuilder here() const;
+  mlir::Location location() const;
+
   /// How deep the current block is. The kernel's own is at 0.
   int level() const { return static_cast<int>(scopes_.size()) - 1; }
   int function_level() const { return scopes_.back().function; }
@@ -253,8 +257,6 @@ class Builder {
   struct AffineBound;
 
   mlir::OpBuilder at(int level) const;
-  mlir::OpBuilder here() const;
-  mlir::Location location() const;
   Value shared(const Key& key, int level, Maker make);
   Value pure(const void* operation, uintptr_t detail, mlir::Type result, ValueSpan operands, Maker make);
   template <class Operation, class... Extra>

@@ -97,8 +97,6 @@ void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& i
   if (indices.empty()) return;
   Expr inside = loop::boolean(true);
   std::vector<Expr> details;
-  std::string position;
-  std::string box;
   for (size_t d = 0; d < indices.size(); ++d) {
     // The test is made on the very parts that the address is made of, so it holds even if an index has wrapped.
     const Split& parts = kernel.indices.split(indices[d]);
@@ -115,18 +113,13 @@ void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& i
       inside = both(inside, both(holds(low), holds(high)));
       details.push_back(first + select(holds(low), high, low));
     }
-    position += d == 0 ? "{}" : ", {}";
-    box += d == 0 ? "[{}, {}]" : " x [{}, {}]";
   }
   for (size_t d = 0; d < indices.size(); ++d) {
     details.push_back(array.mins[d]);
     details.push_back(array.mins[d] + array.extents[d] - 1);
   }
-  const std::string name = escaped(array.storage->name);
-  const std::string text = (kernel.where.known() ? escaped(kernel.where.text()) + ": " : "") + name + "[" + position +
-                           "] is " + verb + ", but " + name + " covers only " + box;
   const Expr condition = is_constant(only_if, 1) ? inside : either(inside, negate(only_if));
-  emit_check(kernel, condition, {Errc::out_of_bounds, text}, details);
+  emit_check(kernel, condition, bounds_message(*array.storage, verb, kernel.where), details);
 }
 
 Place Scattered::lane(Builder& builder, Value number) const {

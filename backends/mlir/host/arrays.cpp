@@ -1,5 +1,6 @@
 #include "mlir/host/arrays.hpp"
 
+#include "mlir/conventions.hpp"
 #include "mlir/host/notes.hpp"
 
 #include <algorithm>
@@ -21,14 +22,6 @@ Type in_memory(Type type) { return type == Type::boolean ? Type::u8 : type; }
 
 Value field_address(Builder& builder, Value structure, size_t offset) {
   return builder.advance(structure, Type::u8, builder.index(static_cast<int64_t>(offset)));
-}
-
-std::optional<int64_t> declared_stride(const Layout& layout, int rank, int dimension) {
-  if (layout.interleaved != 0) {
-    if (dimension == rank - 1) return 1;
-    return dimension == 0 ? std::optional<int64_t>(layout.interleaved) : std::nullopt;
-  }
-  return dimension == 0 && (layout.any_stride & 1) == 0 ? std::optional<int64_t>(1) : std::nullopt;
 }
 
 }  // namespace
@@ -108,6 +101,7 @@ void Arrays::place(Array array, Value first_element) {
   for (size_t d = 0; d < array.mins.size(); ++d)
     first = first - kernel_.indices.linear(array.mins[d] * array.strides[d]);
   const Value offset = kernel_.builder.sum(kernel_.values.sum(first));
+  array.first = first_element;
   array.origin = kernel_.builder.advance(first_element, array.space->element, offset);
   const loop::Storage* storage = array.storage.get();
   arrays_.insert_or_assign(storage, std::move(array));
@@ -205,25 +199,26 @@ Value Arrays::on_heap(const loop::Storage& storage, const std::vector<Expr>& siz
   Function& function = functions_.back();
   const auto around = std::ranges::find_if(function.loops, [&](const Loop& each) { return each.level >= level; });
   if (around == function.loops.end() || function.kept_allocations == max_kept_allocations) {
-    return on_heap_[&storage] = call_allocator(storage, values);
+    return on_heap_[&storage] = call_allocator("weft_rt_allocate", {}, storage, values);
   }
   // It is allocated when first needed, since the loop may be empty and the sizes then meaningless.
   const Value cell = builder.stack_cell(around->level, builder.null_pointer());
   around->cells.push_back(cell);
   ++function.kept_allocations;
   builder.when(builder.is_null(builder.read(builder.pointer_type(), cell)),
-               [&] { builder.write(call_allocator(storage, values), cell); });
+               [&] { builder.write(call_allocator("weft_rt_allocate", {}, storage, values), cell); });
   return builder.read(builder.pointer_type(), cell);
 }
 
-Value Arrays::call_allocator(const loop::Storage& storage, ValueSpan sizes) {
+Value Arrays::call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage, ValueSpan sizes) {
   Builder& builder = kernel_.builder;
   const Value extents = builder.temporary(8 * sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) builder.write(sizes[i], field_address(builder, extents, 8 * i));
   const Value rank = builder.constant(builder.type(Type::i32), static_cast<int64_t>(sizes.size()));
-  const Value memory = builder.call(
-      "weft_rt_allocate", builder.pointer_type(),
-      {{builder.frame()}, {builder.index(size_of(storage.type))}, {rank}, {extents}, {builder.c_string(storage.name)}});
+  llvm::SmallVector<CallArgument> arguments{{builder.frame()}};
+  llvm::append_range(arguments, leading);
+  arguments.append({{builder.index(size_of(storage.type))}, {rank}, {extents}, {builder.c_string(storage.name)}});
+  const Value memory = builder.call(function, builder.pointer_type(), arguments);
   builder.when(builder.is_null(memory), [&] { builder.unwind(); });
   return memory;
 }

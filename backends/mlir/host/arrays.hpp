@@ -19,6 +19,7 @@ struct Array {
   loop::StoragePtr storage;
   Space* space = nullptr;
   Value origin;  // where the element with indices of 0 is, or would be
+  Value first;   // the element at the mins
   std::vector<Expr> mins, extents, strides;
   /// Of the elements of a constant or an allocation, which is dense and has padding. Null for an argument.
   Expr count = {};
@@ -43,6 +44,10 @@ class Arrays {
   void allocate(const loop::Allocate& allocation);
   /// Does nothing if the storage has been freed already.
   void free(const loop::StoragePtr& storage);
+
+  /// Calls a function that takes the frame, `leading`, and then what weft_rt_allocate takes. Fails if it gives null.
+  Value call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage,
+                       ValueSpan sizes);
 
   /// Emits the body of a closure, which has a stack of its own.
   void in_closure(llvm::function_ref<void()> emit);
@@ -77,7 +82,6 @@ class Arrays {
   Expr padded_row(const Expr& extent, int element_bytes) const;
   Value on_stack(const loop::Allocate& allocation, const std::vector<Expr>& sizes, Array& array);
   Value on_heap(const loop::Storage& storage, const std::vector<Expr>& sizes);
-  Value call_allocator(const loop::Storage& storage, ValueSpan sizes);
   void release(Value memory);
 
   Kernel& kernel_;

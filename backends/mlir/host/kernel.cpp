@@ -14,12 +14,6 @@ struct Details {
   ValueList words;
 };
 
-char letter_of(Type type) {
-  if (is_float(type)) return type == Type::f64 ? 'f' : 's';
-  if (is_integer(type)) return is_signed(type) ? 'i' : 'u';
-  return type == Type::boolean ? 'b' : 'p';
-}
-
 Details details_of(Kernel& kernel, std::span<const Expr> details) {
   Details result;
   for (const Expr& detail : details) {
@@ -127,12 +121,6 @@ Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function
 void unwind_unless_zero(Kernel& kernel, Value status) {
   Builder& builder = kernel.builder;
   builder.when(builder.compare(Compare::ne, status, builder.constant(status.getType(), 0)), [&] { builder.unwind(); });
-}
-
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char c : text) result.append(c == '{' || c == '}' ? 2 : 1, c);
-  return result;
 }
 
 void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details) {

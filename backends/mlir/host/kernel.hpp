@@ -1,6 +1,7 @@
 // The state that the parts of the host emitter share, and the calls that generated code makes.
 #pragma once
 
+#include "mlir/conventions.hpp"
 #include "mlir/expressions.hpp"
 
 namespace weft::ir::emit {
@@ -37,9 +38,6 @@ Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function
 
 /// Returns from the kernel or closure if a status is not 0.
 void unwind_unless_zero(Kernel& kernel, Value status);
-
-/// Text that stands for itself in a message.
-std::string escaped(std::string_view text);
 
 /// Fails, with the details of the first active lane in which the condition does not hold.
 void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details);

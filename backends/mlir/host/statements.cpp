@@ -2,6 +2,7 @@
 
 #include "mlir/analysis/prepare.hpp"
 #include "mlir/host/elements.hpp"
+#include "mlir/host/launches.hpp"
 #include "mlir/host/stages.hpp"
 
 #include <algorithm>
@@ -9,10 +10,8 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::Block;
 using loop::For;
 using loop::If;
-using loop::Stmt;
 
 constexpr int64_t long_work = 1000;     // statements: so many make the cost of a poll vanish
 constexpr int64_t short_extent = 256;   // a closure's loop that is no longer leaves the polling to the runtime
@@ -42,16 +41,17 @@ bool calls_extern(const Stmt& stmt) {
 
 class Statements {
  public:
-  Statements(mlir::MLIRContext& context, const EmitOptions& options)
+  Statements(mlir::MLIRContext& context, const EmitOptions& options, const DeviceProgram* program)
       : kernel_(context, options, [this](const Expr& e) { return from_environment(e); }),
         builder_(kernel_.builder),
         values_(kernel_.values),
         arrays_(kernel_),
+        launches_(kernel_, arrays_, program),
         elements_(kernel_, arrays_) {}
 
   mlir::Operation* emit(const loop::Module& module) {
     builder_.set_location(module.where);
-    arrays_.bind(module);
+    launches_.bind(module);
     if (!any_stmt(module.body, [](const Stmt& stmt) { return stmt.as<loop::Needs>() != nullptr; })) finish_if_query();
     emit(prepare(module.body, kernel_.facts, kernel_.indices, kernel_.options));
     builder_.set_location(module.where);
@@ -90,7 +90,7 @@ class Statements {
     }
     for (; chains_.size() > outer_chains; chains_.pop_back()) await(chains_.back(), 0);
     for (const Stmt& stmt : block) {
-      if (const auto* allocation = stmt.as<loop::Allocate>()) arrays_.free(allocation->storage);
+      if (const auto* allocation = stmt.as<loop::Allocate>()) launches_.free(allocation->storage);
     }
     may_be_query_ = outer_may_be_query;
   }
@@ -125,11 +125,11 @@ class Statements {
   void add(const loop::Store& store) { elements_.store(store); }
   void add(const loop::Accumulate& update) { elements_.accumulate(update); }
   void add(const loop::Prefetch& prefetch) { elements_.prefetch(prefetch); }
-  void add(const loop::Allocate& allocation) { arrays_.allocate(allocation); }
-  void add(const loop::Free& free) { arrays_.free(free.storage); }
+  void add(const loop::Allocate& allocation) { launches_.allocate(allocation); }
+  void add(const loop::Free& free) { launches_.free(free.storage); }
   void add(const loop::Produce& produce) { emit(produce.body); }
   void add(const loop::Assert& check) { emit_check(kernel_, check.condition, check.message, check.details); }
-  void add(const loop::CallStage& call) { emit_call_stage(kernel_, arrays_, call); }
+  void add(const loop::CallStage& call) { if (!launches_.emit(call)) emit_call_stage(kernel_, arrays_, call); }
 
   void add(const loop::Needs& needs) {
     emit_needs(kernel_, arrays_, needs);
@@ -410,6 +410,7 @@ class Statements {
   Builder& builder_;
   Expressions& values_;
   Arrays arrays_;
+  Launches launches_;
   Elements elements_;
   std::vector<ChainState> chains_;  // in scope, and declared by the current function
   int loop_depth_ = 0;              // of the serial loops in the current function
@@ -418,8 +419,8 @@ class Statements {
 
 }  // namespace
 
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options) {
-  return Statements(context, options).emit(module);
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options, const DeviceProgram* program) {
+  return Statements(context, options, program).emit(module);
 }
 
 }  // namespace weft::ir::emit

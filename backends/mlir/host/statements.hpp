@@ -11,7 +11,9 @@ class Operation;
 
 namespace weft::ir::emit {
 
-/// Returns a `builtin.module`, which the caller owns.
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options);
+struct DeviceProgram;
+
+/// Returns a `builtin.module`, which the caller owns. With a `program`, the module is that program's host.
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options, const DeviceProgram* program = nullptr);
 
 }  // namespace weft::ir::emit

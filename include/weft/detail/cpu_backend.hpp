@@ -1,4 +1,4 @@
-// What the compiler library exports for the Cpu backend. It does without the language, so it is quick to compile.
+// What the compiler library exports for its backends. It does without the language, so it is quick to compile.
 #pragma once
 
 #include <weft/backend.hpp>
@@ -6,8 +6,13 @@
 
 namespace weft {
 
+namespace detail {
+
+enum class Processor : uint8_t { cpu, vulkan, cuda };
+
 /// Compiles through MLIR and LLVM. Several threads may compile at once.
-struct WEFT_API Cpu {
+template <Processor P>
+struct WEFT_API Compiler {
   static std::shared_ptr<const Executable> compile(const ir::Pipeline& pipeline, const Options& options);
 
   static std::string to_mlir(const ir::Pipeline& pipeline, const Options& options);
@@ -15,14 +20,18 @@ struct WEFT_API Cpu {
   static std::string to_assembly(const ir::Pipeline& pipeline, const Options& options);
 
   /// What aot::write writes. There is one variant for each target.
-  static detail::Library to_library(std::span<const detail::TargetedPipeline> variants, const Options& options);
+  static Library to_library(std::span<const TargetedPipeline> variants, const Options& options);
 
   /// For `verify`: the first pass whose output, run on script::Evaluator, is not right. Empty if there is none.
   static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
-                                      const detail::Judge& is_right);
+                                      const Judge& is_right);
 
   /// For weft/script.hpp.
   struct Scripts;
 };
+
+}  // namespace detail
+
+struct Cpu : detail::Compiler<detail::Processor::cpu> {};
 
 }  // namespace weft

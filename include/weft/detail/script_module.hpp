@@ -75,7 +75,10 @@ struct WEFT_API Evaluator {
 
 }  // namespace script
 
-struct WEFT_API Cpu::Scripts {
+namespace detail {
+
+template <Processor P>
+struct WEFT_API Compiler<P>::Scripts {
   static script::Module lower(const ir::Pipeline& pipeline, std::string_view pass, const Options& options);
   static script::Module lower(const script::Module& module, std::string_view pass, const Options& options);
   static std::shared_ptr<const Executable> compile(const script::Module& module, const Options& options);
@@ -83,10 +86,8 @@ struct WEFT_API Cpu::Scripts {
   static std::string to_mlir(const script::Module& module, const Options& options);
   static std::string to_llvm(const script::Module& module, const Options& options);
   static std::string to_assembly(const script::Module& module, const Options& options);
-  static detail::Library to_library(const script::Module& module, const Options& options);
+  static Library to_library(const script::Module& module, const Options& options);
 };
-
-namespace detail {
 
 /// An argument of a script stage, as it was given. An Input or a Buffer may come without a box, and is then whole.
 struct ScriptArgument {

@@ -1,0 +1,10 @@
+// Kernels for NVIDIA's driver.
+#pragma once
+
+#include "cpu/accelerator.hpp"
+
+namespace weft::ir::cuda {
+
+extern const cpu::Accelerator accelerator;
+
+}  // namespace weft::ir::cuda

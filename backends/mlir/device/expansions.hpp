@@ -1,0 +1,16 @@
+// Operations that a CPU has instructions or a library for, in terms of those that every GPU has.
+#pragma once
+
+#include "mlir/analysis/facts.hpp"
+#include "mlir/options.hpp"
+
+namespace weft::ir::emit {
+
+/// An equal expression made of simpler operations, or null if `expand` or an instruction takes the node as it is.
+/// Throws Errc::unsupported, without a place, if the device has no way to compute it.
+Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode float_mode);
+
+/// Whether the expansion carries rounding errors along, so that no multiply and add in it may be fused.
+bool expansion_rounds_exactly(const Expr& e);
+
+}  // namespace weft::ir::emit

@@ -1,0 +1,312 @@
+#include "mlir/device/kernels.hpp"
+
+#include "mlir/device/values.hpp"
+#include "runtime/device_abi.h"
+
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/Dialect/MemRef/IR/MemRef.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+
+namespace weft::ir::emit {
+namespace {
+
+namespace arith = mlir::arith;
+namespace gpu = mlir::gpu;
+namespace memref = mlir::memref;
+namespace scf = mlir::scf;
+using loop::cast;
+using loop::integer;
+using mlir::Value;
+using Atomic = arith::AtomicRMWKind;
+using Scope = KernelArray::Scope;
+
+std::optional<Atomic> atomic_instruction(Op op, Type type, const DeviceTraits& device) {
+  if (type == Type::f32 && op == Op::add && device.adds_floats_atomically) return Atomic::addf;
+  if (!is_integer(type) || bits_of(type) < 32) return std::nullopt;
+  switch (op) {
+    case Op::add: return Atomic::addi;
+    case Op::min: return is_signed(type) ? Atomic::mins : Atomic::minu;
+    case Op::max: return is_signed(type) ? Atomic::maxs : Atomic::maxu;
+    case Op::bit_and: return Atomic::andi;
+    case Op::bit_or: return Atomic::ori;
+    case Op::bit_xor: return Atomic::xori;
+    default: return std::nullopt;
+  }
+}
+
+/// Between a value and what holds its bits, which may be wider.
+Expr recast(Type type, const Expr& e) {
+  if (e->type == type) return e;
+  if (is_float(e->type) || e->type == Type::pointer) {
+    return recast(type, make(Op::reinterpret, unsigned_type(e->type), {e}));
+  }
+  if (is_float(type) || type == Type::pointer) return make(Op::reinterpret, type, {cast(unsigned_type(type), e)});
+  return cast(type, is_signed(e->type) ? cast(unsigned_type(e->type), e) : e);
+}
+
+/// Where an element lies among the words that hold it.
+struct Element {
+  Element(const loop::Storage& storage, Type held, const Expr& position)
+      : type(storage.type == Type::index ? Type::i64 : storage.type), held(held), word(position) {
+    const int64_t per_word = size_of(held) / size_of(type);
+    if (per_word == 1) return;
+    word = position / per_word;
+    shift = position % per_word * (int64_t{8} * size_of(type));
+  }
+
+  Expr taken_from(const Expr& whole) const {
+    if (!shift) return recast(type, whole);
+    const Type bits = integer_type(8 * size_of(type), false);
+    return recast(type, cast(bits, make(Op::shift_right, held, {whole, shift})));
+  }
+
+  Expr put_into(const Expr& whole, const Expr& value) const {
+    if (!shift) return recast(held, value);
+    const auto raised = [&](const Expr& bits) { return make(Op::shift_left, held, {bits, shift}); };
+    const Expr mask = raised(integer(held, (int64_t{1} << 8 * size_of(type)) - 1));
+    const Expr others = make(Op::bit_and, held, {whole, make(Op::bit_not, held, {mask})});
+    return make(Op::bit_or, held, {others, raised(recast(held, value))});
+  }
+
+  Type type, held;
+  Expr word;
+  Expr shift = {};  // null if the element is the whole word
+};
+
+class KernelEmitter {
+ public:
+  KernelEmitter(mlir::ImplicitLocOpBuilder& builder, GpuKernel& kernel, const EmitOptions& options)
+      : b_(builder), kernel_(kernel), device_(*options.device), values_(builder, kernel, options) {}
+
+  void run() {
+    locate(kernel_.where);
+    gpu::GPUFuncOp function = declare();
+    values_.inside(function.getBody().front(), [&] {
+      bind_parameters(function);
+      emit(kernel_.body);
+      gpu::ReturnOp::create(b_);
+    });
+  }
+
+ private:
+  struct Memory {
+    Value memref;
+    Type held = Type::u8;
+  };
+
+  void locate(const Location& where) {
+    if (where.known()) b_.setLoc(mlir::FileLineColLoc::get(b_.getContext(), where.file, where.line, 0));
+  }
+
+  // The function.
+
+  llvm::SmallVector<mlir::Type> memref_types(Scope scope) {
+    llvm::SmallVector<mlir::Type> types;
+    for (const KernelArray& array : kernel_.arrays) {
+      if (array.scope != scope) continue;
+      const Type held = memories_[array.flat.get()].held = held_type(kernel_, array, device_);
+      const auto words = static_cast<int64_t>(llvm::divideCeil(array.count * size_of(array.flat->type), size_of(held)));
+      const auto space = scope == Scope::block ? gpu::AddressSpace::Workgroup : gpu::AddressSpace::Private;
+      types.push_back(scope == Scope::device
+                          ? mlir::MemRefType::get({mlir::ShapedType::kDynamic}, values_.type(held))
+                          : mlir::MemRefType::get({words}, values_.type(held), mlir::MemRefLayoutAttrInterface(),
+                                                  gpu::AddressSpaceAttr::get(b_.getContext(), space)));
+    }
+    return types;
+  }
+
+  gpu::GPUFuncOp declare() {
+    llvm::SmallVector<mlir::Type> parameters = memref_types(Scope::device);
+    if (has_checks_) parameters.push_back(mlir::MemRefType::get({mlir::ShapedType::kDynamic}, b_.getI32Type()));
+    parameters.append(runtime_words + kernel_.words.size(), b_.getI32Type());
+    auto function = gpu::GPUFuncOp::create(b_, kernel_.symbol, b_.getFunctionType(parameters, {}),
+                                           memref_types(Scope::block), memref_types(Scope::thread));
+    function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b_.getUnitAttr());
+    function.setKnownBlockSizeAttr(b_.getDenseI32ArrayAttr({kernel_.threads, 1, 1}));
+    return function;
+  }
+
+  void bind_parameters(gpu::GPUFuncOp function) {
+    const auto* next = function.getBody().args_begin();
+    const auto bind_arrays = [&](Scope scope) {
+      for (const KernelArray& array : kernel_.arrays) {
+        if (array.scope == scope) memories_[array.flat.get()].memref = *next++;
+      }
+    };
+    const auto as_i32 = [&](Value id) -> Value { return arith::IndexCastOp::create(b_, b_.getI32Type(), id); };
+    bind_arrays(Scope::device);
+    if (has_checks_) report_ = *next++;
+    values_.bind(kernel_.thread_id, as_i32(gpu::ThreadIdOp::create(b_, gpu::Dimension::x)));
+    for (size_t axis = 0; axis < 3; ++axis) {
+      const Value id = as_i32(gpu::BlockIdOp::create(b_, static_cast<gpu::Dimension>(axis)));
+      values_.bind(kernel_.block_ids[axis], arith::AddIOp::create(b_, id, *next++));
+    }
+    for (const GpuKernel::Word& word : kernel_.words) values_.bind(word.variable, *next++);
+    bind_arrays(Scope::block);
+    bind_arrays(Scope::thread);
+  }
+
+  // Memory.
+
+  /// An index lies from 0 to INT32_MAX, so taking a positive constant from it cannot wrap.
+  Value subscript(const Expr& position) {
+    const bool has_offset = position->op == Op::add && loop::constant_of(position[1]).value_or(0) > 0;
+    const Value base = values_(has_offset ? position[0] : position);
+    const Value sum =
+        has_offset ? arith::AddIOp::create(b_, base, values_(position[1]), arith::IntegerOverflowFlags::nsw) : base;
+    return arith::IndexCastOp::create(b_, b_.getIndexType(), sum);
+  }
+
+  Value value_of(const Expr& e) {
+    if (e->op != Op::load) return values_(e);
+    const auto [array, held] = memories_.at(e->storage.get());
+    const Element element(*e->storage, held, e[0]);
+    const Value whole = memref::LoadOp::create(b_, array, subscript(element.word));
+    return values_(element.taken_from(values_.variable_for(whole, held)));
+  }
+
+  void update_atomically(Value array, const Element& element, llvm::function_ref<Expr(const Expr& old)> update) {
+    auto loop = memref::GenericAtomicRMWOp::create(b_, array, subscript(element.word));
+    values_.inside(loop.getRegion().front(), [&] {
+      const Expr whole = values_.variable_for(loop.getCurrentValue(), element.held);
+      memref::AtomicYieldOp::create(b_, values_(element.put_into(whole, update(element.taken_from(whole)))));
+    });
+  }
+
+  void add(const loop::Store& store) {
+    const auto [array, held] = memories_.at(store.storage.get());
+    const Element element(*store.storage, held, store.indices[0]);
+    const Value value = values_(element.shift ? store.value : element.put_into({}, store.value));
+    if (element.shift) {
+      update_atomically(array, element, [&](const Expr&) { return store.value; });
+    } else {
+      memref::StoreOp::create(b_, value, array, subscript(element.word));
+    }
+  }
+
+  void add(const loop::Accumulate& update) {
+    const auto [array, held] = memories_.at(update.storage.get());
+    const Element element(*update.storage, held, update.indices[0]);
+    const Value value = values_(update.value);
+    const std::optional<Atomic> instruction = atomic_instruction(update.op, element.type, device_);
+    if (instruction && value.getType() == values_.type(held)) {
+      memref::AtomicRMWOp::create(b_, *instruction, value, array, subscript(element.word));
+    } else {
+      update_atomically(array, element, [&](const Expr& old) { return make(update.op, old->type, {old, update.value}); });
+    }
+  }
+
+  // Checks.
+
+  /// Raises word 0 of the report to at least `least`, and tells whether it was 0.
+  Expr raise_report(int64_t least) {
+    const Value value = values_(integer(Type::u32, least));
+    const Value old = memref::AtomicRMWOp::create(b_, Atomic::maxu, value, report_, subscript(integer(Type::i32, 0)));
+    return eq(values_.variable_for(old, Type::u32), integer(Type::u32, 0));
+  }
+
+  void report_detail(const Expr& detail, int64_t first_word) {
+    const Expr bits = is_integer(detail->type) ? detail : is_float(detail->type) ? recast(Type::u64, cast(Type::f64, detail))
+                                                                                 : recast(Type::u64, detail);
+    const Expr whole = bits_of(bits->type) == 64 ? bits : cast(is_signed(bits->type) ? Type::i32 : Type::u32, bits);
+    const std::array halves{whole, make(Op::shift_right, whole->type, {whole, integer(Type::i32, 32)})};
+    for (int64_t i = 0; i < 2; ++i) {
+      const Value half = values_(cast(Type::u32, halves[i]));
+      memref::StoreOp::create(b_, half, report_, subscript(integer(Type::i32, first_word + i)));
+    }
+  }
+
+  void add(const loop::Assert& check) {
+    const int64_t number = ++checks_;
+    if (2 + 2 * check.details.size() > WEFT_REPORT_WORDS) kernel_.refuse({}, "a message has too many values", Errc::limit);
+    when(negate(check.condition), [&] {
+      when(raise_report(1), [&] {
+        raise_report(number);
+        for (int64_t i = 0; i < std::ssize(check.details); ++i) report_detail(check.details[i], 2 + 2 * i);
+      });
+    });
+  }
+
+  // Control.
+
+  void emit(const Block& block) {
+    for (const Stmt& stmt : block) {
+      locate(stmt.where);
+      std::visit([&](const auto& node) { add(node); }, stmt.node);
+    }
+  }
+
+  void when(const Expr& condition, llvm::function_ref<void()> body) {
+    values_.inside(*scf::IfOp::create(b_, values_(condition)).thenBlock(), body);
+  }
+
+  template <class Node>
+  void add(const Node& /*node*/) {
+    throw std::logic_error("a kernel holds a statement that only the host can run");
+  }
+
+  void add(const loop::Let& let) { values_.bind(let.variable, value_of(let.value)); }
+  void add(const loop::Await& /*barrier*/) { gpu::BarrierOp::create(b_); }
+
+  void add(const loop::If& branch) {
+    auto op = scf::IfOp::create(b_, values_(branch.condition), !branch.else_body.empty());
+    values_.inside(*op.thenBlock(), [&] { emit(branch.then_body); });
+    if (!branch.else_body.empty()) values_.inside(*op.elseBlock(), [&] { emit(branch.else_body); });
+  }
+
+  void add(const loop::For& loop) {
+    const Value begin = values_(loop.begin);
+    const Value end = values_(loop.end);
+    auto op = scf::ForOp::create(b_, begin, end, values_(integer(loop.variable->type, 1)));
+    values_.inside(*op.getBody(), [&] {
+      values_.bind(loop.variable, op.getInductionVar());
+      emit(loop.body);
+    });
+  }
+
+  /// After a failed check the values mean nothing, and might never end the loop.
+  void add(const loop::While& loop) {
+    auto op = scf::WhileOp::create(b_, mlir::TypeRange(), mlir::ValueRange());
+    values_.inside(op.getBefore().emplaceBlock(), [&] {
+      const Expr again = values_.variable_for(value_of(loop.condition), Type::boolean);
+      scf::ConditionOp::create(b_, values_(has_checks_ ? both(again, raise_report(0)) : again), mlir::ValueRange());
+    });
+    values_.inside(op.getAfter().emplaceBlock(), [&] {
+      emit(loop.body);
+      scf::YieldOp::create(b_);
+    });
+  }
+
+  mlir::ImplicitLocOpBuilder& b_;
+  GpuKernel& kernel_;
+  const DeviceTraits& device_;
+  KernelValues values_;
+  std::unordered_map<const loop::Storage*, Memory> memories_;
+  const bool has_checks_ = !kernel_.checks().empty();
+  Value report_;
+  int64_t checks_ = 0;
+};
+
+}  // namespace
+
+Type held_type(const GpuKernel& kernel, const KernelArray& array, const DeviceTraits& device) {
+  const Type type = array.flat->type == Type::index ? Type::i64 : array.flat->type;
+  const bool needs_words = any_stmt(kernel.body, [&](const Stmt& stmt) {
+    const auto* update = stmt.as<loop::Accumulate>();
+    return update != nullptr && update->storage == array.flat && !atomic_instruction(update->op, type, device);
+  });
+  if (needs_words) return size_of(type) == 8 ? Type::u64 : Type::u32;
+  return type == Type::boolean ? Type::u8 : type;
+}
+
+void emit_gpu_kernels(mlir::ModuleOp module, DeviceProgram& program, const EmitOptions& options) {
+  module.getContext()->loadDialect<gpu::GPUDialect, memref::MemRefDialect>();
+  auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
+  builder.setInsertionPointToEnd(gpu::GPUModuleOp::create(builder, kernels_symbol).getBody());
+  for (GpuKernel& kernel : program.kernels) KernelEmitter(builder, kernel, options).run();
+}
+
+}  // namespace weft::ir::emit
