@@ -41,7 +41,8 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Architecture& mac
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) throw std::runtime_error(error);
   // By default LLVM fuses only the operations whose own flags allow it.
-  const llvm::TargetOptions options;
+  llvm::TargetOptions options;
+  options.UseInitArray = true;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, machine.base_cpu, "", options,
                                                                           llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                                                           llvm::CodeGenOptLevel::Default));

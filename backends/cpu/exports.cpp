@@ -114,6 +114,7 @@ class Exports : Tables {
     for (size_t i = 0; i < variants.size(); ++i) {
       llvm::GlobalVariable* info = module.getGlobalVariable(infos[i]);
       info->setLinkage(GlobalValue::PrivateLinkage);
+      if (variants[i].machine.accelerator != nullptr) gpu_infos_.push_back(info);
       records.push_back(record({info, builder_.getInt64(variants[i].machine.feature_bits)}));
     }
     variants_ = {list(records), i32(std::ssize(variants))};
@@ -123,6 +124,7 @@ class Exports : Tables {
     llvm::Function* run = add_dispatch("run", "weft_rt_run");
     llvm::Function* required = add_dispatch("required", "weft_rt_required");
     add_c_run(run);
+    if (!gpu_infos_.empty()) add_unloading();
     add_c_required(required);
     Value* last_error = module_.getOrInsertFunction("weft_last_error", pointer_).getCallee();
     add_to_bundle(record({i32(WEFT_ABI_VERSION), i32(std::ssize(source_.arguments)), text(source_.name),
@@ -168,6 +170,18 @@ class Exports : Tables {
     choose();
     builder_.CreateRet(i32(WEFT_OK));
     return function;
+  }
+
+  /// So that closing a bundle frees its kernels.
+  void add_unloading() {
+    auto* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
+    auto* function = llvm::Function::Create(type, GlobalValue::InternalLinkage, source_.name + ".unload", module_);
+    builder_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "", function));
+    const auto unload = module_.getOrInsertFunction("weft_rt_unload", builder_.getVoidTy(), pointer_);
+    for (Constant* info : gpu_infos_) builder_.CreateCall(unload, info);
+    builder_.CreateRetVoid();
+    constexpr int default_priority = 65535;
+    llvm::appendToGlobalDtors(module_, function, default_priority);
   }
 
   /// A 16-bit float is passed as its bits. A narrow integer's upper bits are not used, so it needs no attribute.
@@ -249,6 +263,7 @@ class Exports : Tables {
   const loop::Module& source_;
   llvm::PointerType* pointer_;
   std::array<Value*, 2> variants_{};  // the array and its length
+  std::vector<Constant*> gpu_infos_;
 };
 
 }  // namespace
@@ -269,7 +284,8 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
       module.getFunction(kernel),
       tables.arguments(source),
       tables.i32(std::ssize(source.arguments)),
-      gpu_program != nullptr ? gpu_program : llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
+      gpu_program != nullptr ? gpu_program
+                             : llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
   });
   tables.global(info, symbol)->setLinkage(GlobalValue::ExternalLinkage);
 }

@@ -46,6 +46,7 @@ mlir_lib = static_library(
     'device/rewriter.cpp',
     'device/threads.cpp',
     'device/values.cpp',
+    'device/wide_accesses.cpp',
     'expressions.cpp',
     'fixed_point.cpp',
     'host/access.cpp',

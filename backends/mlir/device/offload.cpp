@@ -5,6 +5,7 @@
 #include "mlir/device/flatten.hpp"
 #include "mlir/device/narrow_indices.hpp"
 #include "mlir/device/threads.hpp"
+#include "mlir/device/wide_accesses.hpp"
 
 namespace weft::ir::emit {
 namespace {
@@ -104,11 +105,13 @@ class Offloader {
     const std::string& name = allocation.storage->name;
     if (allocation.memory == Memory::gpu_shared) {
       fail(Errc::bad_schedule, where,
-           name + " is to be in a block's shared memory, but is stored outside the GPU loops. Compute it at a block loop");
+           name +
+               " is to be in a block's shared memory, but is stored outside the GPU loops. Compute it at a block loop");
     }
     if (!is_mirrored(allocation.storage)) return;
     if (allocation.memory == Memory::stack || allocation.memory == Memory::registers) {
-      fail(Errc::bad_schedule, where, name + " is to be on the host's stack or in its registers, but a GPU kernel uses it");
+      fail(Errc::bad_schedule, where,
+           name + " is to be on the host's stack or in its registers, but a GPU kernel uses it");
     }
     allocation.memory = Memory::heap;
     for (Allocate::Dimension& dimension : allocation.dimensions) {
@@ -151,7 +154,8 @@ class Offloader {
       add_transfers(program_.to_host, uses, out);
       if (auto* allocation = stmt.as<Allocate>()) lay_out(*allocation, stmt.where, out);
       if (!is_plain) rewrite_inside(stmt);
-      if (auto* loop = stmt.as<While>(); loop != nullptr && !is_plain) add_transfers(program_.to_host, uses, loop->body);
+      if (auto* loop = stmt.as<While>(); loop != nullptr && !is_plain)
+        add_transfers(program_.to_host, uses, loop->body);
       out.push_back(std::move(stmt));
       add_transfers(program_.host_wrote, uses, out);
     }
@@ -197,6 +201,7 @@ class Offloader {
     map_to_threads(std::move(loop), kernel);
     flatten(kernel, std::move(layouts), device_, checked_);
     Expr may_launch = narrow_indices(kernel);
+    if (device_.has_wide_accesses) add_aligned_copy(kernel);
 
     CallStage launch{program_.launch, {{index(number)}}};
     for (const Expr& extent : kernel.grid) {

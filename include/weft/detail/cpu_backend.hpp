@@ -8,7 +8,7 @@ namespace weft {
 
 namespace detail {
 
-enum class Processor : uint8_t { cpu, vulkan, cuda };
+enum class WEFT_API Processor : uint8_t { cpu, vulkan, cuda };
 
 /// Compiles through MLIR and LLVM. Several threads may compile at once.
 template <Processor P>
@@ -23,8 +23,7 @@ struct WEFT_API Compiler {
   static Library to_library(std::span<const TargetedPipeline> variants, const Options& options);
 
   /// For `verify`: the first pass whose output, run on script::Evaluator, is not right. Empty if there is none.
-  static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
-                                      const Judge& is_right);
+  static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options, const Judge& is_right);
 
   /// For weft/script.hpp.
   struct Scripts;
