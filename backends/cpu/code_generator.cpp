@@ -113,7 +113,7 @@ std::string CodeGenerator::triple() const { return target_machine_->getTargetTri
 
 std::string CodeGenerator::data_layout() const { return target_machine_->createDataLayout().getStringRepresentation(); }
 
-void CodeGenerator::optimize(llvm::Module& module) const {
+void CodeGenerator::optimize(llvm::Module& module, const std::string& more_passes) const {
   llvm::PassBuilder builder(target_machine_.get());
   const Fragile<Optimizer> optimizer(new Optimizer);
   auto& [loops, functions, call_graphs, modules, passes] = *optimizer;
@@ -122,7 +122,7 @@ void CodeGenerator::optimize(llvm::Module& module) const {
   builder.registerCGSCCAnalyses(call_graphs);
   builder.registerModuleAnalyses(modules);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
-  if (llvm::Error error = builder.parsePassPipeline(passes, pass_list)) {
+  if (llvm::Error error = builder.parsePassPipeline(passes, pass_list + more_passes)) {
     throw std::logic_error(llvm::toString(std::move(error)));
   }
   passes.run(module, modules);

@@ -56,7 +56,8 @@ class CodeGenerator {
 
   std::string triple() const;
   std::string data_layout() const;
-  void optimize(llvm::Module& module) const;
+  /// `more_passes` is empty, or starts with a comma.
+  void optimize(llvm::Module& module, const std::string& more_passes = {}) const;
   /// An object or assembly. The module is good for nothing afterwards.
   std::string emit(llvm::Module& module, Product product) const;
 

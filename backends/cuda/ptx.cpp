@@ -154,7 +154,8 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool wi
   annotate(function, kernel.getKnownBlockSize()->front());
   freeze_conversions(function);
   cpu::verify_llvm(*module);
-  generator.optimize(*module);
+  // The code generator merges neighbouring accesses only if it is told that they are aligned.
+  generator.optimize(*module, ",function(infer-alignment)");
 
   cpu::KernelCode code{generator.emit(*module, cpu::Product::assembly)};
   if (with_listing) {

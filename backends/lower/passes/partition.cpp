@@ -138,14 +138,21 @@ class Partitioner {
     const Facts::Scope scope(facts_);
     facts_.bind_loop(loop.variable, loop.begin, loop.end);
     if (loop.kind == LoopKind::gpu_thread) return;
-    if (loop.kind != LoopKind::gpu_block || has_loop(loop.body, LoopKind::gpu_block)) return visit(loop.body);
-    if (!std::exchange(loop.may_partition, false)) return;
-    SteadyState state = find_steady_state(facts_, loop, true);
-    Expr is_steady;
-    for (const Linear& condition : state.conditions) {
-      is_steady = is_steady ? both(is_steady, at_most_zero(condition)) : at_most_zero(condition);
+    if (has_loop(loop.body, LoopKind::gpu_block) || (loop.kind != LoopKind::gpu_block && !in_block_)) {
+      visit(loop.body);
+      return;
     }
-    if (is_steady) loop.body = {{If{is_steady, std::move(state.body), std::move(loop.body)}}};
+    if (loop.kind == LoopKind::unrolled || !std::exchange(loop.may_partition, false)) return;
+    SteadyState state = find_steady_state(facts_, loop, true);
+    Expr is_steady = boolean(true);
+    for (const Linear& condition : state.conditions) is_steady = both(is_steady, at_most_zero(condition));
+    is_steady = simplify_(is_steady);
+    if (loop.kind == LoopKind::gpu_block) {
+      in_block_ = true;
+      visit(state.body, [&] { facts_.assume(is_steady); });
+      in_block_ = false;
+    }
+    loop.body = {{If{is_steady, std::move(state.body), is_constant(is_steady, 1) ? Block() : std::move(loop.body)}}};
   }
 
   void visit_loop(Stmt stmt, Block& out) {
@@ -157,6 +164,7 @@ class Partitioner {
       out.push_back(std::move(stmt));
       return;
     }
+    if (in_block_) return out.push_back(std::move(stmt));
     const bool is_candidate = (loop.kind == LoopKind::serial || loop.kind == LoopKind::parallel) &&
                               loop.may_partition && !loop.begin->reads_mutable && !loop.end->reads_mutable &&
                               !loop.begin->has_effects && !loop.end->has_effects && !issues_tasks(stmt);
@@ -238,6 +246,7 @@ class Partitioner {
     out.push_back({For{side, index(0), index(2), LoopKind::serial, std::move(body), 0, false}});
   }
 
+  bool in_block_ = false;  // of a GPU kernel
   Facts facts_;
   Simplifier simplify_{facts_};
   std::unordered_set<Expr, ExprHash> per_iteration_;  // loop variables, and the names that depend on them
