@@ -56,8 +56,8 @@ class ToLlvm final : emit::KernelRewriter {
     llvm::SmallVector<LLVM::GlobalOp> shared;
     for (const Value array : kernel_.getWorkgroupAttributions()) {
       const std::string name = kernel_.getName().str() + "_shared_" + std::to_string(shared.size());
-      shared.push_back(LLVM::GlobalOp::create(b_, array_type(array), /*isConstant=*/false, LLVM::Linkage::Internal, name,
-                                              mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
+      shared.push_back(LLVM::GlobalOp::create(b_, array_type(array), /*isConstant=*/false, LLVM::Linkage::Internal,
+                                              name, mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
     }
     LLVM::LLVMFuncOp function = declare();
     b_.setInsertionPointToStart(function.addEntryBlock(b_));
@@ -154,8 +154,9 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool wi
   annotate(function, kernel.getKnownBlockSize()->front());
   freeze_conversions(function);
   cpu::verify_llvm(*module);
-  // The code generator merges neighbouring accesses only if it is told that they are aligned.
-  generator.optimize(*module, ",function(infer-alignment)");
+  // The code generator merges neighbouring accesses only if it is told that they are aligned, and reads through the
+  // read-only cache only if it is told which buffers are never written.
+  generator.optimize(*module, ",function(infer-alignment),cgscc(function-attrs)");
 
   cpu::KernelCode code{generator.emit(*module, cpu::Product::assembly)};
   if (with_listing) {

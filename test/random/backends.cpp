@@ -10,6 +10,8 @@
 #ifdef WEFT_RANDOM_HAS_CPU
 #include <weft/aot.hpp>
 #include <weft/bundle.hpp>
+#include <weft/cuda.hpp>
+#include <weft/vulkan.hpp>
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -91,6 +93,12 @@ std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t 
   Options unchecked = strict(false);
   checked.target = unchecked.target = target_for(seed);
   const std::string place = " on " + checked.target;
+  if (mode == Mode::vulkan || mode == Mode::cuda) {
+    // A driver compiles each kernel again, so a case gets only one of the two.
+    const Options& options = seed % 4 == 1 ? checked : unchecked;
+    const auto compile = mode == Mode::vulkan ? Vulkan::compile : Cuda::compile;
+    return {{options.checked ? "checked" : "unchecked", compile(pipeline, options)}};
+  }
   if (mode == Mode::aot) {
     return {{"JIT" + place, Cpu::compile(pipeline, unchecked)}, {"AOT" + place, load_object(pipeline, unchecked)}};
   }

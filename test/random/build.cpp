@@ -207,6 +207,8 @@ class Builder {
       case Verb::vectorize: return mark(ir::LoopKind::vectorized);
       case Verb::unroll: return mark(ir::LoopKind::unrolled);
       case Verb::parallel: return mark(ir::LoopKind::parallel);
+      case Verb::gpu_blocks: return mark(ir::LoopKind::gpu_block);
+      case Verb::gpu_threads: return mark(ir::LoopKind::gpu_thread);
       case Verb::never_partition: return recorder.never_partition(loops);
       case Verb::atomic: return recorder.atomic();
       case Verb::specialize: branch_ = recorder.specialize(detail::wrap<bool>(given.numbers[0].node())); return;

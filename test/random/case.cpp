@@ -46,6 +46,8 @@ const char* name_of(Verb verb) {
                              "vectorize",
                              "unroll",
                              "parallel",
+                             "gpu_blocks",
+                             "gpu_threads",
                              "never_partition",
                              "atomic",
                              "specialize",

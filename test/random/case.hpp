@@ -99,6 +99,8 @@ enum class Verb : uint8_t {
   vectorize,
   unroll,
   parallel,
+  gpu_blocks,
+  gpu_threads,
   never_partition,
   atomic,
   specialize,
@@ -177,6 +179,7 @@ uint64_t sample(Type type, uint64_t seed);
 
 struct Flavor {
   bool async = false;    // many async stages, and calls that delay them
+  bool gpu = false;      // most stages in kernels, and no calls of C functions
   bool inexact = false;  // functions such as exp, whose last bits differ between backends
 };
 

@@ -44,7 +44,9 @@ Outcome failure(const std::string& label, Errc code, const std::string& message)
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
   const bool is_about_shapes = code == Errc::out_of_bounds &&
                                (says(" is needed over ") || says(" is bounded to ") || says(" overflows 32 bits"));
-  if (code == Errc::bad_schedule || code == Errc::limit || is_about_shapes) return {Kind::refused, message};
+  const bool is_beyond_device = code == Errc::unsupported && says("the GPU kernel of ");
+  if (is_beyond_device || code == Errc::bad_schedule || code == Errc::limit || is_about_shapes)
+    return {Kind::refused, message};
   return {Kind::bad_error, label + ": " + message};
 }
 

@@ -36,6 +36,8 @@ enum class Mode : uint8_t {
   passes,     ///< the module after each pass, printed, parsed and evaluated, with Interp
   async,      ///< Cpu on 1, 2 and 8 threads, with delays, with Interp
   aot,        ///< an object file with the JIT
+  vulkan,     ///< Vulkan with Interp
+  cuda,       ///< Cuda with Interp
 };
 
 struct Outcome {
@@ -46,7 +48,7 @@ struct Outcome {
   bool is_fault() const { return kind != Kind::agreed && kind != Kind::refused; }
 };
 
-/// Floats are strict. A mode that compiles does so twice: with `checked` on, then off.
+/// Floats are strict. A mode that compiles for the CPU does so twice: with `checked` on, then off.
 Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls);
 
 }  // namespace weft::random

@@ -22,6 +22,8 @@ Checks random pipelines under random schedules.
 
   --backend cpu        compile each case and compare it with Interp (the default)
   --backend evaluator  evaluate the lowered IR in place of compiling it
+  --backend vulkan     make GPU schedules, and compare each case with Interp
+  --backend cuda       the same
   --async              use async() often, with random delays, on 1, 2 and 8 threads
   --passes             print, parse and evaluate the IR after every pass
   --aot                compare an object file with the JIT, bit for bit
@@ -48,13 +50,15 @@ Settings parse_arguments(const std::vector<std::string>& words) {
                                                  {"--seed", &settings.seed},
                                                  {"--shrink", &settings.shrinks},
                                                  {"--timeout", &settings.timeout}};
+  const std::map<std::string, Mode> backends{
+      {"cpu", Mode::cpu}, {"evaluator", Mode::evaluator}, {"vulkan", Mode::vulkan}, {"cuda", Mode::cuda}};
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";
     if (numbers.contains(word) && !next.empty() && next.size() < 19 && std::ranges::all_of(next, ::isdigit)) {
       *numbers.at(word) = std::stoull(words[++i]);
-    } else if (word == "--backend" && (next == "cpu" || next == "evaluator")) {
-      if (words[++i] == "evaluator") settings.mode = Mode::evaluator;
+    } else if (word == "--backend" && backends.contains(next)) {
+      settings.mode = backends.at(words[++i]);
     } else if (word == "--passes" || word == "--aot") {
       settings.mode = word == "--aot" ? Mode::aot : Mode::passes;
     } else if (word == "--async") {
@@ -67,6 +71,7 @@ Settings parse_arguments(const std::vector<std::string>& words) {
   }
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
   settings.flavor.inexact = settings.mode == Mode::aot;
+  settings.flavor.gpu = settings.mode == Mode::vulkan || settings.mode == Mode::cuda;
   return settings;
 }
 

@@ -27,7 +27,13 @@ random_lib = static_library(
 random_dep = declare_dependency(link_whole: [random_oracle_lib, random_lib], dependencies: random_deps)
 
 # Scripts and object files find the extern functions by name.
-weft_random = executable('weft-random', 'main.cpp', cpp_args: test_args, dependencies: random_dep, export_dynamic: true)
+weft_random = executable(
+  'weft-random',
+  'main.cpp',
+  cpp_args: test_args,
+  dependencies: [random_dep, gpu_modules_dep],
+  export_dynamic: true,
+)
 
 test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count', '400', '--shrink', '1'], timeout: 300)
 test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60', '--shrink', '1'], timeout: 300)
@@ -45,3 +51,7 @@ if is_variable('cpu_dep')
   )
   test('random harness and regressions', random_test, timeout: 120)
 endif
+foreach gpu : tested_gpus
+  arguments = ['--backend', gpu[0], '--seed', '5000', '--count', gpu[0] == 'vulkan' ? '40' : '20', '--shrink', '1']
+  test('random ' + gpu[1], weft_random, args: arguments, env: gpu[2], depends: gpu[3], timeout: 300)
+endforeach

@@ -113,7 +113,7 @@ void NestWriter::mark(Nest& nest, Verb verb) {
       nest.in_vector || std::any_of(nest.loops.begin() + static_cast<ptrdiff_t>(at), nest.loops.end(), is_vector);
   if (loop.kind != LoopKind::serial || (in_vector && verb != Verb::unroll && !takes_liberty())) return;
 
-  const int widest = verb == Verb::unroll ? 8 / nest.copies : 64;
+  const int widest = verb == Verb::unroll || nest.in_block || nest.in_thread ? 8 / nest.copies : 64;
   const bool as_it_is =
       is_parallel ? dice_.percent(75) : loop.most_trips > 0 && loop.most_trips <= widest && dice_.percent(75);
   const int factor = verb == Verb::vectorize ? dice_.pick({2, 3, 4, 4, 5, 8, 8, 16, 16, 32, 64}) : dice_.between(2, 4);
@@ -144,6 +144,76 @@ void NestWriter::mark(Nest& nest) {
   if (dice_.percent(3)) mark(nest, Verb::parallel);
   const std::string loop = dice_.pick(nest.loops).name;
   if (dice_.percent(6) && !loop.empty()) add(Verb::never_partition, nest.image, nest.stage, {loop});
+}
+
+std::vector<Loop> NestWriter::take_concurrent(Nest& nest, int most) {
+  std::vector<Loop> taken;
+  std::erase_if(nest.loops, [&](const Loop& loop) {
+    if (std::ssize(taken) == most || dice_.percent(is_rvar(loop.name) ? 30 : 8)) return false;
+    if (!allow_concurrency(nest, loop)) return false;
+    taken.push_back(loop);
+    return true;
+  });
+  return taken;
+}
+
+Loop NestWriter::split_off(const Nest& nest, Loop& loop, int factor) {
+  const Loop inner{fresh_name(is_rvar(loop.name)), nest.image, nest.stage, LoopKind::serial, factor};
+  const Tail tail = tail_for(nest, loop);
+  add(Verb::split, nest.image, nest.stage, {loop.name, loop.name, inner.name}, {numeral(factor)}).tail = tail;
+  loop.most_trips = (loop.most_trips + factor - 1) / factor;
+  loop.is_whole = false;
+  return inner;
+}
+
+void NestWriter::add_gpu_loops(Nest& nest) {
+  std::vector<Loop> inside, threads, blocks, outside;
+  const bool has_blocks = !nest.in_block && dice_.percent(94);
+  const bool has_threads = !has_blocks || dice_.percent(92);
+  for (Loop& loop : take_concurrent(nest, dice_.pick({1, 2, 2, 2, 3}))) {
+    if (dice_.percent(25)) inside.push_back(split_off(nest, loop, dice_.pick({2, 2, 3, 4})));
+    if (has_threads && (has_blocks ? threads.empty() || dice_.percent(80) : dice_.percent(30))) {
+      threads.push_back(split_off(nest, loop, dice_.pick({1, 2, 3, 4, 4, 5, 8})));
+      (has_blocks ? blocks : outside).push_back(loop);
+    } else {
+      (has_blocks ? blocks : threads).push_back(loop);
+    }
+  }
+  // What is left keeps its order, around the threads or inside them. Long loops inside would leave no size constant.
+  std::vector<Loop> between;
+  const bool is_staged = dice_.percent(25);
+  for (const Loop& loop : nest.loops) {
+    const bool is_short = is_rvar(loop.name) ? !is_staged : loop.most_trips > 0 && dice_.percent(70);
+    (is_short ? inside : is_rvar(loop.name) ? between : outside).push_back(loop);
+  }
+  for (Loop& loop : threads) loop.kind = LoopKind::gpu_thread;
+  for (Loop& loop : blocks) loop.kind = LoopKind::gpu_block;
+  nest.loops.clear();
+  for (const auto* part : {&inside, &threads, &between, &blocks, &outside}) {
+    nest.loops.insert(nest.loops.end(), part->begin(), part->end());
+  }
+  Step& order = add(Verb::reorder, nest.image, nest.stage);
+  for (const Loop& loop : nest.loops) order.loops.push_back(loop.name);
+  for (const Loop& loop : threads) add(Verb::gpu_threads, nest.image, nest.stage, {loop.name});
+  for (const Loop& loop : blocks) add(Verb::gpu_blocks, nest.image, nest.stage, {loop.name});
+  if (!nest.in_block && !outside.empty() && dice_.percent(25)) {
+    add(Verb::parallel, nest.image, nest.stage, {nest.loops.back().name});
+    nest.loops.back().kind = LoopKind::parallel;
+  }
+  nest.in_block |= !threads.empty() || !blocks.empty();
+}
+
+bool NestWriter::map_to_gpu(Nest& nest) {
+  if (!nest.loops.empty() && !nest.in_thread && !nest.in_vector && dice_.percent(80)) add_gpu_loops(nest);
+  if (!nest.in_block && !nest.in_thread) return false;
+  const auto is_gpu = [](const Loop& loop) { return loop.kind != LoopKind::serial; };
+  const auto first = std::ranges::find_if(nest.loops, is_gpu);
+  const std::vector<Loop> around(first, nest.loops.end());
+  nest.loops.erase(first, nest.loops.end());
+  if (!nest.loops.empty() && dice_.percent(45)) mark(nest, Verb::vectorize);
+  if (!nest.loops.empty() && dice_.percent(25)) mark(nest, Verb::unroll);
+  nest.loops.insert(nest.loops.end(), around.begin(), around.end());
+  return true;
 }
 
 void NestWriter::specialize(Nest& nest, const Term& condition) {

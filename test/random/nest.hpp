@@ -23,6 +23,8 @@ struct Nest {
   bool may_round_up = false;
   bool may_be_atomic = false;
   bool in_vector = false;  // an enclosing loop is vectorized
+  bool in_block = false;   // an enclosing loop is over GPU blocks
+  bool in_thread = false;  // or over GPU threads
   int copies = 1;          // of its body, from the unrolled loops around and in it
 };
 
@@ -40,6 +42,8 @@ class NestWriter {
   void split(Nest& nest, size_t position);
   /// Vectorizes, unrolls and parallelizes.
   void mark(Nest& nest);
+  /// Makes GPU loops where there may be any, and short vectors inside them. Tells whether the stage is on the device.
+  bool map_to_gpu(Nest& nest);
   void specialize(Nest& nest, const Term& condition);
 
  private:
@@ -48,6 +52,11 @@ class NestWriter {
   void fuse(Nest& nest);
   void reorder(Nest& nest);
   void mark(Nest& nest, Verb verb);
+  /// Takes up to `most` loops that may run at once out of the nest.
+  std::vector<Loop> take_concurrent(Nest& nest, int most);
+  /// Splits `loop` into an outer loop, which it becomes, and the one that is returned.
+  Loop split_off(const Nest& nest, Loop& loop, int factor);
+  void add_gpu_loops(Nest& nest);
   bool allow_concurrency(Nest& nest, const Loop& loop);
 
   Case& case_;

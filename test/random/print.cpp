@@ -65,7 +65,7 @@ class Printer {
   explicit Printer(const Case& c) : case_(c), usage_(c) {}
 
   std::string run(Mode mode) {
-    constexpr std::array modes{"cpu", "evaluator", "passes", "async", "aot"};
+    constexpr std::array modes{"cpu", "evaluator", "passes", "async", "aot", "vulkan", "cuda"};
     Words inputs;
     Words outputs;
     std::string requirements;
@@ -265,7 +265,7 @@ class Printer {
 
   void write(const Step& step) {
     constexpr std::array tails{"", "Tail::guard", "Tail::round_up", "Tail::shift_inwards"};
-    constexpr std::array memories{"", "Memory::stack", "Memory::heap", "Memory::registers"};
+    constexpr std::array memories{"", "Memory::stack", "Memory::heap", "Memory::registers", "Memory::gpu_shared"};
     Words arguments;
     for (const std::string& label : step.loops)
       arguments.push_back(loop(names_a_level(step.verb) ? step.other : step.image, label));

@@ -49,6 +49,7 @@ constexpr int most_copies = 24;
 
 bool same_loop(const Loop& a, const Loop& b) { return a.image == b.image && a.stage == b.stage && a.name == b.name; }
 bool has_kind(const Path& path, LoopKind kind) { return std::ranges::count(path, kind, &Loop::kind) > 0; }
+bool is_on_gpu(const Path& path) { return has_kind(path, LoopKind::gpu_block) || has_kind(path, LoopKind::gpu_thread); }
 bool starts_with(const Path& path, const Path& start) {
   return std::ranges::mismatch(start, path, same_loop).in1 == start.end();
 }
@@ -160,6 +161,7 @@ class Scheduler {
     Path path = writer_.takes_liberty() ? dice_.pick(uses).path : inlined.path;
     const size_t innermost = path.size();
     if (dice_.percent(92)) path.erase(std::ranges::find(path, LoopKind::vectorized, &Loop::kind), path.end());
+    while (algorithm.kind == Kind::extern_stage && is_on_gpu(path)) path.pop_back();
     while (!path.empty() && path.back().name.empty()) path.pop_back();
     path.resize(dice_.percent(path.empty() ? 100 : 20) ? 0 : pick_depth(path, 1, path.size()));
     Site site{false, path, 0, unrolled_copies(path)};
@@ -179,14 +181,21 @@ class Scheduler {
     if (writer_.takes_liberty()) least = 0;
     const size_t stored = dice_.percent(55) ? pick_depth(path, least, path.size()) : path.size();
     if (stored < path.size()) add_level(func, path, stored, Verb::store_root, Verb::store_at);
-    const bool is_async = !has_kind(path, LoopKind::vectorized) && dice_.percent(flavor_.async ? 60 : 8);
+    const bool may_be_async = !has_kind(path, LoopKind::vectorized) && !is_on_gpu(path);
+    const bool is_async = may_be_async && dice_.percent(flavor_.async ? 60 : flavor_.gpu ? 25 : 8);
     const size_t hoisted = dice_.percent(is_async ? 60 : 30) ? pick_depth(path, least, stored) : stored;
     if (hoisted < stored) add_level(func, path, hoisted, Verb::hoist_storage_root, Verb::hoist_storage);
     if (is_async) writer_.add(Verb::async, func, 0);
     if (hoisted < stored && dice_.percent(is_async ? 70 : 10)) {
       writer_.add(Verb::ring_buffer, func, 0, {}, {numeral(dice_.between(1, 4))});
     }
-    if (dice_.percent(10)) {
+    if (flavor_.gpu) {
+      const Path around(path.begin(), path.begin() + static_cast<ptrdiff_t>(hoisted));
+      if (is_on_gpu(around) && dice_.percent(15)) {
+        const bool is_private = has_kind(around, LoopKind::gpu_thread) || writer_.takes_liberty();
+        writer_.add(Verb::store_in, func, 0).memory = is_private ? Memory::registers : Memory::gpu_shared;
+      }
+    } else if (dice_.percent(10)) {
       const Memory memory = writer_.takes_liberty() ? Memory::registers : dice_.pick({Memory::stack, Memory::heap});
       writer_.add(Verb::store_in, func, 0).memory = memory;
     }
@@ -211,7 +220,7 @@ class Scheduler {
   }
 
   void prefetch(int producer, size_t depth) {
-    if (uses_[producer].empty()) return;
+    if (uses_[producer].empty() || flavor_.gpu) return;
     const Path path = dice_.pick(uses_[producer]).path;
     if (path.size() <= depth) return;
     const Loop& loop = path[dice_.between(static_cast<int>(depth), static_cast<int>(path.size()) - 1)];
@@ -234,6 +243,8 @@ class Scheduler {
     nest.may_round_up = !image(func).is_output && !is_bounded_;
     nest.may_be_atomic = definition.freedom == Freedom::commutative && definition.values.size() == 1;
     nest.in_vector = has_kind(site.path, LoopKind::vectorized);
+    nest.in_block = has_kind(site.path, LoopKind::gpu_block);
+    nest.in_thread = has_kind(site.path, LoopKind::gpu_thread);
     nest.copies = site.copies;
     if (definition.domain >= 0) {
       const std::vector<Term>& extents = case_.domains[definition.domain].extents;
@@ -272,6 +283,7 @@ class Scheduler {
   }
 
   void finish_loops(Nest& nest) {
+    if (flavor_.gpu && writer_.map_to_gpu(nest)) return;
     writer_.mark(nest);
     if (!dice_.percent(8)) return;
     writer_.specialize(nest, dice_.percent(50) ? terms_.parameter(Type::boolean)
@@ -316,6 +328,8 @@ class Scheduler {
 
     partial.stage = 1;
     partial.copies = inner.copies;
+    partial.in_block = has_kind(path, LoopKind::gpu_block);
+    partial.in_thread = has_kind(path, LoopKind::gpu_thread);
     partial.in_vector = partial.may_round_up = false;
     Step& order = writer_.add(Verb::reorder, made, 1);
     for (Loop& loop : partial.loops) {
@@ -375,7 +389,7 @@ class Scheduler {
     const Image algorithm = image(original);
     const bool has_vars = algorithm.kind != Kind::extern_stage;
     const std::optional<Host> host =
-        image(func).kind == Kind::func && dice_.percent(60) ? find_host(func) : std::nullopt;
+        image(func).kind == Kind::func && dice_.percent(flavor_.gpu ? 15 : 60) ? find_host(func) : std::nullopt;
     Site site = choose_site(func, algorithm);
     if (host) site = {false, host->site.path, std::max(site.evaluations, host->site.evaluations), host->site.copies};
     is_bounded_ =
@@ -411,7 +425,7 @@ class Scheduler {
 
   void schedule_loops(Nest& nest, const Site& site) {
     const auto first = static_cast<ptrdiff_t>(case_.steps.size());
-    writer_.reshape(nest);
+    if (!flavor_.gpu || dice_.percent(35)) writer_.reshape(nest);
     finish_loops(nest);
     const std::vector<Step> steps(case_.steps.begin() + first, case_.steps.end());
     const bool is_specialized = std::ranges::count(steps, Verb::specialize, &Step::verb) > 0;

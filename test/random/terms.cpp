@@ -93,6 +93,7 @@ Term Terms::condition() {
 
 Term Terms::convert(Term value, Type type) {
   if (value.type == type) return value;
+  if (value.type == Type::pointer && flavor_.gpu) return convert(operation(Op::eq, {value, pointer()}), type);
   if (value.type == Type::pointer) return convert(call(Foreign::peek, Type::i32, {value, coordinate()}), type);
   if (type == Type::pointer) return operation(Op::select, {convert(value, Type::boolean), pointer(), pointer()});
   value = cast(working_type(value.type), value);
@@ -165,7 +166,7 @@ Term Terms::vary_float(const Term& a, const Term& b) {
 
 Term Terms::through_foreign(const Term& a) {
   const Type type = a.type;
-  if (dice_.percent(25)) return operation(Op::add, {a, convert(pointer(), type)});
+  if (dice_.percent(25) || flavor_.gpu) return operation(Op::add, {a, convert(pointer(), type)});
   if (ir::is_float(type)) return cast(type, call(Foreign::scale, Type::f64, {cast(Type::f32, a), leaf(Type::f64)}));
   return cast(type, call(Foreign::mix, Type::i16,
                          {cast(Type::i8, a), cast(Type::u16, a), leaf(Type::boolean), cast(Type::i64, a)}));
