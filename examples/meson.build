@@ -10,6 +10,11 @@ foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', 
   test('example ' + lesson, executable(lesson, 'tutorial' / lesson + '.cpp', dependencies: example_dep), timeout: 120)
 endforeach
 
+if has_vulkan
+  gpu_lesson = executable('7_gpu', 'tutorial/7_gpu.cpp', dependencies: example_dep)
+  test('example 7_gpu', gpu_lesson, env: vulkan_validation_env, timeout: 120)
+endif
+
 if io_dep.found()
   # Loading and saving a large picture does need some optimization.
   foreach name : ['sharpen', 'resize', 'tone_map', 'denoise']
