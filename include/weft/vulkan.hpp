@@ -2,4 +2,5 @@
 #pragma once
 
 #include <weft/detail/gpu_backends.hpp>
+#include <weft/explain.hpp>
 #include <weft/interface.hpp>

@@ -21,7 +21,9 @@ bool Problem::explain(const char* format, ...) {
   va_start(values, format);
   std::vsnprintf(message_.data(), message_.size(), format, values);
   va_end(values);
-  std::strncat(message_.data(), cause.data(), message_.size() - std::strlen(message_.data()) - 1);
+  const size_t start = std::strlen(message_.data());
+  std::memcpy(&message_[start], cause.data(), message_.size() - start);
+  message_.back() = '\0';
   return false;
 }
 

@@ -80,6 +80,15 @@ TEST_CASE("a large transpose on the device goes through the host") {
   CHECK((values_of(transposed) == values_of(host.transposed(0, 1))));
 }
 
+#if WEFT_HAS_VULKAN
+TEST_CASE("a Buffer goes from one device to the other") {
+  if (is_vulkan()) return;  // only the other run has both drivers
+  const Cube host = numbered(7, 6, 5).cropped(1, 2, 3);
+  CHECK(values_of(host.to<Cuda>().cropped(0, 1, 4).to<Vulkan>().transposed(0, 1).to<Cuda>()) ==
+        values_of(host.cropped(0, 1, 4).transposed(0, 1)));
+}
+#endif
+
 TEST_CASE("idle memory is used again, up to the pool's limit") {
   weft_device_set_pool_limit(device(), 0);
   weft_device_set_pool_limit(device(), 10'000);

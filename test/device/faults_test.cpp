@@ -133,6 +133,9 @@ void check_missing_device(const GpuPipeline& pipeline) {
     check_failure(pipeline.run(out.copy(), out), WEFT_DEVICE, cause);
     check_error(Errc::device, cause, [&] { to_device(out); });
   }
+  if (dlopen("libcuda.so.1", RTLD_NOW) == nullptr) CHECK(weft_device_open(weft_cuda()) == WEFT_DEVICE);
+  // A failed open unloads the driver, whose static data would then count as leaked.
+  if (is_vulkan()) dlopen("libvulkan_lvp.so", RTLD_NOW);
   const Variable choice(is_vulkan() ? "WEFT_VULKAN_DEVICE" : "WEFT_CUDA_DEVICE", "17");
   check_failure(pipeline.run(out.copy(), out), WEFT_DEVICE, "_DEVICE is \"17\"");
   CHECK(values_of(out) == std::vector{1, 2});
@@ -155,6 +158,8 @@ void check_lost_device(const GpuPipeline& pipeline) {
 #endif
     // So this call did not wait.
     CHECK(pipeline.run(in, out, increment, context.native()) == WEFT_OK);
+    // A Context that serves both devices waits for both.
+    (is_vulkan() ? weft_cuda() : weft_vulkan())->state->leave_work_for(*context.native());
     check_error(Errc::device, is_vulkan() ? "lost" : "CUDA_ERROR_UNKNOWN", [&] { context.sync(); });
   }
   CHECK(weft_device_sync(device()) == WEFT_DEVICE);

@@ -4,6 +4,7 @@ vulkan_validation_env = environment(
     'WEFT_VULKAN_DEVICE': 'llvmpipe',
     'VK_INSTANCE_LAYERS': 'VK_LAYER_KHRONOS_validation',
     'VK_LAYER_SETTINGS_PATH': meson.current_source_dir() / 'vk_layer_settings.txt',
+    'LSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'leaks.supp',
   },
 )
 
