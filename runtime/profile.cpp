@@ -48,7 +48,7 @@ namespace {
 
 [[gnu::noinline]] Lane* find_or_add_lane(Recording& recording) {
   if (recording.name == nullptr) return nullptr;
-  const int32_t thread = gettid();
+  const int32_t thread = this_thread();
   for (Lane* lane = recording.lanes.load(std::memory_order_acquire); lane != nullptr; lane = lane->next) {
     if (lane->thread == thread) return lane;
   }
@@ -125,7 +125,7 @@ void raise(T& most, T value) {
   most = std::max(most, value);
 }
 
-void add_stage(weft_profile_row& row, const Recording& recording, size_t index) {
+void add_stage(weft_profile_row& row, const Recording& recording, size_t index, int32_t max_threads) {
   int64_t nanoseconds = 0;
   int32_t threads = 0;
   for (const Lane* lane = recording.lanes; lane != nullptr; lane = lane->next) {
@@ -135,7 +135,7 @@ void add_stage(weft_profile_row& row, const Recording& recording, size_t index) 
   }
   // Estimates for the stages inside it may come to more than was measured for the whole.
   row.nanoseconds += std::max<int64_t>(nanoseconds, 0);
-  raise(row.threads, threads);
+  raise(row.threads, std::min(threads, max_threads));
   const Recording::Stage& stage = recording.stages[index];
   const int64_t heap_bytes = (index == 0 ? recording.other_heap : stage.heap).peak;
   raise(row.peak_heap_bytes, heap_bytes);
@@ -151,16 +151,16 @@ void add_spans(weft_profile& profile, const Lane& lane, int32_t pipeline_row) {
   }
 }
 
-void add_call(weft_profile& profile, const Recording& recording, int64_t nanoseconds) {
+void add_call(weft_profile& profile, const Recording& recording, int64_t nanoseconds, int32_t max_threads) {
   weft_profile_row* rows = rows_for(profile, recording);
   if (rows == nullptr) return;
   int32_t threads = 0;
   for (const Lane* lane = recording.lanes; lane != nullptr; lane = lane->next, ++threads)
     add_spans(profile, *lane, static_cast<int32_t>(rows - profile.rows.begin()));
-  for (size_t i = 0; i < recording.stages.size(); ++i) add_stage(rows[1 + i], recording, i);
+  for (size_t i = 0; i < recording.stages.size(); ++i) add_stage(rows[1 + i], recording, i, max_threads);
   ++rows->runs;
   rows->nanoseconds += nanoseconds;
-  raise(rows->threads, threads);
+  raise(rows->threads, std::min(threads, max_threads));
   raise(rows->peak_heap_bytes, recording.heap.peak.load());
 }
 
@@ -186,7 +186,8 @@ void finish_recording(Call& call) {
   {
     const Lock lock(recording.profile.mutex);
     if (recording.name != nullptr) {
-      add_call(recording.profile, recording, nanoseconds);
+      // An executor may send a new thread for each piece of work, but no more than this many work at once.
+      add_call(recording.profile, recording, nanoseconds, std::max(call.threads, 1));
     } else if (call.status == WEFT_OK) {
       ++recording.profile.calls_without_probes;
     }

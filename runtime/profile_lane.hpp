@@ -10,6 +10,11 @@
 
 namespace weft::runtime {
 
+inline int32_t this_thread() {
+  static constinit thread_local int32_t id = 0;
+  return id != 0 ? id : id = gettid();
+}
+
 /// Reading the clock twice takes as long as a short row of pixels. So once a stage's productions have proved short,
 /// only a random few are timed, and each of the others is taken to be like those.
 class alignas(cache_line) Lane {
@@ -60,7 +65,7 @@ class alignas(cache_line) Lane {
   int32_t stage() const { return depth_ == 0 ? 0 : open_[std::min(depth_, max_depth) - 1].stage; }
   const Tally& tally(size_t stage) const { return tallies_[stage]; }
 
-  const int32_t thread = gettid();
+  const int32_t thread = this_thread();
   Lane* next = nullptr;
   List<TraceSpan> spans;
   int64_t dropped_spans = 0;

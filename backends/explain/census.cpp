@@ -75,8 +75,6 @@ Count& Count::operator+=(const Count& other) {
 
 namespace {
 
-constexpr int64_t max_steps = 3'000'000;  // of one attempt
-
 /// Finds the lets and loop variables that decide what runs. The iterations of any other loop are all alike.
 class Steering {
  public:
@@ -127,8 +125,8 @@ class Steering {
 class Counter {
  public:
   /// It visits at most `max_visits` iterations of each loop. With 0, it knows nothing of loops whose iterations differ.
-  Counter(const Steering& steering, Values values, int64_t max_visits)
-      : steering_(steering), values_(std::move(values)), max_visits_(max_visits) {}
+  Counter(const Steering& steering, Values values, int64_t max_visits, int64_t max_steps)
+      : steering_(steering), values_(std::move(values)), max_visits_(max_visits), max_steps_(max_steps) {}
 
   /// Nothing, if it would take too long.
   std::optional<Census> run(const Block& body) {
@@ -137,7 +135,7 @@ class Counter {
   }
 
  private:
-  bool is_exhausted() const { return max_visits_ > 0 && values_.steps() + statements_ > max_steps; }
+  bool is_exhausted() const { return max_visits_ > 0 && values_.steps() + statements_ > max_steps_; }
 
   static Count weakened(Count count, Certainty certainty) {
     count.certainty = std::max(count.certainty, certainty);
@@ -249,7 +247,7 @@ class Counter {
 
   const Steering& steering_;
   Values values_;
-  int64_t max_visits_;
+  int64_t max_visits_, max_steps_;
   int64_t statements_ = 0;
   Census census_;
 };
@@ -262,12 +260,12 @@ double volume(const std::vector<int64_t>& extents) {
   return product;
 }
 
-Census take_census(const Block& body, const Values& arguments) {
+Census take_census(const Block& body, const Values& arguments, int64_t max_steps) {
   const Steering steering(body);
-  for (const int64_t max_visits : {INT64_MAX, int64_t{130}, int64_t{18}, int64_t{4}}) {
-    if (auto census = Counter(steering, arguments, max_visits).run(body)) return std::move(*census);
+  for (const int64_t max_visits : {INT64_MAX, int64_t{66}, int64_t{18}, int64_t{4}}) {
+    if (auto census = Counter(steering, arguments, max_visits, max_steps).run(body)) return std::move(*census);
   }
-  return *Counter(steering, arguments, 0).run(body);
+  return *Counter(steering, arguments, 0, max_steps).run(body);
 }
 
 }  // namespace weft::ir::explain

@@ -49,7 +49,7 @@ struct Census {
 
 double volume(const std::vector<int64_t>& extents);
 
-/// It takes bounded time: where there are too many iterations to visit, it samples them.
-Census take_census(const loop::Block& body, const Values& arguments);
+/// Where visiting every iteration would take more than `max_steps`, it samples them. So its time is bounded.
+Census take_census(const loop::Block& body, const Values& arguments, int64_t max_steps);
 
 }  // namespace weft::ir::explain

@@ -16,6 +16,7 @@ namespace {
 
 constexpr double most_work_without_attention = 2;  // times the region
 constexpr size_t most_copies_without_attention = 32;
+constexpr int64_t steps_to_count = 2'000'000, steps_to_outline = 100'000;
 constexpr uint32_t deepest_formula = 6;
 
 class Reporter {
@@ -23,8 +24,8 @@ class Reporter {
   Reporter(const Study& study, Arguments arguments)
       : study_(study),
         arguments_(std::move(arguments)),
-        census_(take_census(study.last_module.body, arguments_.values)),
-        loops_(take_census(study.first_module.body, arguments_.values)),
+        census_(take_census(study.last_module.body, arguments_.values, steps_to_count)),
+        loops_(take_census(study.first_module.body, arguments_.values, steps_to_outline)),
         names_(arguments_.values) {
     for_each_stmt(study.region_names, [&](const Stmt& stmt) {
       const auto* let = stmt.as<Let>();

@@ -15,3 +15,4 @@ bench_programs = [
     build_by_default: false,
   ),
 ]
+executable('profiler_overheads', 'profiler.cpp', dependencies: cpu_dep, build_by_default: false)

@@ -156,12 +156,12 @@ TEST_CASE("only the option adds probes, and never to a script") {
 
 TEST_CASE("a profile counts the threads of a parallel loop, and leaves out their waiting") {
   Func<int32_t, 1> out{"out"};
-  out(x) = spinning(meeting(x, true), x * (40 * millisecond));
+  out(x) = spinning(meeting(x, true), x * (100 * millisecond));
   out.parallel(x);
   Session session;
   jit<Cpu>(Pipeline{"uneven", inputs(), outputs(out)}, profiled)(session.context, Buffer<int32_t, 1>(2));
   CHECK(session["out"].threads == 2);
-  CHECK(session["out"].nanoseconds >= 40 * millisecond);
+  CHECK(session["out"].nanoseconds >= 100 * millisecond);
   const Trace trace(session.profile);
   double waiting = 0;
   double in_out = 0;
@@ -185,10 +185,12 @@ TEST_CASE("async tasks overlap in the trace") {
   const Trace trace(session.profile);
   CHECK(trace.count("early") == 20);
   CHECK(trace.count("out") == 21);
+  // The span of all of `out` starts first, and lies around its tasks.
+  const auto start_of_out = [](const Trace::Span& span) { return span.name == "out" ? span.start : 1e30; };
+  const Trace::Span& whole = *std::ranges::min_element(trace.spans, {}, start_of_out);
   const auto overlaps_a_consumer = [&](const Trace::Span& a) {
     return a.name == "early" && std::ranges::any_of(trace.spans, [&](const Trace::Span& b) {
-             const bool is_task = b.end - b.start < session[""].nanoseconds / 1e3 && &b != &trace.spans.back();
-             return b.name == "out" && is_task && a.thread != b.thread && a.start < b.end && b.start < a.end;
+             return b.name == "out" && &b != &whole && a.thread != b.thread && a.start < b.end && b.start < a.end;
            });
   };
   CHECK(std::ranges::any_of(trace.spans, overlaps_a_consumer));
