@@ -8,6 +8,7 @@
 #include <mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h>
 #include <mlir/Conversion/MathToSPIRV/MathToSPIRV.h>
 #include <mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h>
+#include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVDialect.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVOps.h>
 #include <mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h>
@@ -81,7 +82,8 @@ class ToSpirv final : emit::KernelRewriter {
   ToSpirv(mlir::gpu::GPUFuncOp kernel, int32_t needs)
       : KernelRewriter(kernel),
         needs_(needs),
-        has_barriers_(kernel.walk([](mlir::gpu::BarrierOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) {}
+        has_barriers_(
+            kernel.walk([](mlir::gpu::BarrierOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) {}
 
   mlir::OwningOpRef<spirv::ModuleOp> run() {
     module_ = spirv::ModuleOp::create(b_, spirv::AddressingModel::Logical, spirv::MemoryModel::GLSL450,
@@ -90,7 +92,8 @@ class ToSpirv final : emit::KernelRewriter {
     auto function = spirv::FuncOp::create(b_, kernel_.getName(), b_.getFunctionType({}, {}));
     b_.setInsertionPointToStart(function.addEntryBlock());
     const auto ids = mlir::VectorType::get(3, b_.getI32Type());
-    thread_ids_ = add_global(ids, StorageClass::Input, {b_.getNamedAttr("built_in", b_.getStringAttr("LocalInvocationId"))});
+    thread_ids_ =
+        add_global(ids, StorageClass::Input, {b_.getNamedAttr("built_in", b_.getStringAttr("LocalInvocationId"))});
     block_ids_ = add_global(ids, StorageClass::Input, {b_.getNamedAttr("built_in", b_.getStringAttr("WorkgroupId"))});
     move_body(arguments());
     spirv::ReturnOp::create(b_);
@@ -112,7 +115,8 @@ class ToSpirv final : emit::KernelRewriter {
     mlir::OpBuilder before_function(b_.getBlock()->getParentOp());
     auto global = spirv::GlobalVariableOp::create(before_function, b_.getLoc(), spirv::PointerType::get(type, storage),
                                                   "global." + std::to_string(interface_.size()), nullptr);
-    for (const mlir::NamedAttribute decoration : decorations) global->setAttr(decoration.getName(), decoration.getValue());
+    for (const mlir::NamedAttribute decoration : decorations)
+      global->setAttr(decoration.getName(), decoration.getValue());
     interface_.push_back(mlir::SymbolRefAttr::get(global));
     return spirv::AddressOfOp::create(b_, global);
   }
@@ -135,7 +139,8 @@ class ToSpirv final : emit::KernelRewriter {
     for (const Value parameter : kernel_.getBody().getArguments()) {
       const auto type = mlir::dyn_cast<mlir::MemRefType>(parameter.getType());
       if (!type) break;
-      all.push_back(add_buffer(type.getElementType(), !llvm::all_of(parameter.getUsers(), llvm::IsaPred<memref::LoadOp>)));
+      all.push_back(
+          add_buffer(type.getElementType(), !llvm::all_of(parameter.getUsers(), llvm::IsaPred<memref::LoadOp>)));
     }
     const auto count = static_cast<int32_t>(kernel_.getFunctionType().getNumInputs() - all.size());
     const Value words = count > WEFT_PUSHED_WORDS
@@ -163,7 +168,8 @@ class ToSpirv final : emit::KernelRewriter {
   Value number(int32_t value) { return spirv::ConstantOp::create(b_, b_.getI32Type(), b_.getI32IntegerAttr(value)); }
 
   Value element_of(Value array, Value position) {
-    const bool is_block = mlir::isa<spirv::StructType>(mlir::cast<spirv::PointerType>(array.getType()).getPointeeType());
+    const bool is_block =
+        mlir::isa<spirv::StructType>(mlir::cast<spirv::PointerType>(array.getType()).getPointeeType());
     if (is_block) return spirv::AccessChainOp::create(b_, array, mlir::ValueRange{number(0), position});
     return spirv::AccessChainOp::create(b_, array, position);
   }
@@ -176,7 +182,8 @@ class ToSpirv final : emit::KernelRewriter {
   void store(Value address, Value value) override { spirv::StoreOp::create(b_, address, value); }
 
   static spirv::Scope scope_of(Value address) {
-    const bool is_shared = mlir::cast<spirv::PointerType>(address.getType()).getStorageClass() == StorageClass::Workgroup;
+    const bool is_shared =
+        mlir::cast<spirv::PointerType>(address.getType()).getStorageClass() == StorageClass::Workgroup;
     return is_shared ? spirv::Scope::Workgroup : spirv::Scope::Device;
   }
 
@@ -214,6 +221,11 @@ class ToSpirv final : emit::KernelRewriter {
   Value thread_ids_, block_ids_;
 };
 
+mlir::LogicalResult count_bits(mlir::math::CtPopOp op, mlir::PatternRewriter& rewriter) {
+  rewriter.replaceOpWithNewOp<spirv::BitCountOp>(op, op.getOperand());
+  return mlir::success();
+}
+
 void convert_the_rest(spirv::ModuleOp module) {
   mlir::MLIRContext* context = module.getContext();
   const auto environment =
@@ -224,6 +236,7 @@ void convert_the_rest(spirv::ModuleOp module) {
   mlir::arith::populateArithToSPIRVPatterns(converter, patterns);
   mlir::populateMathToSPIRVPatterns(converter, patterns);
   mlir::populateSCFToSPIRVPatterns(converter, variables, patterns);
+  patterns.add(count_bits);
   mlir::ConversionTarget target(*context);
   target.addDynamicallyLegalDialect<spirv::SPIRVDialect>([](mlir::Operation* op) {
     return !op->getName().getStringRef().starts_with("spirv.CL.");  // OpenCL's instructions, which Vulkan lacks

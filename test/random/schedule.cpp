@@ -161,7 +161,12 @@ class Scheduler {
     Path path = writer_.takes_liberty() ? dice_.pick(uses).path : inlined.path;
     const size_t innermost = path.size();
     if (dice_.percent(92)) path.erase(std::ranges::find(path, LoopKind::vectorized, &Loop::kind), path.end());
-    while (algorithm.kind == Kind::extern_stage && is_on_gpu(path)) path.pop_back();
+    // Storage in a kernel needs a constant size, which reads that lie far apart rarely give.
+    const auto is_spread_out = [&](const Use& use) { return use.footprint > 25 || use.reader != uses[0].reader; };
+    const bool needs_host =
+        algorithm.kind == Kind::extern_stage ||
+        (is_on_gpu(path) && (least_points > 1 || std::ranges::any_of(uses, is_spread_out)) && dice_.percent(90));
+    while (needs_host && is_on_gpu(path)) path.pop_back();
     while (!path.empty() && path.back().name.empty()) path.pop_back();
     path.resize(dice_.percent(path.empty() ? 100 : 20) ? 0 : pick_depth(path, 1, path.size()));
     Site site{false, path, 0, unrolled_copies(path)};
