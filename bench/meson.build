@@ -1,8 +1,11 @@
-# Nothing here is built by default: bench/run asks for the target bench-programs.
+# Nothing here is built by default: bench/run asks for the target bench-programs, and the tests for what they run.
 if not has_mlir
   subdir_done()
 endif
 subdir('overheads')
+if has_cuda
+  subdir('nvidia')
+endif
 
 # Code that only describes pipelines is not timed, and compiles several times as fast without optimization.
 unoptimized = ['optimization=0']
