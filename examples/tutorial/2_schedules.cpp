@@ -76,6 +76,8 @@ int main() {
   strips.across.store_at(strips.out, strip).compute_at(strips.out, y).vectorize(x, lanes);
   agree &= try_out("Sliding in parallel strips", strips);
 
-  std::cout << "\nThe loops of the last:\n\n" << loop_nest(Pipeline{"blur", inputs(strips.src), outputs(strips.out)});
+  // To see what a schedule does, print its loops, or ask for a report on each stage.
+  const Pipeline last{"blur", inputs(strips.src), outputs(strips.out)};
+  std::cout << '\n' << loop_nest(last) << '\n' << explain(last).text;
   return agree ? 0 : 1;
 }
