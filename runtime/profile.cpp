@@ -55,7 +55,7 @@ namespace {
   const size_t bytes = sizeof(Lane) + recording.stages.size() * sizeof(Lane::Tally);
   void* memory = std::aligned_alloc(cache_line, (bytes + cache_line - 1) / cache_line * cache_line);
   if (memory == nullptr) return nullptr;
-  auto* tallies = static_cast<Lane::Tally*>(static_cast<void*>(static_cast<char*>(memory) + sizeof(Lane)));
+  auto* tallies = reinterpret_cast<Lane::Tally*>(static_cast<char*>(memory) + sizeof(Lane));
   for (size_t i = 0; i < recording.stages.size(); ++i) new (tallies + i) Lane::Tally;
   Lane* lane = new (memory) Lane(recording.profile, tallies);
   lane->next = recording.lanes.load(std::memory_order_relaxed);

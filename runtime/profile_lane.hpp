@@ -50,7 +50,8 @@ class alignas(cache_line) Lane {
   void backdate(int64_t start) { open_[depth_ - 1].start = start; }
 
   void leave() {
-    if (depth_ == 0 || --depth_ >= max_depth) return;
+    if (depth_ == 0) return;
+    if (--depth_ >= max_depth) return;
     const Open& span = open_[depth_];
     const int64_t whole = span.start != untimed ? measure(span) : tallies_[span.stage].typical + span.inside;
     if (span.stage != waiting_stage) tallies_[span.stage].nanoseconds += whole - span.inside;

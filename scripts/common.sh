@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build_packages=(g++ meson ninja-build pkg-config ccache lld-22 llvm-22-dev libmlir-22-dev libpng-dev libjpeg-dev
   libffi-dev zlib1g-dev libzstd-dev libvulkan-dev doctest-dev)
 # Programs and libraries that some tests use.
-test_packages=(mlir-22-tools clang-22 cmake libtbb-dev qemu-user git libllvm15 libopencv-core-dev libeigen3-dev
+test_packages=(mlir-22-tools gdb clang-22 cmake libtbb-dev qemu-user git libllvm15 libopencv-core-dev libeigen3-dev
   libdlpack-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools)
 # For std::mdspan. Only CI installs it, since it displaces any other version of libc++.
 [[ ${CI:-} != true ]] || test_packages+=(libc++-22-dev libc++abi-22-dev)

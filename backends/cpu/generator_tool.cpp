@@ -20,6 +20,7 @@ Flags:
   --float-mode MODE    strict, contract (the default) or fast
   --checked            check every load and store as it runs
   --strict-layout      refuse an argument that would have to be repacked
+  --profile            compile in the probes that a weft_profile listens to
   -h, --help           show this text
 
 Generators and their options:
@@ -69,6 +70,8 @@ void parse_flag(std::span<const char* const> words, size_t& at, Request& request
     request.options.checked = true;
   } else if (word == "--strict-layout") {
     request.options.strict_layout = true;
+  } else if (word == "--profile") {
+    request.options.profile = true;
   } else if (flag == "-o" || flag == "--directory") {
     request.directory = value();
   } else if (flag == "--target") {

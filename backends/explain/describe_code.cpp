@@ -83,8 +83,10 @@ Fact why_scalar(const Subject& subject, const Writes& writes) {
 Fact how_vectorized(const Subject& subject, const Writes& writes, const Count& all) {
   std::vector<std::string> widths;
   double in_vectors = 0;
+  bool has_scalar_code = false;
   for (const Emitted* write : writes) {
     const int lanes = write->widths.empty() ? 1 : *write->widths.rbegin();
+    has_scalar_code |= write->widths.contains(1);
     if (lanes == 1) continue;
     add_once(widths, std::to_string(lanes));
     const Count points = points_by(subject, *write);
@@ -93,6 +95,8 @@ Fact how_vectorized(const Subject& subject, const Writes& writes, const Count& a
   }
   if (widths.empty()) return why_scalar(subject, writes);
   const std::string lanes = joined(widths, " or ") + " lanes";
+  if (!all.is_known() && has_scalar_code)
+    return {"vectorized", lanes + ", beside scalar code; the share of each depends on a Param or on data"};
   const double share = all.is_known() && all.times > 0 ? in_vectors / all.times : 1;
   if (share > 1 - 1e-9) return {"vectorized", "yes: " + lanes};
   return {"vectorized",

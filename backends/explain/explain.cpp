@@ -17,7 +17,8 @@ namespace {
 constexpr double most_work_without_attention = 2;  // times the region
 constexpr size_t most_copies_without_attention = 32;
 constexpr int64_t steps_to_count = 2'000'000, steps_to_outline = 100'000;
-constexpr uint32_t deepest_formula = 6;
+constexpr uint32_t deepest_formula = 12;
+constexpr size_t longest_formula = 64;
 
 class Reporter {
  public:
@@ -124,9 +125,9 @@ class Reporter {
   /// In terms of the arguments, if that is short.
   std::optional<std::string> formula(const loop::Expr& e) const {
     const loop::Expr whole = substitute(e, formulas_);
-    if (whole->depth > 2 * deepest_formula) return std::nullopt;
-    const loop::Expr simple = study_.plan->simplify(whole);
-    return simple->depth <= deepest_formula ? std::optional(print(simple)) : std::nullopt;
+    if (whole->depth > deepest_formula) return std::nullopt;
+    const std::string text = print(study_.plan->simplify(whole));
+    return text.size() <= longest_formula ? std::optional(text) : std::nullopt;
   }
 
   void describe_region(const Function& function, Entry& entry) {

@@ -65,7 +65,8 @@ TEST_CASE_FIXTURE(Tool, "a tool writes the generators that are named, with their
   const std::string by_default = contents_of(*this / "ramp.o");
   CHECK(run({"ramp", "step=2", "scale=0.5", "vectors=true", "--float-mode", "contract"}) == 0);
   CHECK(contents_of(*this / "ramp.o") == by_default);
-  for (const char* change : {"step=3", "scale=-1e3", "vectors=0", "--target=neon", "--checked", "--strict-layout"}) {
+  for (const char* change :
+       {"step=3", "scale=-1e3", "vectors=0", "--target=neon", "--checked", "--strict-layout", "--profile"}) {
     CHECK(run({"ramp", change}) == 0);
     CHECK(contents_of(*this / "ramp.o") != by_default);
   }

@@ -122,13 +122,15 @@ TEST_CASE("explain says why a Func does not slide or fold") {
     if (is_stored_outside) f.store_root();
     return explain(Pipeline{"windows", inputs(rows, radius), outputs(out)});
   };
-  const Explanation local = explained([](auto f) { return f(x, y) + f(x, y + 2); }, false);
+  const Explanation local = explained([](const auto& f) { return f(x, y) + f(x, y + 2); }, false);
   check_fact(local, "f", "slid", "no: it is stored where it is computed");
   CHECK(holds(local.text, "Worth a look\n  f, work: 3,145,728 points: 2.99 times"));
-  check_fact(explained([](auto f) { return f(x, 2 * y) + f(x, 2 * y + 1); }, true), "f", "slid", "share nothing in y");
-  check_fact(explained([](auto f) { return f(x + y, y) + f(x + y, y + 1); }, true), "f", "slid", "another dimension");
-  check_fact(explained([](auto f) { return f(x, 0) + 1; }, true), "f", "slid", "once for the whole loop over y");
-  const Explanation wide = explained([&](auto f) { return f(x, y) + f(x, y + radius); }, true);
+  check_fact(explained([](const auto& f) { return f(x, 2 * y) + f(x, 2 * y + 1); }, true), "f", "slid",
+             "share nothing in y");
+  check_fact(explained([](const auto& f) { return f(x + y, y) + f(x + y, y + 1); }, true), "f", "slid",
+             "another dimension");
+  check_fact(explained([](const auto& f) { return f(x, 0) + 1; }, true), "f", "slid", "once for the whole loop over y");
+  const Explanation wide = explained([&](const auto& f) { return f(x, y) + f(x, y + radius); }, true);
   check_fact(wide, "f", "folded", "no small constant extent in y");
   check_fact(wide, "f", "work", "depends on a Param");
   check_fact(wide, "f", "region", "radius");

@@ -1,5 +1,6 @@
 // Stages take known times, by spinning in an Extern. A busy machine makes them longer, so tests bound them from below.
 #include <weft/aot.hpp>
+#include <weft/cuda.hpp>
 #include <weft/script.hpp>
 
 #include "insight/support.hpp"
@@ -152,6 +153,20 @@ TEST_CASE("only the option adds probes, and never to a script") {
   CHECK(module == script::lower<Cpu>(pipeline));
   script::jit<Cpu, void(Buffer<int32_t, 1>)>(module, profiled)(session.context, Buffer<int32_t, 1>(2));
   CHECK(session["slow"].runs == 2);
+}
+
+TEST_CASE("probes stay out of GPU kernels") {
+  const Blur blur;
+  blur.out.gpu_tile(x, y, xi, yi, 16, 8);
+  blur.across.compute_at(blur.out, x).gpu_threads(x, y);
+  try {
+    const std::string text = to_mlir<Cuda>(blur.pipeline(), profiled);
+    const size_t enter = text.find("call @weft_rt_profile_enter");
+    CHECK(enter != std::string::npos);
+    CHECK(enter == text.rfind("call @weft_rt_profile_enter"));
+  } catch (const Error& error) {
+    CHECK(holds(error.what(), "left out that backend"));
+  }
 }
 
 TEST_CASE("a profile counts the threads of a parallel loop, and leaves out their waiting") {

@@ -101,8 +101,9 @@ class Prober {
     return found->second;
   }
 
-  void note_size(const Allocate& allocation) {
-    Number bytes = size_of(allocation.storage->type);
+  /// In a vector or GPU loop, the constant is not what one thread's stack holds.
+  void note_size(const Allocate& allocation, bool is_hidden) {
+    Number bytes = is_hidden ? 0 : size_of(allocation.storage->type);
     for (const Allocate::Dimension& dimension : allocation.dimensions)
       bytes *= static_cast<Number>(std::max<int64_t>(constant_of(dimension.extent).value_or(0), 0));
     int64_t& largest = fixed_bytes_[allocation.storage->name];
@@ -148,7 +149,7 @@ class Prober {
         for_each_block(stmt,
                        [&](const Block& inner) { work += survey(inner, {around.stage, repeats, around.is_hidden}); });
       }
-      if (const auto* allocation = stmt.as<Allocate>()) note_size(*allocation);
+      if (const auto* allocation = stmt.as<Allocate>()) note_size(*allocation, around.is_hidden);
       learn_after(facts_, stmt);
     }
     return std::min(work, least_work_to_time);
