@@ -14,7 +14,8 @@ inline std::string figure(double value) {
   std::array<char, 400> digits{};
   std::snprintf(digits.data(), digits.size(), "%.0f", value);
   std::string text = digits.data();
-  for (auto end = std::ssize(text) - 3; end > (value < 0 ? 1 : 0); end -= 3) text.insert(static_cast<size_t>(end), ",");
+  for (auto end = std::ssize(text) - 3; end > (value < 0 ? 1 : 0); end -= 3)
+    text.insert(static_cast<size_t>(end), 1, ',');
   return text;
 }
 

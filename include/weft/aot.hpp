@@ -1,6 +1,8 @@
 // Compiling ahead of time, to an object and a C header that need only weft-runtime.
 #pragma once
 
+#include <weft/detail/standard.hpp>
+// The check above comes first.
 #include <weft/bundle.hpp>
 #include <weft/cpu.hpp>
 #include <weft/generator.hpp>

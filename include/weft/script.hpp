@@ -1,6 +1,8 @@
 // Weft Script: the loop IR as a subset of Python, in both directions. See docs/script.md.
 #pragma once
 
+#include <weft/detail/standard.hpp>
+// The check above comes first.
 #include <weft/aot.hpp>
 #include <weft/detail/script_module.hpp>
 

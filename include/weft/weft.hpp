@@ -1,6 +1,8 @@
 // The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link, unless you open a Bundle.
 #pragma once
 
+#include <weft/detail/standard.hpp>
+// The check above comes first.
 #include <weft/bundle.hpp>
 #include <weft/impl/boundary.hpp>
 #include <weft/impl/images.hpp>
