@@ -25,7 +25,7 @@ TEST_CASE("the first seeds use every directive, tail, type, operation and bounda
   std::set<Op> ops;
   std::set<Boundary> boundaries;
   for (uint64_t seed = 1; seed <= 1500; ++seed) {
-    const Case c = generate(seed, {.inexact = seed % 2 == 0});
+    const Case c = generate(seed, {.gpu = seed % 10 == 0, .inexact = seed % 2 == 0});
     for (const Step& step : c.steps) {
       verbs.insert(step.verb);
       tails.insert(step.tail);

@@ -19,6 +19,8 @@ bool has_vector_loop(const Block& block) {
                   [](const Stmt& s) { return s.as<For>() != nullptr && s.as<For>()->kind == LoopKind::vectorized; });
 }
 
+bool is_gpu_kind(LoopKind kind) { return kind == LoopKind::gpu_block || kind == LoopKind::gpu_thread; }
+
 class NestBuilder {
  public:
   explicit NestBuilder(Plan& plan) : plan_(plan), writer_(plan) {
@@ -170,12 +172,17 @@ class NestBuilder {
     }
   }
 
+  bool is_on_gpu(const For& loop) const {
+    return is_gpu_kind(loop.kind) || writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
+  }
+
   /// Widens a shared loop to take in one run's range, unless that run is idle.
   void include_range(For& loop, Expr begin, Expr end, const Expr& is_active) {
     // A short loop keeps a constant bound only if it ignores whether each run is active.
     const bool is_short =
         plan_.facts.range(begin).magnitude() <= max_unrolled_extent && plan_.facts.range(end).hi <= max_unrolled_extent;
-    if (!is_short) {
+    // A kernel's indices have 32 bits, which leaves no room for the values that stand for "idle".
+    if (!is_short && !is_on_gpu(loop)) {
       begin = select(is_active, begin, index(INT32_MAX));
       end = select(is_active, end, index(INT32_MIN));
     }
@@ -218,11 +225,10 @@ class NestBuilder {
     if (loop.kind == LoopKind::parallel && writer_.is_inside(LoopKind::vectorized)) {
       refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot be parallel");
     }
-    const bool in_kernel = writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
-    if (loop.kind == LoopKind::parallel && in_kernel) {
+    if (loop.kind == LoopKind::parallel && is_on_gpu(loop)) {
       refuse(*scheduled.marked_by, name + " is inside a GPU loop, where it cannot be parallel; use gpu_threads");
     }
-    if ((loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread) && writer_.is_inside(LoopKind::vectorized)) {
+    if (is_gpu_kind(loop.kind) && writer_.is_inside(LoopKind::vectorized)) {
       refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot run on a GPU");
     }
     if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;

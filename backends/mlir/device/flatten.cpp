@@ -1,7 +1,7 @@
 #include "mlir/device/flatten.hpp"
 
-#include "mlir/conventions.hpp"
 #include "mlir/analysis/indices.hpp"
+#include "mlir/conventions.hpp"
 
 #include <set>
 
@@ -184,8 +184,9 @@ class Flattener {
       const Wide most = facts_.range(dimension.extent).high;
       count *= std::max<Wide>(most, 1);
       if (count >= INT32_MAX) {
-        kernel_.refuse(where_, name + " is stored inside a GPU loop, but has no small constant size. Split the loops "
-                                      "around it by constants, bound() it, or store it outside the kernel");
+        kernel_.refuse(where_, name +
+                                   " is stored inside a GPU loop, but has no small constant size. Split the loops "
+                                   "around it by constants, bound() it, or store it outside the kernel");
       }
       dimension.extent = index(static_cast<int64_t>(std::max<Wide>(most, 0)));
     }
@@ -312,9 +313,18 @@ class Flattener {
       append(out, interleaved(std::move(copies)));
       return;
     }
+    // Whole vectors get a copy of their own only if its accesses could merge.
+    const bool has_whole_copy = std::ranges::all_of(copies, is_straight);
     Block ragged;
-    for (int64_t lane = 0; lane + 1 < lanes; ++lane) ragged.push_back({If{lt(index(lane), extent), copies[lane]}});
+    for (int64_t lane = 0; lane < lanes - (has_whole_copy ? 1 : 0); ++lane) {
+      ragged.push_back({If{lt(index(lane), extent), copies[lane]}});
+    }
+    if (!has_whole_copy) return append(out, std::move(ragged));
     out.push_back({If{le(index(lanes), extent), interleaved(std::move(copies)), std::move(ragged)}});
+  }
+
+  static bool is_straight(const Block& block) {
+    return std::ranges::all_of(block, [](const Stmt& stmt) { return stmt.as<Let>() || stmt.as<Store>(); });
   }
 
   /// Lanes are independent, so the stores that end each can wait for all the others' loads.
@@ -322,9 +332,9 @@ class Flattener {
     Block block;
     Block stores;
     for (Block& lane : lanes) {
-      const bool only_stores = std::ranges::none_of(lane, [](const Stmt& s) { return !s.as<Let>() && !s.as<Store>(); });
+      const bool may_wait = is_straight(lane);
       auto last = lane.end();
-      while (only_stores && last != lane.begin() && std::prev(last)->as<Store>() != nullptr) --last;
+      while (may_wait && last != lane.begin() && std::prev(last)->as<Store>() != nullptr) --last;
       std::move(lane.begin(), last, std::back_inserter(block));
       std::move(last, lane.end(), std::back_inserter(stores));
     }

@@ -85,7 +85,9 @@ class KernelEmitter {
     gpu::GPUFuncOp function = declare();
     values_.inside(function.getBody().front(), [&] {
       bind_parameters(function);
+      for (int64_t word = 0; word < report_words_; ++word) note(word, integer(Type::u32, 0));
       emit(kernel_.body);
+      if (has_checks_) hand_in_notes();
       gpu::ReturnOp::create(b_);
     });
   }
@@ -102,17 +104,20 @@ class KernelEmitter {
 
   // The function.
 
+  mlir::MemRefType fixed_memref(int64_t count, Type type, Scope scope) {
+    const auto space = scope == Scope::block ? gpu::AddressSpace::Workgroup : gpu::AddressSpace::Private;
+    return mlir::MemRefType::get({count}, values_.type(type), mlir::MemRefLayoutAttrInterface(),
+                                 gpu::AddressSpaceAttr::get(b_.getContext(), space));
+  }
+
   llvm::SmallVector<mlir::Type> memref_types(Scope scope) {
     llvm::SmallVector<mlir::Type> types;
     for (const KernelArray& array : kernel_.arrays) {
       if (array.scope != scope) continue;
       const Type held = memories_[array.flat.get()].held = held_type(kernel_, array, device_);
       const auto words = static_cast<int64_t>(llvm::divideCeil(array.count * size_of(array.flat->type), size_of(held)));
-      const auto space = scope == Scope::block ? gpu::AddressSpace::Workgroup : gpu::AddressSpace::Private;
-      types.push_back(scope == Scope::device
-                          ? mlir::MemRefType::get({mlir::ShapedType::kDynamic}, values_.type(held))
-                          : mlir::MemRefType::get({words}, values_.type(held), mlir::MemRefLayoutAttrInterface(),
-                                                  gpu::AddressSpaceAttr::get(b_.getContext(), space)));
+      types.push_back(scope == Scope::device ? mlir::MemRefType::get({mlir::ShapedType::kDynamic}, values_.type(held))
+                                             : fixed_memref(words, held, scope));
     }
     return types;
   }
@@ -121,8 +126,10 @@ class KernelEmitter {
     llvm::SmallVector<mlir::Type> parameters = memref_types(Scope::device);
     if (has_checks_) parameters.push_back(mlir::MemRefType::get({mlir::ShapedType::kDynamic}, b_.getI32Type()));
     parameters.append(runtime_words + kernel_.words.size(), b_.getI32Type());
-    auto function = gpu::GPUFuncOp::create(b_, kernel_.symbol, b_.getFunctionType(parameters, {}),
-                                           memref_types(Scope::block), memref_types(Scope::thread));
+    llvm::SmallVector<mlir::Type> own = memref_types(Scope::thread);
+    if (has_checks_) own.push_back(fixed_memref(report_words_, Type::u32, Scope::thread));
+    auto function =
+        gpu::GPUFuncOp::create(b_, kernel_.symbol, b_.getFunctionType(parameters, {}), memref_types(Scope::block), own);
     function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b_.getUnitAttr());
     function.setKnownBlockSizeAttr(b_.getDenseI32ArrayAttr({kernel_.threads, 1, 1}));
     return function;
@@ -146,6 +153,7 @@ class KernelEmitter {
     for (const GpuKernel::Word& word : kernel_.words) values_.bind(word.variable, *next++);
     bind_arrays(Scope::block);
     bind_arrays(Scope::thread);
+    if (has_checks_) notes_ = *next;
   }
 
   // Memory.
@@ -194,37 +202,63 @@ class KernelEmitter {
     if (instruction && value.getType() == values_.type(held)) {
       memref::AtomicRMWOp::create(b_, *instruction, value, array, subscript(element.word));
     } else {
-      update_atomically(array, element, [&](const Expr& old) { return make(update.op, old->type, {old, update.value}); });
+      update_atomically(array, element,
+                        [&](const Expr& old) { return make(update.op, old->type, {old, update.value}); });
     }
   }
 
-  // Checks.
+  // Checks. A thread notes its first failure in registers, laid out as the report is, and hands that in once: a store
+  // to the report at every check would take some drivers minutes to compile.
 
-  /// Raises word 0 of the report to at least `least`, and tells whether it was 0.
-  Expr raise_report(int64_t least) {
-    const Value value = values_(integer(Type::u32, least));
-    const Value old = memref::AtomicRMWOp::create(b_, Atomic::maxu, value, report_, subscript(integer(Type::i32, 0)));
-    return eq(values_.variable_for(old, Type::u32), integer(Type::u32, 0));
+  static int64_t report_words(const GpuKernel& kernel) {
+    size_t words = 0;
+    for (const loop::Assert* check : kernel.checks()) words = std::max(words, 2 + 2 * check->details.size());
+    if (words > WEFT_REPORT_WORDS) kernel.refuse({}, "a message has too many values", Errc::limit);
+    return static_cast<int64_t>(words);
   }
 
-  void report_detail(const Expr& detail, int64_t first_word) {
-    const Expr bits = is_integer(detail->type) ? detail : is_float(detail->type) ? recast(Type::u64, cast(Type::f64, detail))
-                                                                                 : recast(Type::u64, detail);
-    const Expr whole = bits_of(bits->type) == 64 ? bits : cast(is_signed(bits->type) ? Type::i32 : Type::u32, bits);
-    const std::array halves{whole, make(Op::shift_right, whole->type, {whole, integer(Type::i32, 32)})};
-    for (int64_t i = 0; i < 2; ++i) {
-      const Value half = values_(cast(Type::u32, halves[i]));
-      memref::StoreOp::create(b_, half, report_, subscript(integer(Type::i32, first_word + i)));
-    }
+  Value word_number(int64_t word) { return subscript(integer(Type::i32, word)); }
+  void note(int64_t word, const Expr& value) {
+    const Value bits = values_(cast(Type::u32, value));
+    memref::StoreOp::create(b_, bits, notes_, word_number(word));
+  }
+  Expr noted(int64_t word) {
+    return values_.variable_for(memref::LoadOp::create(b_, notes_, word_number(word)), Type::u32);
+  }
+  static Expr is_zero(const Expr& word) { return eq(word, integer(Type::u32, 0)); }
+
+  void note_detail(const Expr& detail, int64_t first_word) {
+    Expr bits = is_float(detail->type) ? cast(Type::f64, detail) : detail;
+    if (is_float(bits->type) || bits->type == Type::pointer) bits = recast(Type::u64, bits);
+    if (bits_of(bits->type) < 32) bits = cast(is_signed(bits->type) ? Type::i32 : Type::u32, bits);
+    note(first_word, bits);
+    note(first_word + 1, make(Op::shift_right, bits->type, {bits, integer(Type::i32, 32)}));
   }
 
   void add(const loop::Assert& check) {
     const int64_t number = ++checks_;
-    if (2 + 2 * check.details.size() > WEFT_REPORT_WORDS) kernel_.refuse({}, "a message has too many values", Errc::limit);
-    when(negate(check.condition), [&] {
-      when(raise_report(1), [&] {
-        raise_report(number);
-        for (int64_t i = 0; i < std::ssize(check.details); ++i) report_detail(check.details[i], 2 + 2 * i);
+    when(both(negate(check.condition), is_zero(noted(0))), [&] {
+      note(0, integer(Type::u32, number));
+      for (int64_t i = 0; i < std::ssize(check.details); ++i) note_detail(check.details[i], 2 + 2 * i);
+    });
+    if (has_while_) hand_in_notes();
+  }
+
+  /// Raises word 0 of the report to at least `least`, and tells whether it was 0.
+  Expr raise_report(const Expr& least) {
+    const Value value = values_(least);
+    const Value old = memref::AtomicRMWOp::create(b_, Atomic::maxu, value, report_, word_number(0));
+    return is_zero(values_.variable_for(old, Type::u32));
+  }
+
+  void hand_in_notes() {
+    when(negate(is_zero(noted(0))), [&] {
+      when(raise_report(integer(Type::u32, 1)), [&] {
+        raise_report(noted(0));
+        for (int64_t word = 2; word < report_words_; ++word) {
+          const Value value = values_(noted(word));
+          memref::StoreOp::create(b_, value, report_, word_number(word));
+        }
       });
     });
   }
@@ -266,12 +300,13 @@ class KernelEmitter {
     });
   }
 
-  /// After a failed check the values mean nothing, and might never end the loop.
+  /// After a failed check the values mean nothing, and might never end the loop. So such a kernel reports at once.
   void add(const loop::While& loop) {
     auto op = scf::WhileOp::create(b_, mlir::TypeRange(), mlir::ValueRange());
     values_.inside(op.getBefore().emplaceBlock(), [&] {
       const Expr again = values_.variable_for(value_of(loop.condition), Type::boolean);
-      scf::ConditionOp::create(b_, values_(has_checks_ ? both(again, raise_report(0)) : again), mlir::ValueRange());
+      scf::ConditionOp::create(b_, values_(has_checks_ ? both(again, raise_report(integer(Type::u32, 0))) : again),
+                               mlir::ValueRange());
     });
     values_.inside(op.getAfter().emplaceBlock(), [&] {
       emit(loop.body);
@@ -284,8 +319,10 @@ class KernelEmitter {
   const DeviceTraits& device_;
   KernelValues values_;
   std::unordered_map<const loop::Storage*, Memory> memories_;
-  const bool has_checks_ = !kernel_.checks().empty();
-  Value report_;
+  const int64_t report_words_ = report_words(kernel_);
+  const bool has_checks_ = report_words_ > 0;
+  const bool has_while_ = any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<loop::While>() != nullptr; });
+  Value report_, notes_;
   int64_t checks_ = 0;
 };
 
