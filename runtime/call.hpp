@@ -30,7 +30,7 @@ struct Call {
   Team* team = nullptr;
 
   weft_mirror** mirrors = nullptr;  // of a GPU pipeline's arguments
-  Recording* recording = nullptr;  // only if the context has a profile
+  Recording* recording = nullptr;   // only if the context has a profile
 };
 
 }  // namespace weft::runtime

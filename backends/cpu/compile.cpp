@@ -42,7 +42,7 @@ loop::Module run_loop_passes(std::string done, const Request& request, Dump& dum
   try {
     detail::on_large_stack([&] {
       module = passes({.float_mode = options.float_mode,
-.has_gpu = request.accelerator != nullptr,
+                       .has_gpu = request.accelerator != nullptr,
                        .verify_each_pass = verifies_each_pass(),
                        .after_pass = after_pass,
                        .trusted = options.trusted,

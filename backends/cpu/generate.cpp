@@ -139,7 +139,8 @@ class Compilation {
     const Accelerator* accelerator = variant.machine.accelerator;
     const emit::EmitOptions how{kernel_name(variant), options_.float_mode, options_.checked,
                                 variant.machine.for_emitter, accelerator != nullptr ? &accelerator->traits : nullptr};
-    if (how.device != nullptr) pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
+    if (how.device != nullptr)
+      pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
     pass("emit", [&] {
       mlir_module_ = program_ ? emit::emit_module(mlir_context_, *program_, how)
                               : emit::emit_module(mlir_context_, variant.module, how);
@@ -153,7 +154,8 @@ class Compilation {
     mlir::Operation* kernels = mlir_module_->lookupSymbol(emit::kernels_symbol);
     if (kernels == nullptr) return;
     for (mlir::Operation& kernel : kernels->getRegion(0).front()) {
-      pass(accelerator.extension, [&] { codes_.push_back(accelerator.compile(&kernel, llvm_context_, with_listings)); });
+      pass(accelerator.extension,
+           [&] { codes_.push_back(accelerator.compile(&kernel, llvm_context_, with_listings)); });
       const std::string& symbol = program_->kernels[codes_.size() - 1].symbol;
       if (dump_.is_on()) dump_.write(symbol + "." + accelerator.extension, codes_.back().bytes);
     }

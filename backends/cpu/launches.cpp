@@ -33,11 +33,10 @@ void call_runtime(FunctionBuilder& b, mlir::gpu::LaunchFuncOp launch) {
   const mlir::ValueRange words = operands.drop_front(llvm::count_if(operands, is_buffer) + emit::runtime_words);
   const mlir::gpu::KernelDim3 grid = launch.getGridSizeOperandValues();
   const int64_t number = launch->getAttrOfType<mlir::IntegerAttr>(emit::kernel_attribute).getInt();
-  b.unwind_on_failure(
-      b.call_runtime("weft_rt_launch", b.getI32Type(),
-                     {b.constant(b.getI32Type(), number), on_stack(b, b.getI64Type(), {grid.x, grid.y, grid.z}),
-                      on_stack(b, b.pointer(), mirrors), on_stack(b, b.getI8Type(), written),
-                      on_stack(b, b.getI32Type(), words)}));
+  b.unwind_on_failure(b.call_runtime(
+      "weft_rt_launch", b.getI32Type(),
+      {b.constant(b.getI32Type(), number), on_stack(b, b.getI64Type(), {grid.x, grid.y, grid.z}),
+       on_stack(b, b.pointer(), mirrors), on_stack(b, b.getI8Type(), written), on_stack(b, b.getI32Type(), words)}));
 }
 
 }  // namespace

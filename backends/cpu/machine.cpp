@@ -31,7 +31,8 @@ const std::string& host_cpu() {
 
 }  // namespace
 
-Machine::Machine(const Target& target, const Accelerator* accelerator) : target(target), for_emitter{emitter_isa(target.isa())}, accelerator(accelerator) {
+Machine::Machine(const Target& target, const Accelerator* accelerator)
+    : target(target), for_emitter{emitter_isa(target.isa())}, accelerator(accelerator) {
   if (!target.is_x86()) {
     triple = "aarch64-unknown-linux-gnu";
     base_cpu = "generic";

@@ -22,7 +22,8 @@ cpu::Request request(Processor processor, const Options& options) {
   if (processor == Processor::cuda) return {options, &ir::cuda::accelerator};
 #endif
   const std::string option = processor == Processor::vulkan ? "vulkan" : "cuda";
-  throw Error(Errc::unsupported, "this build of Weft left out that backend: configure it with -D" + option + "=enabled");
+  throw Error(Errc::unsupported,
+              "this build of Weft left out that backend: configure it with -D" + option + "=enabled");
 }
 
 /// The last pass by its name, which leaves out the profiler's probes.
@@ -42,7 +43,8 @@ auto with_script(Processor processor, const script::Module& module, Options opti
   return use(std::move(ready), request(processor, options));
 }
 
-std::string script_text(Processor processor, const script::Module& module, const Options& options, cpu::Product product) {
+std::string script_text(Processor processor, const script::Module& module, const Options& options,
+                        cpu::Product product) {
   return with_script(processor, module, options,
                      [&](auto ready, const auto& how) { return cpu::to_text(std::move(ready), how, product); });
 }
@@ -83,13 +85,15 @@ std::string Compiler<P>::first_wrong_pass(const ir::Pipeline& pipeline, const Op
 }
 
 template <Processor P>
-script::Module Compiler<P>::Scripts::lower(const ir::Pipeline& pipeline, std::string_view pass, const Options& options) {
+script::Module Compiler<P>::Scripts::lower(const ir::Pipeline& pipeline, std::string_view pass,
+                                           const Options& options) {
   check_pass(pass);
   return make_script(lower_pipeline(pipeline, request(P, options), pass), false);
 }
 
 template <Processor P>
-script::Module Compiler<P>::Scripts::lower(const script::Module& module, std::string_view pass, const Options& options) {
+script::Module Compiler<P>::Scripts::lower(const script::Module& module, std::string_view pass,
+                                           const Options& options) {
   check_pass(pass, module.last_pass());
   cpu::Dump dump(module.name());
   return make_script(cpu::lower(resumable(module), request(P, options), dump, named(pass)), module.state().is_parsed);
@@ -97,7 +101,8 @@ script::Module Compiler<P>::Scripts::lower(const script::Module& module, std::st
 
 template <Processor P>
 std::shared_ptr<const Executable> Compiler<P>::Scripts::compile(const script::Module& module, const Options& options) {
-  return with_script(P, module, options, [](auto ready, const auto& how) { return cpu::compile(std::move(ready), how); });
+  return with_script(P, module, options,
+                     [](auto ready, const auto& how) { return cpu::compile(std::move(ready), how); });
 }
 
 template <Processor P>

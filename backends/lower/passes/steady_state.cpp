@@ -67,7 +67,9 @@ class SteadyStateFinder {
     Interval values;
   };
 
-  bool has_shape(const For& loop) { return loop.max_extent > 0 || loop.kind == LoopKind::gpu_thread || is_short_loop(facts_, loop); }
+  bool has_shape(const For& loop) {
+    return loop.max_extent > 0 || loop.kind == LoopKind::gpu_thread || is_short_loop(facts_, loop);
+  }
 
   /// Visits each statement with the loops around it known. Clamps inside a long loop are left to that loop.
   void walk(Block& block, const std::function<void(Stmt&)>& visit) {

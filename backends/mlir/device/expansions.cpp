@@ -59,7 +59,8 @@ Expr fma_through_f64(const Expr& e) {
   const Expr none = zero(Type::f64);
   const Expr is_inexact = lt(none, unary(Op::abs, lost));
   const Expr overshot = both(is_inexact, binary(Op::bit_xor, lt(lost, none), lt(sum, none)));
-  const Expr odd = binary(Op::bit_or, reinterpret(Type::u64, sum) - cast(Type::u64, overshot), cast(Type::u64, is_inexact));
+  const Expr odd =
+      binary(Op::bit_or, reinterpret(Type::u64, sum) - cast(Type::u64, overshot), cast(Type::u64, is_inexact));
   return cast(Type::f32, reinterpret(Type::f64, odd));
 }
 

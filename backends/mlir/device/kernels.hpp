@@ -5,8 +5,8 @@
 //
 // Memory.  Every memref has one dimension and holds i8 to i64, f32 or f64. It is used only by `memref.load`,
 // `memref.store`, `memref.atomic_rmw` and `memref.generic_atomic_rmw`; the last two only on i32 and i64, but for `addf`
-// where the device has it. An index is an `arith.index_cast` of an i32 that is not negative. If that is an `addi` marked
-// `nsw`, its second operand is a constant.
+// where the device has it. An index is an `arith.index_cast` of an i32 that is not negative. If that is an `addi`
+// marked `nsw`, its second operand is a constant.
 //
 // The rest.  `scf.for` over i32 or i64, `scf.while` and `scf.if`, none of which carries values; scalar `arith` and
 // `math` without fast-math flags; `gpu.barrier`; and `gpu.thread_id` and `gpu.block_id`, each cast to an i32 at once.

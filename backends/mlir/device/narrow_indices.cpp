@@ -301,7 +301,8 @@ class IndexNarrower {
   Expr derive_exact(const Expr& e) {
     if (const auto value = facts_.constant(e)) return integer(e->type, *value);
     if (is_uniform(e)) return passed(e);
-    const bool truncates = e->op == Op::cast && e[0]->type == Type::index && is_integer(e->type) && size_of(e->type) <= 4;
+    const bool truncates =
+        e->op == Op::cast && e[0]->type == Type::index && is_integer(e->type) && size_of(e->type) <= 4;
     if (truncates) return cast(e->type, low_bits(e[0]));
     if (e->op == Op::reinterpret || e->op == Op::absd || !operands_fit(e)) return in_64_bits(e);
     std::vector<Expr> operands;

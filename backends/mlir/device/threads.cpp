@@ -35,7 +35,8 @@ void distribute(Stmt& stmt, const Expr& id, const Expr& stride = {}) {
   loop.body.insert(loop.body.begin(), {Let{loop.variable, stride ? first + id + round * stride : first + id}});
   Block block{{Let{first, loop.begin}}, {Let{extent, extent_of(loop)}}};
   if (stride) {
-    block.push_back({For{round, index(0), (extent - id + stride - 1) / stride, LoopKind::serial, std::move(loop.body)}});
+    block.push_back(
+        {For{round, index(0), (extent - id + stride - 1) / stride, LoopKind::serial, std::move(loop.body)}});
   } else {
     block.push_back({If{lt(id, extent), std::move(loop.body)}});
   }
@@ -76,7 +77,8 @@ class ThreadMapper {
     const LoopKind kind = outermost.as<For>()->kind;
     Nest nest{&outermost};
     while (Stmt* inner = next_loop(nest.back()->as<For>()->body, *nest.back(), kind)) nest.push_back(inner);
-    if (nest.size() > 3) kernel_.refuse(nest[3]->where, "the loop over " + name_of(*nest[3]) + " is its kind's fourth, of three");
+    if (nest.size() > 3)
+      kernel_.refuse(nest[3]->where, "the loop over " + name_of(*nest[3]) + " is its kind's fourth, of three");
     return nest;
   }
 
@@ -88,15 +90,15 @@ class ThreadMapper {
     const std::string loops = kind == LoopKind::gpu_block ? "block loops" : "thread loops";
     if (std::ranges::count_if(block, has_kind) > 1 || !is_repeatable_around(block, *holder)) {
       kernel_.refuse(holder->where, "its " + loops + " do not form one nest inside the loop over " + name_of(outer) +
-                                ", so they could not wait for each other. Compute a Func with " + loops +
-                                " of its own outside that loop");
+                                        ", so they could not wait for each other. Compute a Func with " + loops +
+                                        " of its own outside that loop");
     }
     if (is_loop(*holder, kind)) return &*holder;
     if (auto* production = holder->as<Produce>()) return next_loop(production->body, outer, kind);
     auto* guard = holder->as<If>();
     if (guard != nullptr && guard->else_body.empty()) return next_loop(guard->then_body, outer, kind);
-    kernel_.refuse(outer.where, "another loop or a branch lies between the loop over " + name_of(outer) + " and the " + loops +
-                            " inside it. Reorder them so that they are adjacent");
+    kernel_.refuse(outer.where, "another loop or a branch lies between the loop over " + name_of(outer) + " and the " +
+                                    loops + " inside it. Reorder them so that they are adjacent");
   }
 
   /// What stands beside an inner loop is repeated for each of its iterations, on copies of what it allocates.
@@ -158,9 +160,9 @@ class ThreadMapper {
       shape += (axis == 0 ? "" : " x ") + std::to_string(count);
       if (count > max_threads / threads) {
         kernel_.refuse(stmt.where,
-               "its thread loops need " + shape + " threads in a block, and the limit is " +
-                   std::to_string(max_threads) + ". Use smaller tiles, or split the loop over " + name_of(stmt),
-               Errc::limit);
+                       "its thread loops need " + shape + " threads in a block, and the limit is " +
+                           std::to_string(max_threads) + ". Use smaller tiles, or split the loop over " + name_of(stmt),
+                       Errc::limit);
       }
       const Expr rest = kernel_.thread_id / threads;
       distribute(stmt, axis + 1 == nest.size() ? rest : rest % count, bound > 0 ? Expr() : index(count));
@@ -179,9 +181,10 @@ class ThreadMapper {
         auto* allocation = stmt.as<Allocate>();
         if (allocation == nullptr) return;
         if (allocation->memory == Memory::gpu_shared) {
-          kernel_.refuse(stmt.where, allocation->storage->name +
-                                 " is to be shared, but belongs to one thread. Store it inside the block loops, "
-                                 "around the thread loops");
+          kernel_.refuse(stmt.where,
+                         allocation->storage->name +
+                             " is to be shared, but belongs to one thread. Store it inside the block loops, "
+                             "around the thread loops");
         }
         if (allocation->memory != Memory::heap) allocation->memory = Memory::stack;
       });
@@ -189,7 +192,8 @@ class ThreadMapper {
   }
 
   [[noreturn]] void refuse_block_loop(const Stmt& stmt) const {
-    kernel_.refuse(stmt.where, "the block loop over " + name_of(stmt) + " is inside a thread loop. Reorder it outwards");
+    kernel_.refuse(stmt.where,
+                   "the block loop over " + name_of(stmt) + " is inside a thread loop. Reorder it outwards");
   }
 
   // Barriers.
@@ -229,7 +233,8 @@ class ThreadMapper {
   }
 
   void map_control(Stmt& stmt, Uses& pending) {
-    if (stmt.as<While>() != nullptr) kernel_.refuse(stmt.where, "a while loop cannot hold thread loops", Errc::unsupported);
+    if (stmt.as<While>() != nullptr)
+      kernel_.refuse(stmt.where, "a while loop cannot hold thread loops", Errc::unsupported);
     if (is_loop(stmt, LoopKind::vectorized)) kernel_.refuse(stmt.where, "a vector loop cannot hold thread loops");
     Uses before = pending;
     if (stmt.as<For>() != nullptr) {

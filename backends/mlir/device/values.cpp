@@ -162,9 +162,11 @@ Value KernelValues::primitive(const Expr& e) {
   if (found == instructions.end()) throw std::logic_error("an operation has no instruction on a GPU");
   const bool is_shift = e->op == Op::shift_left || e->op == Op::shift_right;
   llvm::SmallVector<Value> operands;
-  for (const Expr& operand : e->operands) operands.push_back((*this)(is_shift ? loop::cast(e->type, operand) : operand));
-  const llvm::StringRef name =
-      is_float(e->type) ? found->on_floats : is_signed(e->type) ? found->on_signed : found->on_unsigned;
+  for (const Expr& operand : e->operands)
+    operands.push_back((*this)(is_shift ? loop::cast(e->type, operand) : operand));
+  const llvm::StringRef name = is_float(e->type)    ? found->on_floats
+                               : is_signed(e->type) ? found->on_signed
+                                                    : found->on_unsigned;
   return b_.mlir::OpBuilder::create(b_.getLoc(), b_.getStringAttr(name), operands, type(e->type))->getResult(0);
 }
 

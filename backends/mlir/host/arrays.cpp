@@ -210,7 +210,8 @@ Value Arrays::on_heap(const loop::Storage& storage, const std::vector<Expr>& siz
   return builder.read(builder.pointer_type(), cell);
 }
 
-Value Arrays::call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage, ValueSpan sizes) {
+Value Arrays::call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage,
+                             ValueSpan sizes) {
   Builder& builder = kernel_.builder;
   const Value extents = builder.temporary(8 * sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) builder.write(sizes[i], field_address(builder, extents, 8 * i));

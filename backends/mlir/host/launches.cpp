@@ -62,7 +62,8 @@ bool Launches::emit(const loop::CallStage& call) {
   if (call.function == program_->launch) {
     launch(call);
   } else if (call.function == program_->to_host) {
-    unwind_unless_zero(kernel_, builder.call("weft_rt_to_host", builder.type(Type::i32), {{builder.frame()}, mirror()}));
+    unwind_unless_zero(kernel_,
+                       builder.call("weft_rt_to_host", builder.type(Type::i32), {{builder.frame()}, mirror()}));
     builder.forget_loads();
   } else if (call.function == program_->host_wrote) {
     builder.call("weft_rt_host_wrote", {}, {mirror()});

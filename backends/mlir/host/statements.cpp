@@ -129,7 +129,9 @@ class Statements {
   void add(const loop::Free& free) { launches_.free(free.storage); }
   void add(const loop::Produce& produce) { emit(produce.body); }
   void add(const loop::Assert& check) { emit_check(kernel_, check.condition, check.message, check.details); }
-  void add(const loop::CallStage& call) { if (!launches_.emit(call)) emit_call_stage(kernel_, arrays_, call); }
+  void add(const loop::CallStage& call) {
+    if (!launches_.emit(call)) emit_call_stage(kernel_, arrays_, call);
+  }
 
   void add(const loop::Needs& needs) {
     emit_needs(kernel_, arrays_, needs);
@@ -419,7 +421,8 @@ class Statements {
 
 }  // namespace
 
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options, const DeviceProgram* program) {
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options,
+                             const DeviceProgram* program) {
   return Statements(context, options, program).emit(module);
 }
 

@@ -14,6 +14,7 @@ namespace weft::ir::emit {
 struct DeviceProgram;
 
 /// Returns a `builtin.module`, which the caller owns. With a `program`, the module is that program's host.
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options, const DeviceProgram* program = nullptr);
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options,
+                             const DeviceProgram* program = nullptr);
 
 }  // namespace weft::ir::emit
