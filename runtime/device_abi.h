@@ -107,7 +107,7 @@ WEFT_API weft_mirror* weft_rt_mirror(weft_frame* frame, void* host, int64_t elem
                                      const int64_t* extents, const char* name);
 WEFT_API void weft_rt_release_mirror(weft_frame* frame, weft_mirror* mirror);
 
-/* Comes before host code that reads or writes the storage. */
+/* Comes before host code that reads or writes an output or an allocation. */
 WEFT_API int32_t weft_rt_to_host(weft_frame* frame, weft_mirror* mirror);
 /* Comes after host code that wrote it. Meanwhile another thread may have launched a kernel that reads another part. */
 WEFT_API void weft_rt_host_wrote(weft_mirror* mirror);

@@ -37,7 +37,7 @@ void add_stage_line(Text& text, const weft_profile_row& row, int64_t calls, int6
              row.threads, row.runs / calls);
   }
   text.add(" %12" PRId64 " %8" PRId64 "  %s", row.peak_heap_bytes, row.stack_bytes, row.stage);
-  if (row.counted_in != nullptr) text.add(" (too short to time: part of %s)", row.counted_in);
+  if (row.counted_in != nullptr) text.add(" (not timed: part of %s)", row.counted_in);
   text.add("\n");
 }
 

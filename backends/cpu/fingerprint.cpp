@@ -222,7 +222,8 @@ Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, con
   static const std::string compiler = own_build_notes() + LLVM_VERSION_STRING;
   Encoder encoder;
   const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
-  encoder.all(compiler, device, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
+  const bool checks_loops = machine.accelerator != nullptr && machine.accelerator->traits.cuts_loops_short;
+  encoder.all(compiler, device, checks_loops, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
   return std::move(encoder).finish();
 }
 

@@ -175,7 +175,8 @@ const cpu::Accelerator accelerator{
     {.rounds_as_ieee = true,
      .adds_floats_atomically = true,
      .has_wide_accesses = true,
-     .max_shared_bytes = max_static_shared_bytes},
+     .max_shared_bytes = max_static_shared_bytes,
+     .max_parameter_bytes = 4096},
     compile,
 };
 

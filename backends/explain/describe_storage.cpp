@@ -22,6 +22,13 @@ std::string level_of(const Subject& subject, Placement Function::* placement) {
   return joined(places, " and ");
 }
 
+bool is_at_loop(const Placement& placement, LoopKind kind) {
+  return std::ranges::any_of(placement.sites, [&](const Site& site) {
+    const auto position = site.loop ? site.stage->schedule.position_of(site.loop) : std::nullopt;
+    return position && site.stage->schedule.loops[*position].kind == kind;
+  });
+}
+
 /// Funcs that share their loops have one Produce, which stands for the first.
 Count productions_of(const Subject& subject) {
   Count count;
@@ -47,7 +54,10 @@ std::string how_computed(const Subject& subject) {
 
 std::string memory_of(const Subject& subject, const Emitted& allocation) {
   if (allocation.is_on_stack) return *allocation.is_on_stack ? ", on the stack" : ", on the heap";
-  return subject.function().memory == Memory::gpu_shared ? ", in the GPU's shared memory" : "";
+  const Function& function = subject.function();
+  const bool is_shared_by_default =
+      function.memory == Memory::automatic && is_at_loop(function.hoist, LoopKind::gpu_block);
+  return function.memory == Memory::gpu_shared || is_shared_by_default ? ", in the GPU's shared memory" : "";
 }
 
 /// The largest of the allocations that run.
@@ -167,7 +177,9 @@ void describe_windows(const Subject& subject, Entry& entry) {
   if (function.compute.is_root()) {
     slides = {"no: it is computed all at once"};
   } else if (function.store.sites == function.compute.sites) {
-    slides = {"no: it is stored where it is computed; store_at() a loop further out lets iterations share it"};
+    slides = {is_at_loop(function.compute, LoopKind::serial) || is_at_loop(function.compute, LoopKind::unrolled)
+                  ? "no: it is stored where it is computed; store_at() a loop further out lets iterations share it"
+                  : "no: the iterations of the loop that computes it run at once"};
   }
   if (!slides.empty()) entry.facts.push_back({"slid", joined(slides, ". Elsewhere, ")});
   entry.facts.push_back({"folded", how_folded(subject, windows)});

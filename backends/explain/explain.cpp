@@ -175,7 +175,7 @@ class Reporter {
     if (!points.is_known() || points.times == 0 || needed == 0) return fact;
     const bool is_once = points.times == needed && points.certainty == Certainty::exact;
     fact.text +=
-        is_once ? ", as many as its region has"
+        is_once ? ", each computed once"
                 : ": " + with_hundredths(points.times / needed) + " times the " + figure(needed) + " of its region";
     fact.needs_attention = points.times > most_work_without_attention * needed;
     return fact;

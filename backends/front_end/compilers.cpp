@@ -1,4 +1,5 @@
 // What the public headers declare of Cpu, Vulkan, Cuda and script::Evaluator. They differ only in the accelerator.
+#include <weft/device.h>
 #include <weft/detail/script_module.hpp>
 
 #include "cpu/compile.hpp"
@@ -24,6 +25,17 @@ cpu::Request request(Processor processor, const Options& options) {
   const std::string option = processor == Processor::vulkan ? "vulkan" : "cuda";
   throw Error(Errc::unsupported,
               "this build of Weft left out that backend: configure it with -D" + option + "=enabled");
+}
+
+/// The JIT knows which driver will run the code. If none opens, loading the code says why.
+cpu::Request for_this_machine(cpu::Request how) {
+#if WEFT_HAS_VULKAN
+  if (how.accelerator == &ir::vulkan::accelerator && weft_device_open(weft_vulkan()) == WEFT_OK &&
+      std::string_view(weft_device_name(weft_vulkan())).starts_with("llvmpipe")) {
+    how.accelerator = &ir::vulkan::lavapipe;
+  }
+#endif
+  return how;
 }
 
 /// The last pass by its name, which leaves out the profiler's probes.
@@ -53,7 +65,7 @@ std::string script_text(Processor processor, const script::Module& module, const
 
 template <Processor P>
 std::shared_ptr<const Executable> Compiler<P>::compile(const ir::Pipeline& pipeline, const Options& options) {
-  return cpu::compile(pipeline, request(P, options));
+  return cpu::compile(pipeline, for_this_machine(request(P, options)));
 }
 
 template <Processor P>
@@ -102,7 +114,7 @@ script::Module Compiler<P>::Scripts::lower(const script::Module& module, std::st
 template <Processor P>
 std::shared_ptr<const Executable> Compiler<P>::Scripts::compile(const script::Module& module, const Options& options) {
   return with_script(P, module, options,
-                     [](auto ready, const auto& how) { return cpu::compile(std::move(ready), how); });
+                     [](auto ready, const auto& how) { return cpu::compile(std::move(ready), for_this_machine(how)); });
 }
 
 template <Processor P>
@@ -122,7 +134,8 @@ std::string Compiler<P>::Scripts::to_assembly(const script::Module& module, cons
 
 template <Processor P>
 Library Compiler<P>::Scripts::to_library(const script::Module& module, const Options& options) {
-  return with_script(P, module, options, [](auto ready, const auto& how) { return cpu::to_library(ready, how); });
+  return with_script(P, module, options,
+                     [](const auto& ready, const auto& how) { return cpu::to_library(ready, how); });
 }
 
 template struct Compiler<Processor::cpu>;

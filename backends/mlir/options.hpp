@@ -33,6 +33,10 @@ struct DeviceTraits {
   bool has_wide_accesses = false;
   /// A device may turn out to have less when the kernel is loaded.
   int64_t max_shared_bytes = 0;
+  /// For a kernel's buffers and words. 0 if there is no limit.
+  int64_t max_parameter_bytes = 0;
+  /// Whether the driver silently ends a thread's loops once they have run for too long, as lavapipe does.
+  bool cuts_loops_short = false;
 };
 
 struct EmitOptions {

@@ -18,6 +18,7 @@
 namespace weft::ir::vulkan {
 namespace {
 
+namespace arith = mlir::arith;
 namespace memref = mlir::memref;
 namespace spirv = mlir::spirv;
 using Atomic = mlir::arith::AtomicRMWKind;
@@ -221,6 +222,19 @@ class ToSpirv final : emit::KernelRewriter {
   Value thread_ids_, block_ids_;
 };
 
+/// Mesa 22.3 finds that an i32 which was widened to 64 bits is never below a constant. Widening it as unsigned, with a
+/// bias, does not meet that rule.
+void hide_sign_extensions(mlir::gpu::GPUFuncOp kernel) {
+  kernel.walk([](arith::ExtSIOp op) {
+    if (!op.getIn().getType().isInteger(32)) return;
+    mlir::ImplicitLocOpBuilder b(op.getLoc(), op);
+    const mlir::Value biased = arith::XOrIOp::create(b, op.getIn(), arith::ConstantIntOp::create(b, INT32_MIN, 32));
+    const mlir::Value wide = arith::ExtUIOp::create(b, op.getType(), biased);
+    op.replaceAllUsesWith(arith::AddIOp::create(b, wide, arith::ConstantIntOp::create(b, INT32_MIN, 64)).getResult());
+    op.erase();
+  });
+}
+
 mlir::LogicalResult count_bits(mlir::math::CtPopOp op, mlir::PatternRewriter& rewriter) {
   rewriter.replaceOpWithNewOp<spirv::BitCountOp>(op, op.getOperand());
   return mlir::success();
@@ -260,6 +274,7 @@ void keep_written_order(spirv::ModuleOp module) {
 cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   op->getContext()->loadDialect<spirv::SPIRVDialect>();
+  hide_sign_extensions(kernel);
   cpu::KernelCode code{.needs = needs_of(kernel)};
   mlir::OwningOpRef<spirv::ModuleOp> module = ToSpirv(kernel, code.needs).run();
   convert_the_rest(*module);
@@ -276,5 +291,7 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, boo
 }  // namespace
 
 const cpu::Accelerator accelerator{"weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes}, compile};
+const cpu::Accelerator lavapipe{
+    "weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes, .cuts_loops_short = true}, compile};
 
 }  // namespace weft::ir::vulkan

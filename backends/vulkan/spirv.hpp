@@ -6,5 +6,7 @@
 namespace weft::ir::vulkan {
 
 extern const cpu::Accelerator accelerator;
+/// The same, for a pipeline that is known to run on lavapipe.
+extern const cpu::Accelerator lavapipe;
 
 }  // namespace weft::ir::vulkan

@@ -1,4 +1,4 @@
-// Everything that weft.hpp gives, without the definitions that a compiled backend's library holds.
+// Everything but Bundle that weft.hpp gives, without the definitions that a compiled backend's library holds.
 #pragma once
 
 #include <weft/buffer.hpp>

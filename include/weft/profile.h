@@ -11,10 +11,11 @@ extern "C" {
 /* One stage, or one whole pipeline, over all the calls that have ended. The strings last as long as the profile. */
 typedef struct weft_profile_row {
   const char* pipeline;
-  const char* stage;      /* NULL: the whole pipeline */
-  const char* counted_in; /* if not NULL, the stage is too short to time, and its time is part of this other one's */
-  int64_t runs;           /* calls of a pipeline, or productions of a stage */
-  int64_t nanoseconds;    /* of a pipeline, as its caller waited; of a stage, summed over threads */
+  const char* stage; /* NULL: the whole pipeline */
+  const char*
+      counted_in;      /* if not NULL, the stage is too short to time or in a kernel, and counts as part of this one */
+  int64_t runs;        /* calls of a pipeline, or productions of a stage */
+  int64_t nanoseconds; /* of a pipeline, as its caller waited; of a stage, summed over threads */
   int64_t peak_heap_bytes;
   int64_t stack_bytes; /* of one thread */
   int32_t threads;     /* the most that worked on it in one call */

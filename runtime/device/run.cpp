@@ -85,8 +85,10 @@ class Argument {
     if (has(WEFT_USED_BY_HOST) && !allocate_copy(owner_, declared_, original_, mirror_.host)) return false;
     if (has(WEFT_OVERWRITTEN)) return true;
     mirror_.latest = weft_mirror::on_device;
-    if (has_device_copy()) return check(transfer(mirror_.resident.buffer, original_, problem_));
-    return !is_only_for_host() || check(mirror_.bring_to_host(problem_));
+    if (has_device_copy() && !check(transfer(mirror_.resident.buffer, original_, problem_))) return false;
+    // Generated code takes an input to be on the host from the start, and asks only for what may change.
+    const bool is_read_unasked = declared_.role == WEFT_INPUT_ARGUMENT ? has(WEFT_USED_BY_HOST) : is_only_for_host();
+    return !is_read_unasked || check(mirror_.bring_to_host(problem_));
   }
 
   weft_frame& owner_;

@@ -3,6 +3,7 @@
 
 #include <weft/buffer.hpp>
 
+#include "cpu/support.hpp"
 #include "runtime/device_abi.h"
 #include "test/runtime/kernels.hpp"
 
@@ -93,20 +94,6 @@ struct View {
 
 inline std::array<int, 3> random_extents(std::mt19937& random) {
   return {static_cast<int>(random() % 12 + 1), static_cast<int>(random() % 9 + 1), static_cast<int>(random() % 5 + 1)};
-}
-
-template <class Action>
-void check_error(Errc code, const std::string& words, const Action& action) {
-  CAPTURE(words);
-  try {
-    action();
-    FAIL_CHECK("there was no error");
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    CAPTURE(message);
-    CHECK(error.code() == code);
-    CHECK(message.find(words) != std::string::npos);
-  }
 }
 
 /// Elements of a mirror, as a kernel indexes them.

@@ -131,6 +131,65 @@ TEST_CASE("a producer runs in thread 0, in each thread, or as a sliding window")
   check_against_interp(sliding.out, {.checked = true});
 }
 
+TEST_CASE("Funcs whose lives do not overlap use the same shared memory") {
+  std::vector<Grid> stages{repeat_edge(src)};
+  for (int i = 0; i < 6; ++i) {
+    const Grid next{"next"};
+    next(x, y) = stages.back()(x, y) + 3 * stages.back()(x + 1, y);
+    stages.push_back(next);
+  }
+  const Grid out = stages.back();
+  out.tile(x, y, xi, yi, 8, 4, Tail::guard).gpu_blocks(y).gpu_threads(xi, yi);
+  for (int i = 1; i < 6; ++i) stages[i].compute_at(out, x).gpu_threads(x, y);
+  check_against_interp(out);
+  const std::string mlir = to_mlir<Gpu>(pipeline_of(out));
+  const size_t signature = mlir.find("gpu.func");
+  CHECK(occurrences(mlir.substr(signature, mlir.find('\n', signature) - signature), "<workgroup>") == 2);
+}
+
+TEST_CASE("a Func is private in one specialization and shared in another") {
+  const Blur blur;
+  Grid out{"out"};
+  out(x, y) = blur.out(x, y) + blur.out(x, y + 1);
+  out.gpu_tile(x, y, xi, yi, 8, 4, Tail::guard);
+  blur.out.compute_at(out, x).specialize(src.extent(0) > 0).gpu_threads(y);
+  blur.out.gpu_threads(x);
+  blur.across.compute_at(blur.out, y);
+  check_against_interp(out);
+}
+
+TEST_CASE("Funcs over different regions share their thread loops") {
+  Grid f{"f"}, g{"g"}, out{"out"};
+  f(x, y) = src(x, y) + 1;
+  g(x, y) = x * y;
+  out(x, y) = f(x, y) + g(x + 1, y + 2);
+  out.gpu_tile(x, y, xi, yi, 8, 4);
+  for (const Grid& each : {f, g}) each.compute_at(out, x).gpu_threads(x, y);
+  g.compute_with(f, x);
+  check_against_interp(out);
+}
+
+TEST_CASE("the lanes of a vector reduction take turns") {
+  const RDom r(0, 18);
+  Grid out{"out"};
+  out(x, y) = 0;
+  out(x, y) += src(r, y);
+  out.update().atomic().vectorize(r, 4).gpu_tile(x, y, xi, yi, 8, 4);
+  check_against_interp(out);
+}
+
+TEST_CASE("a very long loop finishes, or is reported") {
+  const RDom r(0, 70'000);
+  Func<float, 1> total{"total"};
+  total(x) = sum(cast<float>(r % 2 + x));
+  total.gpu_threads(x);
+  if (on_cuda) {
+    CHECK(realize<Gpu>(total, {1})(0) == 35'000);
+  } else {
+    check_error(Errc::limit, "lavapipe stops a thread's loops", [&] { realize<Gpu>(total, {1}); });
+  }
+}
+
 TEST_CASE("threads stride over a loop that has no constant bound") {
   const Blur blur;
   blur.out.gpu_blocks(y).gpu_threads(x);
@@ -189,6 +248,14 @@ TEST_CASE_TEMPLATE("the math library", T, float, double) {
   }
 }
 
+TEST_CASE("operations that drivers have got wrong") {
+  Grid out{"out"};
+  const Expr<int32_t> is_negative = select(cast<int64_t>(src(x, y)) < 0, 1, 0);
+  out(x, y) = is_negative + 2 * saturating_cast<int8_t>(cast<float>(src(x, y)) / 0.0F) + 512 * popcount(src(x, y));
+  out.gpu_tile(x, y, xi, yi, 8, 4);
+  check_against_interp(out);
+}
+
 TEST_CASE("a strict fma rounds once") {
   const Expr<float> near_one = 1.0F + cast<float>(src(x, y)) * 0x1p-20F;
   Grid out{"out"};
@@ -214,6 +281,17 @@ TEST_CASE("a copy is made only when the other side needs the values") {
   call(input, result);
   CHECK(counted(WEFT_BYTES_TO_DEVICE) - sent == 2 * 512);   // src and third
   CHECK(counted(WEFT_BYTES_TO_HOST) - fetched == 2 * 512);  // second and out
+}
+
+TEST_CASE("the host and a kernel both read an input that is on the device") {
+  Grid on_host{"on_host"}, out{"out"};
+  on_host(x, y) = src(x, y) + 1;
+  out(x, y) = on_host(x, y) + src(x, y);
+  on_host.compute_root();
+  out.gpu_tile(x, y, xi, yi, 8, 4);
+  const Plane input = noise(16, 8), result(16, 8);
+  jit<Gpu>(pipeline_of(out))(on_device(input), result);
+  CHECK(result(9, 5) == 2 * input(9, 5) + 1);
 }
 
 TEST_CASE("an async host producer feeds kernels through a ring") {

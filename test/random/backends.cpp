@@ -88,6 +88,48 @@ std::shared_ptr<const Executable> load_object(const ir::Pipeline& pipeline, cons
       std::shared_ptr<const weft_entry>(bundle, weft_bundle_entry(opened, 0)));
 }
 
+/// Runs a pipeline on copies of its buffers that are on the device, with the same strides.
+class OnDevice : public Executable {
+ public:
+  OnDevice(const ir::Pipeline& pipeline, std::shared_ptr<const Executable> inner, const weft_device* device)
+      : inner_(std::move(inner)), device_(device), inputs_(pipeline.inputs.size()) {
+    for (const ir::PipelineInput& input : pipeline.inputs) is_buffer_.push_back(input.image != nullptr);
+    for (const ir::ImagePtr& output : pipeline.outputs) is_buffer_.insert(is_buffer_.end(), output->types.size(), true);
+  }
+
+  Status run(weft_context* context, void* const* arguments) const override {
+    std::vector<void*> moved(arguments, arguments + is_buffer_.size());
+    std::vector<weft_buffer> copies(moved.size());
+    const auto host = [&](size_t i) { return static_cast<const weft_buffer*>(arguments[i]); };
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (!is_buffer_[i]) continue;
+      moved[i] = &(copies[i] = *host(i));
+      expect(weft_device_allocate(device_, &copies[i]));
+      expect(weft_device_copy(host(i), &copies[i]));
+    }
+    Status status = inner_->run(context, moved.data());
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (i >= inputs_) expect(weft_device_copy(&copies[i], host(i)));
+      if (is_buffer_[i]) weft_device_free(&copies[i]);
+    }
+    return status;
+  }
+
+  Status required(void* const* arguments, weft_dim* const* regions) const override {
+    return inner_->required(arguments, regions);
+  }
+
+ private:
+  static void expect(int32_t status) {
+    if (status != WEFT_OK) throw std::runtime_error(weft_last_error());
+  }
+
+  std::shared_ptr<const Executable> inner_;
+  const weft_device* device_;
+  size_t inputs_;
+  std::vector<bool> is_buffer_;
+};
+
 std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
   Options checked = strict(true);
   Options unchecked = strict(false);
@@ -97,7 +139,9 @@ std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t 
     // A driver compiles each kernel again, so a case gets only one of the two.
     const Options& options = seed % 4 == 1 ? checked : unchecked;
     const auto compile = mode == Mode::vulkan ? Vulkan::compile : Cuda::compile;
-    return {{options.checked ? "checked" : "unchecked", compile(pipeline, options)}};
+    const auto executable = compile(pipeline, options);
+    const weft_device* device = mode == Mode::vulkan ? weft_vulkan() : weft_cuda();
+    return {{"host buffers", executable}, {"device buffers", std::make_shared<OnDevice>(pipeline, executable, device)}};
   }
   if (mode == Mode::aot) {
     return {{"JIT" + place, Cpu::compile(pipeline, unchecked)}, {"AOT" + place, load_object(pipeline, unchecked)}};

@@ -149,7 +149,7 @@ void NestWriter::mark(Nest& nest) {
 std::vector<Loop> NestWriter::take_concurrent(Nest& nest, int most) {
   std::vector<Loop> taken;
   std::erase_if(nest.loops, [&](const Loop& loop) {
-    if (std::ssize(taken) == most || dice_.percent(is_rvar(loop.name) ? 30 : 8)) return false;
+    if (std::ssize(taken) == most || dice_.percent(is_rvar(loop.name) ? 50 : 8)) return false;
     if (!allow_concurrency(nest, loop)) return false;
     taken.push_back(loop);
     return true;

@@ -2,9 +2,8 @@
 #include <weft/bundle.hpp>
 #include <weft/script.hpp>
 
+#include "cpu/support.hpp"
 #include "script/helpers.hpp"
-
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,11 +17,7 @@ namespace {
 using Picture = Buffer<uint8_t, 2>;
 using Blur = void(Buffer<const uint8_t, 2>, float, Picture);
 
-struct TemporaryDirectory {
-  std::filesystem::path path = std::filesystem::temp_directory_path() / ("weft-script-" + std::to_string(getpid()));
-  TemporaryDirectory() { std::filesystem::create_directory(path); }
-  ~TemporaryDirectory() { std::filesystem::remove_all(path); }
-};
+using weft::test::TemporaryDirectory;
 
 Picture noise(int width, int height) {
   Picture picture(width, height);
@@ -113,7 +108,7 @@ TEST_CASE("the output of every pass round-trips, is Python, and gives Interp's r
     for (const std::string& pass : script::passes()) {
       INFO(pass, " ", is_async);
       const script::Module module = script::lower<Cpu>(blur(is_async), pass);
-      const std::filesystem::path path = directory.path / (pass + std::to_string(is_async) + ".py");
+      const std::filesystem::path path = directory.path() / (pass + std::to_string(is_async) + ".py");
       emit(module, path);
       const script::Module parsed = script::load(path);
       CHECK(parsed.last_pass() == pass);
@@ -128,7 +123,7 @@ TEST_CASE("the output of every pass round-trips, is Python, and gives Interp's r
       CHECK(values(compiled) == values(expected));
     }
   }
-  const std::string files = "'" + directory.path.string() + "'/*.py '" SOURCE_ROOT "'/test/script/corpus/*.py";
+  const std::string files = "'" + directory.path().string() + "'/*.py '" SOURCE_ROOT "'/test/script/corpus/*.py";
   CHECK(std::system(("'" PYTHON "' -c 'import ast, sys; [ast.parse(open(f).read(), f) for f in sys.argv[1:]]' " + files)
                         .c_str()) == 0);
 }
@@ -264,10 +259,11 @@ TEST_CASE("a script, and a pipeline with a script stage, compile ahead of time")
   const TemporaryDirectory directory;
   const Input<uint8_t, 2> src{"src"};
   const Func<uint8_t, 2> sorted = script::stage<uint8_t, 2>(sort_rows(), {0, src.extent(0), 0, src.extent(1)}, src);
-  aot::write<Cpu>(sort_rows(), {.directory = directory.path});
-  aot::write<Cpu>(Pipeline{"staged", inputs(src), outputs(sorted)}, {.directory = directory.path});
-  const std::filesystem::path library = directory.path / "sorts.so";
-  REQUIRE(std::system(("cc -shared '" + directory.path.string() + "'/*.o -o '" + library.string() + "'").c_str()) == 0);
+  aot::write<Cpu>(sort_rows(), {.directory = directory.path()});
+  aot::write<Cpu>(Pipeline{"staged", inputs(src), outputs(sorted)}, {.directory = directory.path()});
+  const std::filesystem::path library = directory.path() / "sorts.so";
+  REQUIRE(std::system(("cc -shared '" + directory.path().string() + "'/*.o -o '" + library.string() + "'").c_str()) ==
+          0);
   for (const char* name : {"sort_rows", "staged"}) {
     const Picture result(3, 2);
     Bundle::open(library).get<void(Buffer<const uint8_t, 2>, Picture)>(name)(noise(3, 2), result);

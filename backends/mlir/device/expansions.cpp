@@ -71,6 +71,14 @@ Expr through_f64(const Expr& e) {
   return cast(Type::f32, make(e->op, Type::f64, std::move(operands)));
 }
 
+/// SPIR-V leaves it undefined, and a driver that sees the constant takes advantage. Null for any other division.
+Expr division_by_zero(const Expr& e) {
+  const uint64_t sign = uint64_t{1} << (bits_of(e->type) - 1);
+  if (!is_float(e->type) || e[1]->op != Op::constant || (e[1]->bits & ~sign) != 0) return {};
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return e[0] * loop::real(e->type, e[1]->bits == 0 ? infinity : -infinity);
+}
+
 bool is_transcendental(Op op) { return op >= Op::exp && op <= Op::erf; }
 
 }  // namespace
@@ -88,6 +96,8 @@ Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode floa
     case Op::trunc: return select(lt(e[0], zero(e->type)), unary(Op::ceil, e[0]), unary(Op::floor, e[0]));
     case Op::fma: return must_mend_rounding ? fma_through_f64(e) : Expr();
     case Op::div:
+      if (Expr product = division_by_zero(e)) return product;
+      [[fallthrough]];
     case Op::sqrt: return must_mend_rounding && e->type == Type::f32 ? through_f64(e) : Expr();
     default: return {};
   }

@@ -113,7 +113,8 @@ class Flattener {
 
   // Arrays.
 
-  KernelArray& array_of(const StoragePtr& storage) {
+  KernelArray& array_of(const StoragePtr& named) {
+    const StoragePtr& storage = kernel_.holder_of(named);
     const auto [found, is_new] = array_numbers_.try_emplace(storage.get(), kernel_.arrays.size());
     if (is_new) kernel_.arrays.push_back({make_storage(storage->name, storage->kind, storage->type, 1), storage});
     return kernel_.arrays[found->second];
@@ -191,11 +192,11 @@ class Flattener {
       dimension.extent = index(static_cast<int64_t>(std::max<Wide>(most, 0)));
     }
     layouts_[node.storage.get()] = dense_layout(allocation);
-    // Copies of a block share its storage, except that each has its own way to spread it.
-    if (node.memory != Memory::gpu_shared) array_numbers_.erase(node.storage.get());
+    const bool is_shared = node.memory == Memory::gpu_shared;
+    if (!is_shared) array_numbers_.erase(node.storage.get());  // each lane of a vector has its own
     spread_numbers_.erase(node.storage.get());
     KernelArray& array = array_of(node.storage);
-    array.scope = node.memory == Memory::gpu_shared ? Scope::block : Scope::thread;
+    array.scope = is_shared ? Scope::block : Scope::thread;
     array.count = std::max(array.count, node.memory == Memory::registers ? 1 : static_cast<int64_t>(count));
     if (node.memory == Memory::registers) {
       spread_numbers_[node.storage.get()] = spreads_.size();
@@ -309,17 +310,16 @@ class Flattener {
       bind(loop.variable, begin + lane);
       copies.push_back(flattened(loop.body));
     }
-    if (facts_.range(extent).low >= lanes) {
-      append(out, interleaved(std::move(copies)));
-      return;
-    }
-    // Whole vectors get a copy of their own only if its accesses could merge.
-    const bool has_whole_copy = std::ranges::all_of(copies, is_straight);
+    // The lanes of an Accumulate may name one element, so they must take turns.
+    const bool may_merge = std::ranges::all_of(copies, is_straight) &&
+                           !any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<Accumulate>() != nullptr; });
+    const auto fewest = facts_.range(extent).low;
+    if (may_merge && fewest >= lanes) return append(out, interleaved(std::move(copies)));
     Block ragged;
-    for (int64_t lane = 0; lane < lanes - (has_whole_copy ? 1 : 0); ++lane) {
-      ragged.push_back({If{lt(index(lane), extent), copies[lane]}});
+    for (int64_t lane = 0; lane < lanes - (may_merge ? 1 : 0); ++lane) {
+      append(ragged, lane < fewest ? copies[lane] : Block{{If{lt(index(lane), extent), copies[lane]}}});
     }
-    if (!has_whole_copy) return append(out, std::move(ragged));
+    if (!may_merge) return append(out, std::move(ragged));
     out.push_back({If{le(index(lanes), extent), interleaved(std::move(copies)), std::move(ragged)}});
   }
 
@@ -332,9 +332,8 @@ class Flattener {
     Block block;
     Block stores;
     for (Block& lane : lanes) {
-      const bool may_wait = is_straight(lane);
       auto last = lane.end();
-      while (may_wait && last != lane.begin() && std::prev(last)->as<Store>() != nullptr) --last;
+      while (last != lane.begin() && std::prev(last)->as<Store>() != nullptr) --last;
       std::move(lane.begin(), last, std::back_inserter(block));
       std::move(last, lane.end(), std::back_inserter(stores));
     }

@@ -36,6 +36,25 @@ void bound_gpu_loops(Block& block, loop::Facts& facts) {
   }
 }
 
+/// Once lavapipe has cut one loop short, it ends every later one after its first iteration. A last loop shows that.
+void check_that_loops_finished(GpuKernel& kernel) {
+  const auto repeats = [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>() || stmt.as<Accumulate>(); };
+  if (!any_stmt(kernel.body, repeats)) return;
+  const Expr two = fresh_variable("two", Type::u32);  // as a word, so that the driver cannot unroll the loop
+  kernel.words.push_back({two, integer(Type::u32, 2)});
+  const StoragePtr cell = make_storage("last_step", Storage::Kind::scratch, Type::i32, 1);
+  kernel.arrays.push_back({cell, cell, KernelArray::Scope::thread, 1});
+  const Expr zero = integer(Type::i32, 0);
+  const Expr step = fresh_variable("step", Type::i32);
+  const Expr last = fresh_variable("last", Type::i32);
+  const std::string text = escaped(kernel.title()) +
+                           ": lavapipe stops a thread's loops after 65,535 iterations in all. Spread the work over "
+                           "more threads or kernels, or use a real GPU";
+  kernel.body.push_back({For{step, zero, cast(Type::i32, two), LoopKind::serial, {{Store{cell, {zero}, step}}}}});
+  kernel.body.push_back({Let{last, load(cell, {zero})}});
+  kernel.body.push_back({Assert{ne(last, zero), {Errc::limit, text}}});
+}
+
 /// What the host and the kernels each touch.
 struct Sides {
   void add(const Block& block) {
@@ -198,10 +217,12 @@ class Offloader {
     FlatLayouts layouts;
     Uses uses;
     for (const Access& use : uses.add_all(loop)) layouts[use.storage.get()] = layouts_.at(use.storage.get());
-    map_to_threads(std::move(loop), kernel);
+    map_to_threads(std::move(loop), kernel, device_);
     flatten(kernel, std::move(layouts), device_, checked_);
     Expr may_launch = narrow_indices(kernel);
     if (device_.has_wide_accesses) add_aligned_copy(kernel);
+    if (device_.cuts_loops_short) check_that_loops_finished(kernel);
+    check_parameters(kernel);
 
     CallStage launch{program_.launch, {{index(number)}}};
     for (const Expr& extent : kernel.grid) {
@@ -212,10 +233,19 @@ class Offloader {
     for (const KernelArray* array : kernel.buffers()) {
       launch.arguments.push_back({.storage = array->source, .written = array->is_written});
     }
-    const std::string text = escaped((where.known() ? where.text() + ": " : "") + "the GPU kernel of " + stage_) +
-                             " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0";
+    const std::string text =
+        escaped(kernel.title()) + " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0";
     out.push_back({Assert{may_launch, {Errc::limit, text}}, where});
     out.push_back({std::move(launch), where});
+  }
+
+  void check_parameters(const GpuKernel& kernel) const {
+    const int64_t bytes = 8 * (std::ssize(kernel.buffers()) + 1) + 4 * (std::ssize(kernel.words) + runtime_words);
+    if (device_.max_parameter_bytes == 0 || bytes <= device_.max_parameter_bytes) return;
+    kernel.refuse({},
+                  "its buffers and values take " + std::to_string(bytes) + " bytes of parameters, and the limit is " +
+                      std::to_string(device_.max_parameter_bytes) + ". Pass the values in a Buffer",
+                  Errc::limit);
   }
 
   /// A name that PTX takes, and that a profiler shows.

@@ -78,13 +78,21 @@ struct GpuKernel {
   Expr thread_id;
   std::array<Expr, 3> block_ids;
   std::vector<KernelArray> arrays;
+  /// Shared storage that takes over the memory of one whose life has ended, and the first that had that memory.
+  std::unordered_map<StoragePtr, StoragePtr> heirs;
   std::vector<Word> words;
   /// What each thread runs. See flatten.hpp and narrow_indices.hpp.
   Block body;
   Facts facts;
 
+  std::string title() const { return (where.known() ? where.text() + ": " : "") + "the GPU kernel of " + stage; }
   [[noreturn]] void refuse(const Location& at, const std::string& why, Errc code = Errc::bad_schedule) const {
     fail(code, at.known() ? at : where, "the GPU kernel of " + stage + ": " + why);
+  }
+
+  const StoragePtr& holder_of(const StoragePtr& storage) const {
+    const auto found = heirs.find(storage);
+    return found == heirs.end() ? storage : found->second;
   }
 
   int64_t shared_bytes() const;

@@ -10,6 +10,7 @@ namespace {
 using namespace loop;
 
 constexpr int64_t max_threads = 1024;
+constexpr int lavapipe_lanes = 16;
 // A loop whose extent has no known bound gets so many blocks or threads, which stride over it.
 constexpr int64_t striding_blocks = 64;
 constexpr int64_t striding_inner_threads = 32;
@@ -21,6 +22,27 @@ using Nest = std::vector<Stmt*>;
 bool has_loop(const Stmt& stmt, LoopKind kind) {
   return holds_within(stmt, [&](const Stmt& inner) { return is_loop(inner, kind); });
 }
+
+/// Whether all the threads of a block must run a statement together.
+bool is_collective(const Stmt& stmt) {
+  const auto needs_block = [&](const Stmt& inner) {
+    const auto* allocation = inner.as<Allocate>();
+    const bool is_shared = &inner != &stmt && allocation != nullptr && allocation->memory == Memory::gpu_shared;
+    return is_shared || is_loop(inner, LoopKind::gpu_thread);
+  };
+  return !is_loop(stmt, LoopKind::gpu_thread) && holds_within(stmt, needs_block);
+}
+
+/// What a block's threads may have touched since the last barrier.
+struct Pending {
+  Uses uses;
+  bool any_shared_memory = false;
+
+  void add(const Pending& other) {
+    for (const Access& use : other.uses) uses.add(use);
+    any_shared_memory |= other.any_shared_memory;
+  }
+};
 
 std::string name_of(const Stmt& loop) { return loop.as<For>()->variable->variable->name; }
 
@@ -54,17 +76,22 @@ class ThreadMapper {
  public:
   explicit ThreadMapper(GpuKernel& kernel) : kernel_(kernel) {}
 
-  void run(Stmt outermost) {
+  void run(Stmt outermost, const DeviceTraits& device) {
     kernel_.thread_id = fresh_variable("thread");
     for (Expr& id : kernel_.block_ids) id = fresh_variable("block");
     kernel_.grid.fill(index(1));
     if (is_loop(outermost, LoopKind::gpu_block)) map_blocks(nest_from(outermost));
     kernel_.body.push_back(std::move(outermost));
-    Uses pending;
-    if (has_loop(kernel_.body[0], LoopKind::gpu_thread)) {
+    Pending pending;
+    if (is_collective(kernel_.body[0]) || is_loop(kernel_.body[0], LoopKind::gpu_thread)) {
       map_block_level(kernel_.body, pending);
     } else {
-      make_private(kernel_.body[0]);
+      give_to_first_thread(kernel_.body[0]);
+    }
+    // Lavapipe fills its vectors with lanes that read only zeros. In a while loop they might use up every iteration.
+    if (device.cuts_loops_short &&
+        any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<While>() != nullptr; })) {
+      kernel_.threads = (kernel_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
     }
     kernel_.facts.define(kernel_.thread_id, {0, kernel_.threads - 1});
     for (const Expr& id : kernel_.block_ids) kernel_.facts.define(id, {0, INT32_MAX - 1});
@@ -89,9 +116,11 @@ class ThreadMapper {
     if (holder == block.end()) return nullptr;
     const std::string loops = kind == LoopKind::gpu_block ? "block loops" : "thread loops";
     if (std::ranges::count_if(block, has_kind) > 1 || !is_repeatable_around(block, *holder)) {
-      kernel_.refuse(holder->where, "its " + loops + " do not form one nest inside the loop over " + name_of(outer) +
-                                        ", so they could not wait for each other. Compute a Func with " + loops +
-                                        " of its own outside that loop");
+      kernel_.refuse(
+          holder->where,
+          "its " + loops + " do not form one nest inside the loop over " + name_of(outer) +
+              ", so they could not wait for each other. Unroll no loop between them, and compute a Func that has " +
+              loops + " of its own outside that loop");
     }
     if (is_loop(*holder, kind)) return &*holder;
     if (auto* production = holder->as<Produce>()) return next_loop(production->body, outer, kind);
@@ -173,6 +202,11 @@ class ThreadMapper {
     kernel_.threads = std::max(kernel_.threads, static_cast<int>(threads));
   }
 
+  void give_to_first_thread(Stmt& stmt) const {
+    stmt = only_if(eq(kernel_.thread_id, index(0)), std::move(stmt));
+    make_private(stmt);
+  }
+
   /// For code that one thread runs alone.
   void make_private(Stmt& outer) const {
     for_each_block(outer, [&](Block& block) {
@@ -198,69 +232,114 @@ class ThreadMapper {
 
   // Barriers.
 
-  /// `pending` holds what the block's threads may have touched since the last barrier.
-  void order_after(Uses& pending, const Uses& next, Block& out) const {
+  void order_after(Pending& pending, const Uses& next, Block& out) const {
     const auto conflicts = [&](const Access& use) {
-      const Access* earlier = pending.find(use.storage);
-      return earlier != nullptr && (use.is_written || earlier->is_written) && !in_registers_.contains(use.storage);
+      const StoragePtr& memory = kernel_.holder_of(use.storage);
+      if (pending.any_shared_memory && shared_.contains(memory)) return true;
+      const Access* earlier = pending.uses.find(memory);
+      return earlier != nullptr && (use.is_written || earlier->is_written) && !in_registers_.contains(memory);
     };
     if (std::ranges::any_of(next, conflicts)) {
       out.push_back(barrier());
       pending = {};
     }
-    for (const Access& use : next) pending.add(use);
+    for (const Access& use : next) pending.uses.add({kernel_.holder_of(use.storage), use.is_written});
   }
 
   /// All the threads of a block run this together.
-  void map_block_level(Block& block, Uses& pending) {
+  void map_block_level(Block& block, Pending& pending) {
     Block out;
-    for (Stmt& stmt : block) {
-      const bool is_control = has_loop(stmt, LoopKind::gpu_thread) && !is_loop(stmt, LoopKind::gpu_thread);
+    std::vector<StoragePtr> live;
+    for (auto next = block.begin(); next != block.end(); ++next) {
+      Stmt& stmt = *next;
+      const bool is_control = is_collective(stmt);
       order_after(pending, is_control ? Uses().add_own(stmt) : Uses().add_all(stmt), out);
       if (is_control) {
         map_control(stmt, pending);
       } else if (is_loop(stmt, LoopKind::gpu_thread)) {
         map_threads(stmt);
-      } else if (auto* allocation = stmt.as<Allocate>()) {
-        share(*allocation);
-      } else if (stmt.as<Let>() == nullptr && stmt.as<Free>() == nullptr) {
-        stmt = only_if(eq(kernel_.thread_id, index(0)), std::move(stmt));
-        make_private(stmt);
+      } else if (stmt.as<Allocate>() != nullptr) {
+        live.push_back(allocate_for_block({next, block.end()}));
+      } else if (const auto* free = stmt.as<Free>()) {
+        if (std::erase(live, free->storage) > 0) vacate(free->storage);
+      } else if (stmt.as<Let>() == nullptr) {
+        give_to_first_thread(stmt);
       }
       out.push_back(std::move(stmt));
     }
+    for (const StoragePtr& storage : live) vacate(storage);
     block = std::move(out);
   }
 
-  void map_control(Stmt& stmt, Uses& pending) {
-    if (stmt.as<While>() != nullptr)
-      kernel_.refuse(stmt.where, "a while loop cannot hold thread loops", Errc::unsupported);
-    if (is_loop(stmt, LoopKind::vectorized)) kernel_.refuse(stmt.where, "a vector loop cannot hold thread loops");
-    Uses before = pending;
+  void map_control(Stmt& stmt, Pending& pending) {
+    if (stmt.as<While>() != nullptr) {
+      kernel_.refuse(stmt.where, "a while loop cannot hold thread loops or shared memory", Errc::unsupported);
+    }
+    if (is_loop(stmt, LoopKind::vectorized)) kernel_.refuse(stmt.where, "a vector loop cannot hold shared memory");
+    Pending before = pending;
     if (stmt.as<For>() != nullptr) {
-      // An iteration follows another, which used the same memory for what it allocates.
-      holds_within(stmt, [&](const Stmt& inner) { return before.add_own(inner), false; });
+      // An iteration follows another.
+      before.uses.add_all(stmt);
+      before.any_shared_memory = true;
     }
     if (stmt.as<Produce>() != nullptr) pending = {};  // it is never skipped
     for_each_block(stmt, [&](Block& body) {
-      Uses after = before;
+      Pending after = before;
       map_block_level(body, after);
-      for (const Access& use : after) pending.add(use);
+      pending.add(after);
     });
   }
 
-  void share(Allocate& allocation) {
+  // The block's memory.
+
+  /// `scope` starts with the allocation. Copies of a block bind the same storage, so each gets a new one here.
+  StoragePtr allocate_for_block(std::span<Stmt> scope) {
+    Allocate& allocation = *scope[0].as<Allocate>();
+    const StoragePtr old = allocation.storage;
+    const StoragePtr& storage = allocation.storage = make_storage(old->name, old->kind, old->type, old->rank);
+    rename(scope.subspan(1), old, storage);
     if (allocation.memory == Memory::automatic) allocation.memory = Memory::gpu_shared;
     if (allocation.memory == Memory::stack) allocation.memory = Memory::registers;
-    if (allocation.memory == Memory::registers) in_registers_.insert(allocation.storage);
+    if (allocation.memory == Memory::registers) in_registers_.insert(storage);
+    if (allocation.memory != Memory::gpu_shared) return storage;
+    const auto vacant = std::ranges::find(vacant_, storage->type, &Storage::type);
+    if (vacant == vacant_.end()) {
+      shared_.insert(storage);
+    } else {
+      kernel_.heirs[storage] = *vacant;
+      vacant_.erase(vacant);
+    }
+    return storage;
+  }
+
+  /// As far as its Free, after which the same storage may be allocated again.
+  static void rename(std::span<Stmt> scope, const StoragePtr& from, const StoragePtr& to) {
+    const auto in_accesses = [&](Stmt& stmt) {
+      change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>&) { storage = storage == from ? to : storage; });
+    };
+    for (Stmt& stmt : scope) {
+      if (auto* free = stmt.as<Free>(); free != nullptr && free->storage == from) {
+        free->storage = to;
+        return;
+      }
+      in_accesses(stmt);
+      for_each_block(stmt, [&](Block& block) { for_each_stmt(block, in_accesses); });
+    }
+  }
+
+  void vacate(const StoragePtr& storage) {
+    if (shared_.contains(kernel_.holder_of(storage))) vacant_.push_back(kernel_.holder_of(storage));
   }
 
   GpuKernel& kernel_;
-  std::unordered_set<StoragePtr> in_registers_;
+  std::unordered_set<StoragePtr> in_registers_, shared_;
+  std::vector<StoragePtr> vacant_;
 };
 
 }  // namespace
 
-void map_to_threads(Stmt outermost, GpuKernel& kernel) { ThreadMapper(kernel).run(std::move(outermost)); }
+void map_to_threads(Stmt outermost, GpuKernel& kernel, const DeviceTraits& device) {
+  ThreadMapper(kernel).run(std::move(outermost), device);
+}
 
 }  // namespace weft::ir::emit

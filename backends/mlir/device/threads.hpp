@@ -15,6 +15,6 @@ namespace weft::ir::emit {
 ///   the block, of which each thread is to keep its own elements).
 ///
 /// The `max_extent` of a GPU loop is a bound on its extent, or 0 if none is known.
-void map_to_threads(Stmt outermost, GpuKernel& kernel);
+void map_to_threads(Stmt outermost, GpuKernel& kernel, const DeviceTraits& device);
 
 }  // namespace weft::ir::emit
