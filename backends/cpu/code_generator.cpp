@@ -43,6 +43,8 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Architecture& mac
   // By default LLVM fuses only the operations whose own flags allow it.
   llvm::TargetOptions options;
   options.UseInitArray = true;
+  // A loop of a few instructions takes twice as long if it straddles a cache line.
+  if (triple.isX86()) options.LoopAlignment = 32;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, machine.base_cpu, "", options,
                                                                           llvm::Reloc::PIC_, llvm::CodeModel::Small,
                                                                           llvm::CodeGenOptLevel::Default));

@@ -371,29 +371,33 @@ TEST_CASE("coordinates may be large, but an index past 32 bits is refused") {
 }
 
 TEST_CASE("what a GPU cannot do is refused by name") {
-  const auto refused = [](Errc code, const std::string& words, const std::function<void(Grid, Grid)>& schedule) {
+  const auto refused = [](Errc code, const std::string& words,
+                          const std::function<void(const Grid&, const Grid&)>& schedule) {
     const Blur blur;
     schedule(blur.across, blur.out);
     check_refused(code, words, blur.out);
   };
-  refused(Errc::limit, "64 x 32 threads", [](auto, auto out) { out.gpu_tile(x, y, xi, yi, 64, 32); });
-  refused(Errc::limit, "bytes of shared memory (across: ", [](auto across, auto out) {
+  refused(Errc::limit, "64 x 32 threads", [](const Grid&, const Grid& out) { out.gpu_tile(x, y, xi, yi, 64, 32); });
+  refused(Errc::limit, "bytes of shared memory (across: ", [](const Grid& across, const Grid& out) {
     out.tile(x, y, xi, yi, 256, 128).gpu_blocks(x, y).gpu_threads(xi).reorder(yi, xi);
     across.compute_at(out, x);
   });
-  refused(Errc::bad_schedule, "no small constant size", [](auto across, auto out) {
+  refused(Errc::bad_schedule, "no small constant size", [](const Grid& across, const Grid& out) {
     out.gpu_blocks(y).gpu_threads(x);
     across.compute_at(out, y);
   });
-  refused(Errc::bad_schedule, "inside a thread loop", [](auto, auto out) { out.gpu_blocks(x).gpu_threads(y); });
-  refused(Errc::bad_schedule, "adjacent", [](auto, auto out) { out.split(y, y, yi, 4).gpu_blocks(x, y); });
-  refused(Errc::bad_schedule, "cannot be parallel", [](auto, auto out) { out.gpu_blocks(y).parallel(x); });
-  refused(Errc::bad_schedule, "do not form one nest", [](auto across, auto out) {
+  refused(Errc::bad_schedule, "inside a thread loop",
+          [](const Grid&, const Grid& out) { out.gpu_blocks(x).gpu_threads(y); });
+  refused(Errc::bad_schedule, "adjacent",
+          [](const Grid&, const Grid& out) { out.split(y, y, yi, 4).gpu_blocks(x, y); });
+  refused(Errc::bad_schedule, "cannot be parallel",
+          [](const Grid&, const Grid& out) { out.gpu_blocks(y).parallel(x); });
+  refused(Errc::bad_schedule, "do not form one nest", [](const Grid& across, const Grid& out) {
     out.gpu_tile(x, y, xi, yi, 8, 4);
     across.compute_at(out, yi).gpu_threads(x);
   });
   refused(Errc::bad_schedule, "stored outside the GPU loops",
-          [](auto across, auto) { across.compute_root().store_in(Memory::gpu_shared); });
+          [](const Grid& across, const Grid&) { across.compute_root().store_in(Memory::gpu_shared); });
 
   Grid calls{"calls"};
   calls(x, y) = Extern<int(int)>{"abs"}(x);

@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include <algorithm>
+
 namespace weft::ir::emit {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include "mlir/analysis/indices.hpp"
 
+#include <algorithm>
+
 namespace weft::ir::emit {
 namespace {
 

@@ -4,6 +4,8 @@
 
 #include <unordered_set>
 
+#include <algorithm>
+
 namespace weft::ir::emit {
 namespace {
 

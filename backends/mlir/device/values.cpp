@@ -6,6 +6,8 @@
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 
+#include <algorithm>
+
 namespace weft::ir::emit {
 namespace {
 

@@ -62,10 +62,33 @@ Place place_of(Kernel& kernel, const Array& array, const Linear& offset) {
   return {array.space, array.origin, kernel.values.sum(offset)};
 }
 
+namespace {
+
+/// Whether the offsets are a multiple of one load of an input, whose lanes lie at known distances.
+bool is_read_directly(Kernel& kernel, const Expr& offsets) {
+  const Linear& sum = kernel.indices.linear(offsets);
+  if (sum.terms.size() != 1 || offsets->reads_mutable || kernel.mask || kernel.options.checked) return false;
+  Expr value = sum.terms[0].atom;
+  while (value->op == Op::cast && is_integer(value[0]->type)) value = value[0];
+  return value->op == Op::load && !value->has_effects &&
+         std::ranges::all_of(value->operands, [&](const Expr& position) {
+           const Expr varying = kernel.indices.split(position).varying.expr();
+           return !position->reads_memory &&
+                  (!kernel.facts.varies(position) || !kernel.facts.lane_values(varying).empty());
+         });
+}
+
+}  // namespace
+
 Place place_of_lane(Kernel& kernel, const Access& access, int lane) {
   if (access.step) return place_of(kernel, *access.array, access.base + kernel.indices.linear(access.step) * lane);
   const std::span<const int64_t> known = kernel.facts.lane_values(access.offsets);
   if (!known.empty()) return place_of(kernel, access) + known[lane];
+  // To load a lane's index again costs less than to take it out of a vector.
+  if (is_read_directly(kernel, access.offsets)) {
+    const Expr offset = substitute(access.offsets, {{kernel.facts.lane(access.lanes), index(lane)}});
+    return place_of(kernel, *access.array, access.base + kernel.indices.linear(offset));
+  }
   return scattered(kernel, access).lane(kernel.builder, kernel.builder.index(lane));
 }
 
