@@ -216,7 +216,7 @@ TEST_CASE("mlir-opt reads the launches and the kernels") {
   const TemporaryDirectory folder;
   write_file(folder / "p.mlir", mlir);
   const std::string command = WEFT_MLIR_OPT " -o /dev/null " + (folder / "p.mlir").string();
-  CHECK(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+  CHECK(std::system(command.c_str()) == 0);
 }
 
 TEST_CASE_TEMPLATE("atomics of every width", T, uint8_t, int16_t, int32_t, int64_t, float, double) {
@@ -430,7 +430,7 @@ TEST_CASE("an object holds its kernels") {
   const TemporaryDirectory folder;
   aot::write<Gpu>(pipeline_of(blur.out), {.directory = folder.path()});
   const std::string command = "cc -shared " + (folder / "p.o").string() + " -o " + (folder / "p.so").string();
-  REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
+  REQUIRE(std::system(command.c_str()) == 0);
   const Plane input = noise(20, 12), got(20, 12), wanted(20, 12);
   Bundle::open(folder / "p.so").get<void(Buffer<const int32_t, 2>, Plane)>("p")(input, got);
   jit<Interp>(pipeline_of(blur.out))(input, wanted);

@@ -12,7 +12,7 @@
 namespace {
 
 void show_to(const std::string& command, const weft_gpu_kernel& kernel) {
-  FILE* const tool = popen(command.c_str(), "w");  // NOLINT(bugprone-command-processor)
+  FILE* const tool = popen(command.c_str(), "w");
   if (tool != nullptr) std::fwrite(kernel.code, 1, static_cast<size_t>(kernel.code_size), tool);
   if (tool != nullptr && pclose(tool) == 0) return;
   std::fprintf(stderr, "%s: refused by: %s\n", kernel.label, command.c_str());
