@@ -20,7 +20,6 @@ struct Workshop : TemporaryDirectory {
   }
 
   bool succeeds(const std::string& command) const {
-    // NOLINTNEXTLINE(bugprone-command-processor): the commands are this file's own
     return std::system(("cd '" + path().string() + "' && (" + command + ") >output 2>errors").c_str()) == 0;
   }
 

@@ -334,7 +334,6 @@ TEST_CASE("labels stay plain text in a table and in a trace") {
 
 /// What a command writes, or nothing if it fails.
 std::optional<std::string> output_of(const TemporaryDirectory& directory, const std::string& command) {
-  // NOLINTNEXTLINE(bugprone-command-processor): the commands are this file's own
   const int status = std::system(("cd '" + directory.path().string() + "' && (" + command + ") >output 2>&1").c_str());
   const std::string output = contents_of(directory / "output");
   if (status != 0) MESSAGE(command, "\n", output);

@@ -8,8 +8,9 @@ namespace {
 
 constexpr int64_t large_array = 1 << 18;  // elements: an allocation with fewer stays in the cache
 constexpr int64_t long_column = 64;
-constexpr int64_t short_row = 512;  // bytes
-constexpr int64_t rows_ahead = 8;
+constexpr int64_t short_row = 512;    // bytes
+constexpr int64_t wide_column = 256;  // bytes: a loop across no more is over before the next row could arrive
+constexpr int64_t rows_ahead = 12;
 constexpr int max_prefetches = 8;  // in one loop
 
 Expr identity_of(Op op, Type type) {
@@ -146,7 +147,8 @@ void Elements::fetch_ahead(const Access& access) {
   const bool is_one_stream = kernel_.facts.range(array.strides[1]).within({0, short_row / array.element_bytes()});
   if (is_one_stream || (moves(1) && loop.most_iterations < long_column)) return;
 
-  Linear ahead = access.base + kernel_.indices.linear(array.strides[1]) * (moves(1) ? rows_ahead : 1);
+  const bool is_column = moves(1) || loop.most_iterations <= wide_column / access.lanes / array.element_bytes();
+  Linear ahead = access.base + kernel_.indices.linear(array.strides[1]) * (is_column ? rows_ahead : 1);
   // Taps that lie close together then ask for one address.
   const int line = cache_line / array.element_bytes();
   ahead.constant = static_cast<int64_t>(floor_divide(Wide{ahead.constant} + line / 2, line) * line);
