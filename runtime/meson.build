@@ -2,6 +2,10 @@ runtime_include = include_directories('..')
 
 # The runtime is C++ without its library, so that a C compiler can link it.
 runtime_args = ['-fno-exceptions', '-fno-rtti', '-U_GLIBCXX_ASSERTIONS']
+if get_option('b_sanitize').contains('undefined')
+  # This check of clang's reads the bytes before each function that is called, and generated code may start a page.
+  runtime_args += cpp.get_supported_arguments('-fno-sanitize=function')
+endif
 runtime_deps = [weft_dep, threads_dep, dependency('dl')]
 
 # Drivers are loaded at run time, so building needs only Vulkan's headers, and nothing of CUDA's.
