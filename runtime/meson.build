@@ -2,10 +2,10 @@ runtime_include = include_directories('..')
 
 # The runtime is C++ without its library, so that a C compiler can link it.
 runtime_args = ['-fno-exceptions', '-fno-rtti', '-U_GLIBCXX_ASSERTIONS']
-if get_option('b_sanitize').contains('undefined')
-  # This check of clang's reads the bytes before each function that is called, and generated code may start a page.
-  runtime_args += cpp.get_supported_arguments('-fno-sanitize=function')
-endif
+# This check of clang's reads the bytes before each function that is called, and generated code may start a page. It also
+# wants a driver's functions to be declared with the very types that define them.
+foreign_call_args = get_option('b_sanitize').contains('undefined') ? cpp.get_supported_arguments('-fno-sanitize=function') : []
+runtime_args += foreign_call_args
 runtime_deps = [weft_dep, threads_dep, dependency('dl')]
 
 # Drivers are loaded at run time, so building needs only Vulkan's headers, and nothing of CUDA's.

@@ -16,6 +16,7 @@ weft_nvidia = executable(
   'weft-nvidia',
   'main.cpp',
   custom_target('nvidia pipelines', output: nvidia_objects, command: [write_pipelines, '@OUTDIR@', oldest_cpu]),
+  cpp_args: foreign_call_args,
   dependencies: runtime_static_dep,
   link_args: get_option('b_sanitize') == 'none' ? ['-static-libstdc++', '-static-libgcc'] : [],
   override_options: ['optimization=1'],

@@ -251,8 +251,8 @@ TEST_CASE("explain keeps Funcs with one label apart, and takes tuples, reduction
   second.compute_root();
   const Explanation explanation = explain(Pipeline{"mixed", inputs(in), outputs(out)});
   check_fact(explanation, "twin", "stored", "1031 of f32, u8, 5.03 KiB");
-  check_fact(explanation, "twin", "work", "1,031 points, as many");
-  CHECK(holds(explanation.text, "1,029 points, as many"));
+  check_fact(explanation, "twin", "work", "1,031 points, each computed once");
+  CHECK(holds(explanation.text, "1,029 points, each computed once"));
   check_fact(explanation, "total", "computed", "at each point of out, 2,048 times");
   check_fact(explanation, "total", "update(0) work", "10,240 points");
 }

@@ -143,6 +143,11 @@ std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t 
     const weft_device* device = mode == Mode::vulkan ? weft_vulkan() : weft_cuda();
     return {{"host buffers", executable}, {"device buffers", std::make_shared<OnDevice>(pipeline, executable, device)}};
   }
+  if (mode == Mode::async) {
+    // Checks do not change the tasks, so the cases take turns.
+    const Options& options = seed % 2 == 1 ? checked : unchecked;
+    return {{(options.checked ? "checked" : "unchecked") + place, Cpu::compile(pipeline, options)}};
+  }
   if (mode == Mode::aot) {
     return {{"JIT" + place, Cpu::compile(pipeline, unchecked)}, {"AOT" + place, load_object(pipeline, unchecked)}};
   }

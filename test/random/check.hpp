@@ -48,7 +48,7 @@ struct Outcome {
   bool is_fault() const { return kind != Kind::agreed && kind != Kind::refused; }
 };
 
-/// Floats are strict. A mode that compiles for the CPU does so twice: with `checked` on, then off.
+/// Floats are strict. Mode::cpu compiles twice: with `checked` on, then off.
 Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls);
 
 }  // namespace weft::random
