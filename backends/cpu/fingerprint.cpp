@@ -77,6 +77,8 @@ class Encoder {
     }
     add(*object);
   }
+  /// What a directive only remembers while recording says nothing about the code.
+  void add(const std::weak_ptr<const Node>& /*remembered*/) {}
   void add_id(uint64_t id) { add(id == 0 ? 0 : ids_.try_emplace(id, ids_.size() + 1).first->second); }
 
   // Messages hold locations, so they count.

@@ -134,11 +134,7 @@ Expr ExprReader::literal(const Syntax& e, Type type) {
     return loop::make({.op = Op::constant, .type = type, .bits = bits(e, type)});
   }
   if (e.kind == Kind::name) return literal(e.named_value(), type);
-  if (e.kind == Kind::conditional) {
-    const Expr test = condition(e[1]);
-    const Expr if_true = literal(e[0], type);
-    return loop::select(test, if_true, literal(e[2], type));
-  }
+  if (e.kind == Kind::conditional) return conditional(e, type);
   // As in Python, a step such as the shift in (1 << 8) - 1 does not wrap at a narrow type.
   Type working = type;
   if (e.literal == Literal::integer && type != Type::i64 && type != Type::u64) working = loop::default_integer_type;
@@ -301,16 +297,17 @@ Expr ExprReader::short_circuit(const Syntax& at, Op op, const Expr& first, const
   return result;
 }
 
-Expr ExprReader::conditional(const Syntax& e) {
+Expr ExprReader::conditional(const Syntax& e, std::optional<Type> of_literals) {
   const Expr test = condition(e[1]);
   std::array<Operand, 2> arms;
   std::array<Block, 2> steps;
   for (size_t i = 0; i < 2; ++i) steps.at(i) = collect([&] { arms.at(i) = operand(e[2 * i]); });
-  const Type type = shared_type(e, arms);
+  const Type type = of_literals ? *of_literals : shared_type(e, arms);
   bool is_lazy = false;
   for (size_t i = 0; i < 2; ++i) {
     Operand& arm = arms.at(i);
-    std::ranges::move(collect([&] { arm.value = as_type(arm, type); }), std::back_inserter(steps.at(i)));
+    std::ranges::move(collect([&] { arm.value = of_literals ? literal(*arm.syntax, type) : as_type(arm, type); }),
+                      std::back_inserter(steps.at(i)));
     is_lazy |= !steps.at(i).empty() || !loop::may_be_evaluated_early(arm.value);
   }
   if (!is_lazy) return loop::select(test, arms[0].value, arms[1].value);

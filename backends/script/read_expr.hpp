@@ -73,7 +73,8 @@ class ExprReader : public Reader {
   Expr unary(const Syntax& e, const Operand& value);
   Expr comparison(const Syntax& e, const Operand& left, size_t symbol);
   Expr short_circuit(const Syntax& at, Op op, const Expr& first, const std::function<Expr()>& read_second);
-  Expr conditional(const Syntax& e);
+  /// Where both arms are literals, their place gives the type.
+  Expr conditional(const Syntax& e, std::optional<Type> of_literals = {});
 
   Expr call(const Syntax& e);
   Expr cast_call(const Syntax& e, Type type);

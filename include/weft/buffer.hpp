@@ -237,7 +237,7 @@ class Buffer {
       if (!detail::set_range(dims_[d], dims[d].min, dims[d].extent, where)) return;
       dims_[d].stride = dims[d].stride;
     }
-    if (data == nullptr && size() != 0) {
+    if (data == nullptr && detail::count_points(dims_) != 0) {
       detail::refuse(Errc::bad_argument, where, "a Buffer that has elements cannot borrow a null pointer");
       return;
     }

@@ -6,6 +6,7 @@ test(
   executable(
     'front_test',
     meaning_tests,
+    'buffer_test.cpp',
     'interp_test.cpp',
     'recording_test.cpp',
     link_with: front_end_lib,

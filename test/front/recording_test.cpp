@@ -233,6 +233,15 @@ TEST_CASE("composite directives are recorded as their parts") {
   }
 }
 
+TEST_CASE("a condition on an Input names one branch of its wrapper") {
+  const Input<int32_t, 2> in{"in"};
+  const auto wrapper = in.in();
+  const Expr<bool> wide = in.extent(0) > 8;
+  wrapper.specialize(wide);
+  wrapper.specialize(wide).atomic();
+  CHECK(log_of(*wrapper.image()) == "specialize; atomic@0.1");
+}
+
 TEST_CASE("a level names a Func, a stage and a loop") {
   const Line producer = ramp("producer");
   const Line consumer = ramp("consumer");

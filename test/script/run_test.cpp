@@ -52,6 +52,8 @@ TEST_CASE_TEMPLATE("a name that is assigned again is a variable", B, Evaluator, 
 
 TEST_CASE_TEMPLATE("and, or and if-else skip what Python skips", B, Evaluator, Cpu) {
   check_gives<B>("for x in range(6): out[x] = a[x] if x < n else -1", {5, 3, 8, 1, -1, -1});
+  check_gives<B>("for x in range(6): out[x] = 7 if x >= n else 1 if a[x] > 3 else 2", {1, 2, 1, 2, 7, 7});
+  check_gives<B>("for x in range(6): out[x] = 10 + (1 if a[x] > 3 else 2) if x < n else 7", {11, 12, 11, 12, 7, 7});
   check_gives<B>("for x in vectorize(6): out[x] = i32(x < n and a[x] > 3)", {1, 0, 1, 0, 0, 0});
   check_gives<B>("for x in range(6): out[x] = i32(x >= n or a[x] > 3)", {1, 0, 1, 0, 1, 1});
   check_gives<B>("for x in range(6): out[x] = i32(0 < x < n > a[x])", {0, 1, 0, 1, 0, 0});

@@ -174,7 +174,8 @@ void bound_contents(Plan& plan, const Function& function, size_t element) {
     }
   }
   for (Expr* end : {&interval->lo, &interval->hi}) *end = *end ? plan.simplify(*end) : Expr();
-  interval->inexact |= plan.float_mode == FloatMode::fast && has_float(function.stages[0].values[element]);
+  const auto computes_with_floats = [&](const Stage& stage) { return has_float(stage.values[element]); };
+  interval->inexact |= plan.float_mode == FloatMode::fast && std::ranges::any_of(function.stages, computes_with_floats);
   plan.contents[storage.get()] = *interval;
   if (!interval->inexact) plan.facts.bind_contents(storage, *range);
 }

@@ -144,11 +144,11 @@ WEFT_DEFINITION int Recorder::specialize(const Expr<bool>& condition) const {
   for (const ir::Directive& directive : image_.schedule) {
     const auto* earlier = std::get_if<ir::Specialize>(&directive.action);
     if (earlier == nullptr) continue;
-    if (earlier->condition == condition.node() && directive.stage == stage_ && directive.branch == branch_)
+    if (earlier->as_given.lock() == condition.node() && directive.stage == stage_ && directive.branch == branch_)
       return earlier->branch;
     last_branch = earlier->branch;
   }
-  add(ir::Specialize{value(term(condition), Type::boolean), last_branch + 1});
+  add(ir::Specialize{value(term(condition), Type::boolean), last_branch + 1, condition.node()});
   return last_branch + 1;
 }
 

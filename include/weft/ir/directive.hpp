@@ -57,6 +57,8 @@ struct Atomic {};
 struct Specialize {
   NodePtr condition;
   int branch = 0;  // unique in the Func and above 0: later directives name the new branch by it
+  /// The user's own node, by which a second `specialize` finds the branch. `condition` may be a copy that owns less.
+  std::weak_ptr<const Node> as_given = {};
 };
 struct ComputeWith {
   Level level;
