@@ -54,8 +54,6 @@ std::vector<Parameter> parameters_of(const loop::Module& module) {
   return parameters;
 }
 
-bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
-
 std::string c_type(Type type) {
   if (is_half(type)) return "uint16_t";
   if (is_integer(type)) return (is_signed(type) ? "int" : "uint") + std::to_string(bits_of(type)) + "_t";

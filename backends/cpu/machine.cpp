@@ -14,16 +14,6 @@ int x86_level(Target::Isa isa) {
   return isa == Target::Isa::avx2 ? 3 : 2;
 }
 
-emit::Machine::Isa emitter_isa(Target::Isa isa) {
-  switch (isa) {
-    case Target::Isa::sse42: return emit::Machine::Isa::sse42;
-    case Target::Isa::avx2: return emit::Machine::Isa::avx2;
-    case Target::Isa::avx512: return emit::Machine::Isa::avx512;
-    case Target::Isa::neon: break;
-  }
-  return emit::Machine::Isa::neon;
-}
-
 const std::string& host_cpu() {
   static const std::string name = llvm::sys::getHostCPUName().str();
   return name;
@@ -32,7 +22,7 @@ const std::string& host_cpu() {
 }  // namespace
 
 Machine::Machine(const Target& target, const Accelerator* accelerator)
-    : target(target), for_emitter{emitter_isa(target.isa())}, accelerator(accelerator) {
+    : target(target), for_emitter{target.isa()}, accelerator(accelerator) {
   if (!target.is_x86()) {
     triple = "aarch64-unknown-linux-gnu";
     base_cpu = "generic";

@@ -16,7 +16,7 @@ bool has_gpu_schedule(const Function* function) {
   for (const Stage& stage : function->stages) {
     for (const LoopSchedule* branch : stage.schedule.branches()) {
       for (const ScheduledLoop& each : branch->loops) {
-        if (each.kind == LoopKind::gpu_block || each.kind == LoopKind::gpu_thread) return true;
+        if (is_gpu(each.kind)) return true;
       }
     }
   }

@@ -327,7 +327,7 @@ class Verifier {
       }
       place.serial_only = "vectorized";
       place.in_vector_loop = true;
-    } else if (s.kind == LoopKind::gpu_block || s.kind == LoopKind::gpu_thread) {
+    } else if (is_gpu(s.kind)) {
       if (place.in_vector_loop) refuse("a GPU loop cannot be inside a vectorized loop");
       place.serial_only = "GPU";
     }

@@ -5,7 +5,6 @@
 
 namespace weft::ir::loop {
 
-inline constexpr int64_t max_vector_width = 1024;
 inline constexpr int max_chain_depth = 1024;
 
 /// A broken rule.

@@ -1,6 +1,8 @@
 // What the host and device emitters must say alike: about layouts, and in messages.
 #pragma once
 
+#include <weft/ir/format.hpp>
+
 #include "lower/ir/stmt.hpp"
 
 namespace weft::ir::emit {
@@ -12,13 +14,6 @@ inline std::optional<int64_t> declared_stride(const Layout& layout, int rank, in
     return dimension == 0 ? std::optional<int64_t>(layout.interleaved) : std::nullopt;
   }
   return dimension == 0 && (layout.any_stride & 1) == 0 ? std::optional<int64_t>(1) : std::nullopt;
-}
-
-/// Text that stands for itself in a message.
-inline std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char c : text) result.append(c == '{' || c == '}' ? 2 : 1, c);
-  return result;
 }
 
 /// How weft_rt_fail is told the type of a detail.
@@ -36,9 +31,9 @@ inline loop::Message bounds_message(const loop::Storage& storage, const char* ve
     position += d == 0 ? "{}" : ", {}";
     box += d == 0 ? "[{}, {}]" : " x [{}, {}]";
   }
-  const std::string name = escaped(storage.name);
-  return {Errc::out_of_bounds, (where.known() ? escaped(where.text()) + ": " : "") + name + "[" + position + "] is " +
-                                   verb + ", but " + name + " covers only " + box};
+  const std::string name = escape_braces(storage.name);
+  return {Errc::out_of_bounds, (where.known() ? escape_braces(where.text()) + ": " : "") + name + "[" + position +
+                                   "] is " + verb + ", but " + name + " covers only " + box};
 }
 
 }  // namespace weft::ir::emit

@@ -54,7 +54,7 @@ class Expressions {
   ExprMap<Value> variables_;
   ExprMap<Value> lasting_;
   ExprMap<Value> of_statement_;
-  std::unordered_set<Expr, loop::ExprHash> loaded_;  // by run_loads, in this statement
+  loop::ExprSet loaded_;  // by run_loads, in this statement
 };
 
 /// The instruction for an operation on two values of one type, if there is one.

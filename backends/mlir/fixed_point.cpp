@@ -70,7 +70,7 @@ std::optional<Product> as_product(const Addend& addend, Facts& facts) {
   Expr factor = e->op == Op::mul ? e[1] : integer(e->type, 1);
   if (!facts.varies(data)) std::swap(data, factor);
   if (facts.varies(factor) && (addend.negated || of_bytes)) return std::nullopt;
-  if (!facts.varies(factor)) factor = cast(integer_type(bits_of(e->type), true), factor);
+  if (!facts.varies(factor)) factor = cast(integer_of_bits(bits_of(e->type), true), factor);
   if (addend.negated) factor = integer(factor->type, 0) - factor;
   if (of_bytes && !facts.range(factor).within({-64, 64})) return std::nullopt;
   Product product{unwidened(data, of_bytes ? Type::u8 : Type::i16, facts),
@@ -95,7 +95,7 @@ Value Expressions::packed(const Expr& e) {
   const auto is_redundant = [&](const Expr& x) {
     return (x->op == Op::min || x->op == Op::max) &&
            facts_.constant(x[1]) == static_cast<int64_t>(x->op == Op::min ? limits.high : limits.low) &&
-           facts_.range(x[0]).fits(integer_type(16 * bytes, true));
+           facts_.range(x[0]).fits(integer_of_bits(16 * bytes, true));
   };
   Expr source = e[0];
   while (is_redundant(source)) source = source[0];
@@ -119,7 +119,7 @@ Value Expressions::interleaved(const Expr& a, const Expr& b, int lanes) {
     return interleave(builder_, {builder_.broadcast(emit(a), lanes), builder_.broadcast(emit(b), lanes)});
   }
   const int bits = bits_of(a->type);
-  const Type pair = integer_type(2 * bits, false);
+  const Type pair = integer_of_bits(2 * bits, false);
   const auto low = [&](const Expr& half) { return cast(pair, cast(unsigned_type(half->type), half)); };
   const Value pairs = builder_.broadcast(emit(make(Op::bit_or, pair, {low(a), low(b) * (int64_t{1} << bits)})), lanes);
   return builder_.convert(Convert::bitcast, pairs, builder_.type(a->type, 2 * lanes));

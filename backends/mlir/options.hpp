@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/options.hpp>
+#include <weft/target.hpp>
 
 #include <cstdint>
 #include <string>
@@ -11,12 +12,12 @@ namespace weft::ir::emit {
 /// What instruction selection needs to know of the target.
 struct Machine {
   /// `avx2` implies FMA and F16C, and `avx512` implies its F, BW, DQ and VL parts.
-  enum class Isa : uint8_t { sse42, avx2, avx512, neon };
+  using Isa = Target::Isa;
   Isa isa = Isa::sse42;
   bool avx512_vbmi = false;
 
   /// Bytes in one vector register.
-  int vector_bytes() const { return isa == Isa::avx512 ? 64 : isa == Isa::avx2 ? 32 : 16; }
+  int vector_bytes() const { return Target(isa).vector_bytes(); }
   /// Whether masked loads and stores of every width cost about as much as plain ones.
   bool has_masks() const { return isa == Isa::avx512; }
   bool has_fma() const { return isa != Isa::sse42; }

@@ -21,10 +21,6 @@ size_t position_of(std::string_view pass) {
   return static_cast<size_t>(std::ranges::find(loop::pass_names(), pass) - loop::pass_names().begin());
 }
 
-bool is_vectorized(const loop::Stmt& stmt) {
-  return stmt.as<loop::For>() != nullptr && stmt.as<loop::For>()->kind == ir::LoopKind::vectorized;
-}
-
 /// The pass that a statement cannot do without, or nothing.
 std::string_view pass_needed_by(const loop::Stmt& stmt) {
   if (const auto* allocate = stmt.as<loop::Allocate>()) {
@@ -33,8 +29,9 @@ std::string_view pass_needed_by(const loop::Stmt& stmt) {
   }
   if (const auto* produce = stmt.as<loop::Produce>()) return produce->async ? "fork" : "";
   const auto* counted = stmt.as<loop::For>();
-  const bool unrolls = counted != nullptr && (counted->kind == ir::LoopKind::unrolled ||
-                                              (is_vectorized(stmt) && any_stmt(counted->body, is_vectorized)));
+  const bool unrolls =
+      counted != nullptr && (counted->kind == ir::LoopKind::unrolled ||
+                             (counted->kind == ir::LoopKind::vectorized && has_loop(counted->body, counted->kind)));
   return unrolls ? "unroll" : "";
 }
 

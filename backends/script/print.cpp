@@ -214,18 +214,6 @@ class ModulePrinter : private Names {
     }
   }
 
-  static std::vector<Expr> roots_of(const Stmt& stmt) {
-    std::vector<Expr> roots;
-    if (const auto* allocate = stmt.as<Allocate>()) {
-      for (const Allocate::Dimension& d : allocate->dimensions) {
-        if (d.fold == 0) roots.insert(roots.end(), {d.min, d.extent});
-      }
-    } else {
-      for_each_expr(stmt, [&](const Expr& e) { roots.push_back(e); });
-    }
-    return roots;
-  }
-
   /// Prints the aliases that the statement needs.
   ExprPrinter prepare(const Stmt& stmt) { return {*this, roots_of(stmt), {}}; }
 

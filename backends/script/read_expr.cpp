@@ -288,7 +288,7 @@ Expr ExprReader::comparison(const Syntax& e, const Operand& left, size_t symbol)
 Expr ExprReader::short_circuit(const Syntax& at, Op op, const Expr& first, const std::function<Expr()>& read_second) {
   Expr second;
   Block steps = collect([&] { second = read_second(); });
-  if (steps.empty() && loop::may_be_evaluated_early(second)) return loop::make(op, Type::boolean, {first, second});
+  if (steps.empty() && loop::is_pure(second)) return loop::make(op, Type::boolean, {first, second});
   const loop::StoragePtr holds = allocate_local(at, "holds", Type::boolean);
   Expr result = loop::load(holds, {});
   emit(at, loop::Store{holds, {}, first});
@@ -308,7 +308,7 @@ Expr ExprReader::conditional(const Syntax& e, std::optional<Type> of_literals) {
     Operand& arm = arms.at(i);
     std::ranges::move(collect([&] { arm.value = of_literals ? literal(*arm.syntax, type) : as_type(arm, type); }),
                       std::back_inserter(steps.at(i)));
-    is_lazy |= !steps.at(i).empty() || !loop::may_be_evaluated_early(arm.value);
+    is_lazy |= !steps.at(i).empty() || !loop::is_pure(arm.value);
   }
   if (!is_lazy) return loop::select(test, arms[0].value, arms[1].value);
   const loop::StoragePtr chosen = allocate_local(e, "chosen", type);

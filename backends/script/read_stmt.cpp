@@ -273,8 +273,7 @@ class StmtReader {
     if (step == 0) in_.fail(written_step, "a step cannot be 0");
     const int64_t size = std::abs(step);
     // Like the bounds of any loop, the first value is read once.
-    const Expr first =
-        loop::may_be_evaluated_early(result.begin) ? result.begin : let(written_step, "first", result.begin);
+    const Expr first = loop::is_pure(result.begin) ? result.begin : let(written_step, "first", result.begin);
     const Expr& low = step > 0 ? first : result.end;
     const Expr& high = step > 0 ? result.end : first;
     const int64_t distance = loop::implied_max_extent(LoopKind::unrolled, low, high);

@@ -48,11 +48,8 @@ std::optional<Wide> exactly(std::string_view symbol, Wide a, Wide b) {
   if (symbol == "&") return a & b;
   if (symbol == "|") return a | b;
   if (symbol == "^") return a ^ b;
-  if (symbol == "//" || symbol == "%") {
-    if (b == 0) return 0;
-    const Wide remainder = (a % b) + (a % b < 0 ? std::max(b, -b) : 0);
-    return symbol == "%" ? remainder : (a - remainder) / b;
-  }
+  if (symbol == "//") return scalar::euclidean_div(a, b);
+  if (symbol == "%") return scalar::euclidean_mod(a, b);
   if (symbol == "<<" || symbol == ">>") {
     if (b < 0 || b > most_bits) return std::nullopt;
     if (symbol == ">>") return a >> b;

@@ -19,14 +19,7 @@ Tapes::Tapes(const loop::Module& module) {
 }
 
 Tape Tapes::record(const loop::Stmt& stmt) const {
-  std::vector<loop::Expr> roots;
-  if (const auto* allocate = stmt.as<loop::Allocate>()) {
-    for (const loop::Allocate::Dimension& d : allocate->dimensions) {
-      if (d.fold == 0) roots.insert(roots.end(), {d.min, d.extent});
-    }
-  } else {
-    for_each_expr(stmt, [&](const loop::Expr& e) { roots.push_back(e); });
-  }
+  const std::vector<loop::Expr> roots = roots_of(stmt);
   Tape tape;
   std::unordered_map<const loop::Node*, uint32_t> registers;
   for_each_node(roots, [&](const loop::Expr& e) {

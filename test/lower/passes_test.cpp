@@ -125,6 +125,16 @@ TEST_CASE("unroll copies the body, decides what the counter decides, and guards 
   CHECK_FALSE(holds(text, "for "));
 }
 
+TEST_CASE("unroll leaves only the innermost of nested vector loops") {
+  const std::string text = after("unroll", R"(
+    for row in vectorize(2):
+        for x in vectorize(8):
+            out[row * 8 + x] = src[x]
+)");
+  CHECK(count(text, "vectorize(8)") == 2);
+  CHECK_FALSE(holds(text, "vectorize(2)"));
+}
+
 TEST_CASE("tidy starts storage at 0 and gives it a constant size") {
   const std::string text = after("tidy", R"(
     for x in range(n):

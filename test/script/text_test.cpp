@@ -80,7 +80,6 @@ class RandomExprs {
   const Argument& argument(Type type, bool is_buffer) {
     return arguments[(2 * (static_cast<size_t>(type) - 1)) + is_buffer];
   }
-  static bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
 
   Expr leaf(Type type) {
     if (below(2) == 0) {

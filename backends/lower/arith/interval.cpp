@@ -82,7 +82,7 @@ IntervalFinder::IntervalFinder(Facts& facts, const ContentBounds& contents, Expr
 }
 
 bool IntervalFinder::varies(const Expr& e) {
-  if (e->reads_memory || e->has_effects) return true;
+  if (!is_pure(e)) return true;
   if (e->operands.empty()) return variables_.contains(e);
   if (const auto found = varies_.find(e); found != varies_.end()) return found->second;
   const bool result = std::ranges::any_of(e->operands, [&](const Expr& operand) { return varies(operand); });

@@ -233,6 +233,12 @@ Expr substitute(const Expr& e, const ExprMap<Expr>& replacements) {
   })(e);
 }
 
+bool contains_any(const Expr& e, const ExprSet& parts) {
+  bool found = false;
+  if (!parts.empty()) for_each_node(e, [&](const Expr& node) { found = found || parts.contains(node); });
+  return found;
+}
+
 bool contains(const Expr& e, const Expr& part) {
   if (e->depth <= part->depth) return e == part;
   constexpr uint32_t shallow = 5;  // so few paths that remembering nodes would cost more than it saves

@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace weft::ir::loop {
@@ -108,6 +109,10 @@ struct ExprHash {
 };
 template <class T>
 using ExprMap = std::unordered_map<Expr, T, ExprHash>;
+using ExprSet = std::unordered_set<Expr, ExprHash>;
+
+/// Whether it may be evaluated early, twice or never without anyone being able to tell.
+inline bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
 
 /// Deeper expressions are refused with Errc::limit. Recursion this deep needs `on_large_stack`.
 inline constexpr uint32_t max_expression_depth = 250'000;
@@ -177,6 +182,7 @@ Expr substitute(const Expr& e, const ExprMap<Expr>& replacements);
 
 /// Whether `part` occurs in `e`.
 bool contains(const Expr& e, const Expr& part);
+bool contains_any(const Expr& e, const ExprSet& parts);
 
 /// A total order that depends only on structure and on the order in which variables were made.
 bool comes_before(const Expr& a, const Expr& b);

@@ -207,7 +207,8 @@ ExprPrinter::Forms ExprPrinter::conversion(const Expr& e) const {
 ExprPrinter::Forms ExprPrinter::selection(const Expr& e) const {
   const Text& condition = forms(e[0]).typed;
   const std::vector<Text> arms = of_one_type(std::span(e->operands).subspan(1));
-  if (!may_be_evaluated_early(e[1]) || !may_be_evaluated_early(e[2])) {
+  // Python skips one arm of `a if c else b` and the IR skips nothing, so that spelling is only for pure arms.
+  if (!is_pure(e[1]) || !is_pure(e[2])) {
     return {{"select(" + condition.text + ", " + arms[0].text + ", " + arms[1].text + ")"}};
   }
   const auto conditional = [&](const Text& a, const Text& b) {
@@ -228,7 +229,7 @@ ExprPrinter::Text ExprPrinter::extern_call(const Expr& e) const {
 }
 
 std::optional<ExprPrinter::Text> ExprPrinter::infix_operator(const Expr& e) {
-  const auto is_logic = [&] { return e->type == Type::boolean && may_be_evaluated_early(e[1]); };
+  const auto is_logic = [&] { return e->type == Type::boolean && is_pure(e[1]); };
   switch (e->op) {
     case Op::add: return Text{"+", Precedence::sum};
     case Op::sub: return Text{"-", Precedence::sum};

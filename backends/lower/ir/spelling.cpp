@@ -1,5 +1,7 @@
 #include "lower/ir/spelling.hpp"
 
+#include <weft/half.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -67,15 +69,6 @@ std::pair<Expr, int64_t> split_offset(const Expr& e) {
   const std::optional<int64_t> offset = constant_of(is_sum ? e[1] : e);
   if (!offset || *offset > largest || *offset < -largest) return {e, 0};
   return {is_sum ? e[0] : Expr(), e->op == Op::sub ? -*offset : *offset};
-}
-
-float widen_f16(uint64_t bits) {
-  const auto exponent = static_cast<int>((bits >> 10) & 31);
-  const auto fraction = static_cast<uint32_t>(bits & 1023);
-  const float magnitude = exponent == 31 ? std::bit_cast<float>(0x7F800000U | (fraction << 13))
-                                         : std::ldexp(static_cast<float>(fraction + (exponent == 0 ? 0 : 1024)),
-                                                      std::max(exponent, 1) - 25);
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
 }
 
 template <class Float, class Bits>
@@ -240,7 +233,8 @@ std::optional<std::string> literal_of(Type type, uint64_t bits) {
   switch (type) {
     case Type::boolean: return bits != 0 ? "True" : "False";
     case Type::pointer: return std::nullopt;
-    case Type::f16: return float_literal<float>(std::bit_cast<uint32_t>(widen_f16(bits)));
+    case Type::f16:
+      return float_literal<float>(std::bit_cast<uint32_t>(float{f16::from_bits(static_cast<uint16_t>(bits))}));
     case Type::bf16: return float_literal<float>(static_cast<uint32_t>(bits << 16));
     case Type::f32: return float_literal<float>(static_cast<uint32_t>(bits));
     case Type::f64: return float_literal<double>(bits);

@@ -43,10 +43,6 @@ inline constexpr Type default_integer_type = Type::index;
 inline constexpr Type default_float_type = Type::f32;
 inline constexpr Type default_amount_type = Type::i32;
 
-/// Python skips the second operand of `and`, and one arm of `a if c else b`. The IR's operations skip nothing, so they
-/// are spelled that way only where nobody can tell.
-inline bool may_be_evaluated_early(const Expr& e) { return !e->reads_memory && !e->has_effects; }
-
 /// The max_extent of a loop that does not state one: `end - begin` where that is plainly a constant, else 0.
 int64_t implied_max_extent(LoopKind kind, const Expr& begin, const Expr& end);
 

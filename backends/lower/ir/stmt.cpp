@@ -77,6 +77,18 @@ void for_each_stmt(const Block& block, const std::function<void(const Stmt&)>& v
   for_each_stmt(const_cast<Block&>(block), [&](Stmt& stmt) { visit(stmt); });
 }
 
+std::vector<Expr> roots_of(const Stmt& stmt) {
+  std::vector<Expr> roots;
+  if (const auto* allocate = stmt.as<Allocate>()) {
+    for (const Allocate::Dimension& d : allocate->dimensions) {
+      if (d.fold == 0) roots.insert(roots.end(), {d.min, d.extent});
+    }
+  } else {
+    for_each_expr(stmt, [&](const Expr& e) { roots.push_back(e); });
+  }
+  return roots;
+}
+
 bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& test) {
   for (const Stmt& stmt : block) {
     bool found = test(stmt);

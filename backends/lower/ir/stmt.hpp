@@ -38,6 +38,10 @@ struct Accumulate {
   bool atomic = false;  // other threads may name the same element too
 };
 
+inline constexpr int64_t max_vector_width = 1024;
+
+constexpr bool is_gpu(LoopKind kind) { return kind == LoopKind::gpu_block || kind == LoopKind::gpu_thread; }
+
 /// Runs the body for each `variable` in [begin, end), all of type index. The bounds are evaluated once.
 ///
 /// The iterations of a parallel, vectorized or GPU loop are independent, but for Accumulate, and for stores of one
@@ -215,6 +219,9 @@ Overloaded(Cases...) -> Overloaded<Cases...>;
 void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& visit);
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& visit);
 
+/// The same, without the unused min and extent of a ring.
+std::vector<Expr> roots_of(const Stmt& stmt);
+
 /// The blocks directly inside a statement.
 void for_each_block(Stmt& stmt, const std::function<void(Block&)>& visit);
 void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& visit);
@@ -225,6 +232,13 @@ void for_each_stmt(const Block& block, const std::function<void(const Stmt&)>& v
 
 /// Whether `test` holds for a statement at any depth.
 bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& test);
+
+inline bool is_loop(const Stmt& stmt, LoopKind kind) {
+  return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind;
+}
+inline bool has_loop(const Block& block, LoopKind kind) {
+  return any_stmt(block, [&](const Stmt& stmt) { return is_loop(stmt, kind); });
+}
 
 /// Applies a Rewriter's rule to every expression at any depth.
 void rewrite_exprs(Block& block, const std::function<Expr(const Expr&)>& rule);

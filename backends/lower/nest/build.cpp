@@ -5,7 +5,6 @@
 #include "lower/passes/passes.hpp"
 #include "lower/plan/fusion.hpp"
 #include "lower/plan/steps.hpp"
-#include "lower/verify.hpp"
 
 namespace weft::ir::loop {
 namespace {
@@ -13,13 +12,6 @@ namespace {
 constexpr int64_t max_unrolled_extent = 4096;
 
 using Runs = std::vector<StageRun>;
-
-bool has_vector_loop(const Block& block) {
-  return any_stmt(block,
-                  [](const Stmt& s) { return s.as<For>() != nullptr && s.as<For>()->kind == LoopKind::vectorized; });
-}
-
-bool is_gpu_kind(LoopKind kind) { return kind == LoopKind::gpu_block || kind == LoopKind::gpu_thread; }
 
 class NestBuilder {
  public:
@@ -173,7 +165,7 @@ class NestBuilder {
   }
 
   bool is_on_gpu(const For& loop) const {
-    return is_gpu_kind(loop.kind) || writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
+    return is_gpu(loop.kind) || writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
   }
 
   /// Widens a shared loop to take in one run's range, unless that run is idle.
@@ -211,7 +203,7 @@ class NestBuilder {
       under_shared_conditions(runs, [&] { write_loop_body(regions, runs, position); });
     });
     // Of nested vector loops, the inner one gets the lanes, and the outer one makes several vectors.
-    if (loop.kind == LoopKind::vectorized && has_vector_loop(loop.body)) loop.kind = LoopKind::unrolled;
+    if (loop.kind == LoopKind::vectorized && has_loop(loop.body, LoopKind::vectorized)) loop.kind = LoopKind::unrolled;
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
 
@@ -228,7 +220,7 @@ class NestBuilder {
     if (loop.kind == LoopKind::parallel && is_on_gpu(loop)) {
       refuse(*scheduled.marked_by, name + " is inside a GPU loop, where it cannot be parallel; use gpu_threads");
     }
-    if (is_gpu_kind(loop.kind) && writer_.is_inside(LoopKind::vectorized)) {
+    if (is_gpu(loop.kind) && writer_.is_inside(LoopKind::vectorized)) {
       refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot run on a GPU");
     }
     if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;

@@ -37,7 +37,7 @@ class OverflowCheck {
     for (const auto& [order, check] : by_function) {
       const auto& [culprit, condition] = check;
       writer_.check(condition, Errc::out_of_bounds,
-                    place_of(culprit->where) + "an index of " + escaped(culprit->name) +
+                    place_of(culprit->where) + "an index of " + escape_braces(culprit->name) +
                         " overflows 32 bits; call with smaller coordinates or Params, or clamp the index");
       if (assume) plan_.facts.assume(plan_.simplify(condition));
     }
@@ -110,7 +110,7 @@ void check_covers(Writer& writer, const Function& function, size_t d, const Box&
   writer.check(either(negate(needed.when), both(le(given.lo, interval.lo), le(interval.hi, given.hi))),
                Errc::out_of_bounds,
                complaint + " [{}, {}] in dimension " + std::to_string(d) + ", but [{}, {}] is needed" +
-                   (readers.empty() ? "" : " by " + escaped(readers)),
+                   (readers.empty() ? "" : " by " + escape_braces(readers)),
                {given.lo, given.hi, interval.lo, interval.hi});
 }
 
@@ -160,7 +160,7 @@ Expr write_argument_checks(Writer& writer) {
       }
     }
     writer.check(same_shape, Errc::bad_argument,
-                 place_of(output->where) + "the Buffers for the elements of " + escaped(output->name) +
+                 place_of(output->where) + "the Buffers for the elements of " + escape_braces(output->name) +
                      " must have the same mins and extents");
     has_work = either(has_work, has_elements);
   }
@@ -177,9 +177,9 @@ void write_region_checks(Writer& writer, Regions& root) {
     for (size_t d = 0; d < function.rank(); ++d) {
       const StorageDimension& dimension = function.dimensions[d];
       if (dimension.bound_min) {
-        check_covers(writer, function, d, region.needed,
-                     {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1},
-                     place_of(dimension.bounded_by->where) + "bound: " + escaped(function.name) + " is bounded to");
+        check_covers(
+            writer, function, d, region.needed, {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1},
+            place_of(dimension.bounded_by->where) + "bound: " + escape_braces(function.name) + " is bounded to");
       }
       if (!function.is_output) overflows.add_region(region.storage().intervals[d], region.storage().when, function);
     }

@@ -157,7 +157,7 @@ class Window {
 
   /// What an earlier iteration read from memory cannot be worked out again.
   bool depends_on_data() const {
-    return std::ranges::any_of(parts(), [](const Expr& e) { return e->reads_memory || e->has_effects; });
+    return std::ranges::any_of(parts(), [](const Expr& e) { return !is_pure(e); });
   }
 
   bool overlaps_tasks() const {
@@ -292,7 +292,7 @@ class Window {
     }
     const Expr extent = dimensions_[d].extent.to_expr();
     writer_.check(either(negate(when_), le(extent, index(scheduled.fold))), Errc::bad_schedule,
-                  place_of(scheduled.folded_by->where) + "fold_storage: " + escaped(complaint) + "{} at once",
+                  place_of(scheduled.folded_by->where) + "fold_storage: " + escape_braces(complaint) + "{} at once",
                   {extent});
     return scheduled.fold;
   }

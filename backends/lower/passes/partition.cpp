@@ -54,10 +54,6 @@ void roll(Block& block, bool is_for_small_sizes, bool is_heavy) {
   });
 }
 
-bool has_loop(const Block& block, LoopKind kind) {
-  return any_stmt(block, [&](const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind; });
-}
-
 class Partitioner {
  public:
   explicit Partitioner(const Module& module) { learn_arguments(facts_, module); }
@@ -91,11 +87,7 @@ class Partitioner {
     bool has_long_loop = false, has_vector_loop = false, has_register_tile = false;
   };
 
-  bool is_per_iteration(const Expr& e) const {
-    bool found = false;
-    for_each_node(e, [&](const Expr& node) { found = found || per_iteration_.contains(node); });
-    return found;
-  }
+  bool is_per_iteration(const Expr& e) const { return contains_any(e, per_iteration_); }
 
   bool is_register_tile(const Allocate& allocation) {
     Number bytes = size_of(allocation.storage->type);
@@ -158,8 +150,7 @@ class Partitioner {
   void visit_loop(Stmt stmt, Block& out) {
     For& loop = *stmt.as<For>();
     per_iteration_.insert(loop.variable);
-    if (loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread ||
-        has_loop(loop.body, LoopKind::gpu_block) || has_loop(loop.body, LoopKind::gpu_thread)) {
+    if (is_gpu(loop.kind) || has_loop(loop.body, LoopKind::gpu_block) || has_loop(loop.body, LoopKind::gpu_thread)) {
       visit_gpu_loop(loop);
       out.push_back(std::move(stmt));
       return;
@@ -249,7 +240,7 @@ class Partitioner {
   bool in_block_ = false;  // of a GPU kernel
   Facts facts_;
   Simplifier simplify_{facts_};
-  std::unordered_set<Expr, ExprHash> per_iteration_;  // loop variables, and the names that depend on them
+  ExprSet per_iteration_;  // loop variables, and the names that depend on them
 };
 
 }  // namespace

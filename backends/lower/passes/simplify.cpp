@@ -72,7 +72,7 @@ class BlockSimplifier {
   }
 
   void bind(const Expr& variable, const Expr& value, const Location& where, Block& out) {
-    if (is_simple_sum(value) && !value->reads_memory && !value->has_effects) {
+    if (is_simple_sum(value) && is_pure(value)) {
       facts_.bind_alias(variable, value);
       return;
     }
@@ -98,9 +98,11 @@ class BlockSimplifier {
     For& loop = *stmt.as<For>();
     const bool has_plain_bounds = !(loop.begin->has_effects || loop.end->has_effects);
     const std::optional<int64_t> extent = has_plain_bounds ? constant_extent(loop) : std::nullopt;
-    const bool is_on_gpu = loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread;
+    // As in a schedule, only the innermost of nested vector loops stays one.
+    const bool unrolls = options_.unroll && (loop.kind == LoopKind::unrolled ||
+                                             (loop.kind == LoopKind::vectorized && has_loop(loop.body, loop.kind)));
     if (extent && *extent <= 0) return;
-    if ((extent == 1 && !is_on_gpu && !issues_tasks(stmt)) || (options_.unroll && loop.kind == LoopKind::unrolled)) {
+    if ((extent == 1 && !is_gpu(loop.kind) && !issues_tasks(stmt)) || unrolls) {
       unroll(stmt, extent, out);
       return;
     }

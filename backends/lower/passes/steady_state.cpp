@@ -10,8 +10,6 @@ namespace {
 constexpr int64_t longest_short_loop = 16;
 constexpr size_t most_conditions = 32;
 
-bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
-
 /// Replaces the names of pure indices and conditions by their values, so that each clamp shows what it depends on.
 void inline_lets(Block& block, ExprMap<Expr>& values) {
   Rewriter replace([&](const Expr& e) {
@@ -152,11 +150,11 @@ class SteadyStateFinder {
     std::vector<Linear> added;
     for (const Linear& form : forms) {
       Expr worst = form.to_expr();
-      if (!is_pure(worst) || depends_on(worst, opaque_)) return false;
+      if (!is_pure(worst) || contains_any(worst, opaque_)) return false;
       for (auto loop = inner_.rbegin(); loop != inner_.rend() && worst; ++loop) {
         worst = IntervalFinder(facts_, no_contents_, {{loop->variable, loop->values}})(worst).hi;
       }
-      if (!worst || !is_pure(worst) || depends_on(worst, opaque_)) return false;
+      if (!worst || !is_pure(worst) || contains_any(worst, opaque_)) return false;
       added.emplace_back(simplify_(worst));
       if (facts_.proves_at_most_zero(Linear(1).minus(added.back()))) return false;
     }
@@ -170,12 +168,6 @@ class SteadyStateFinder {
       }
     }
     return true;
-  }
-
-  static bool depends_on(const Expr& e, const std::unordered_set<Expr, ExprHash>& variables) {
-    bool found = false;
-    if (!variables.empty()) for_each_node(e, [&](const Expr& node) { found = found || variables.contains(node); });
-    return found;
   }
 
   void note_removed(const Expr& clamp) {
@@ -199,8 +191,8 @@ class SteadyStateFinder {
     Expr result = with_operands(e, std::move(operands));
     if (const auto found = chosen_.find(result); found != chosen_.end()) return found->second;
     if (!clamps_ || e->type != Type::index || (e->op != Op::min && e->op != Op::max) || !is_pure(result)) return result;
-    const bool left_moves = depends_on(result[0], moving_);
-    if (left_moves == depends_on(result[1], moving_)) return result;
+    const bool left_moves = contains_any(result[0], moving_);
+    if (left_moves == contains_any(result[1], moving_)) return result;
     const Expr& moving = result[left_moves ? 0 : 1];
     if (!passes(e->op, moving, result->operands)) return result;
     note_removed(result);
@@ -225,7 +217,7 @@ class SteadyStateFinder {
     Expr rest = boolean(op == Op::bit_and);
     for (const Expr& part : flatten(op, condition)) {
       const auto form = as_constraint(part);
-      if (form && depends_on(part, moving_) && require({op == Op::bit_and ? *form : Linear(1).minus(*form)})) {
+      if (form && contains_any(part, moving_) && require({op == Op::bit_and ? *form : Linear(1).minus(*form)})) {
         note_removed(part);
       } else {
         rest = make(op, Type::boolean, {rest, part});
@@ -238,8 +230,8 @@ class SteadyStateFinder {
   Simplifier simplify_;
   const ContentBounds no_contents_;
   SteadyState state_;
-  std::unordered_set<Expr, ExprHash> moving_;  // the variables of the loop and of those inside it
-  std::unordered_set<Expr, ExprHash> opaque_;  // bound inside the loop, and not to appear in a condition
+  ExprSet moving_;  // the variables of the loop and of those inside it
+  ExprSet opaque_;  // bound inside the loop, and not to appear in a condition
   std::vector<Expr> lanes_;
   std::vector<InnerLoop> inner_;
   ExprMap<Expr> chosen_, done_;
@@ -255,18 +247,14 @@ bool is_short_loop(Facts& facts, const For& loop) {
     const Expr* value = facts.definition(term.atom);
     return (value != nullptr ? *value : term.atom)->op == Op::select;
   };
-  const auto has_kind = [](const Stmt& stmt, LoopKind kind) {
-    return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind;
-  };
   const auto moves_on = [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
     return store != nullptr &&
            std::ranges::any_of(store->indices, [&](const Expr& at) { return contains(at, loop.variable); });
   };
   // A few vectors along a row may be the whole row, and then only that loop can tell its edges from its middle.
-  const bool walks_a_row =
-      any_stmt(loop.body, [&](const Stmt& stmt) { return has_kind(stmt, LoopKind::vectorized); }) &&
-      any_stmt(loop.body, moves_on) && std::ranges::none_of(extent.terms(), is_warm_up);
+  const bool walks_a_row = has_loop(loop.body, LoopKind::vectorized) && any_stmt(loop.body, moves_on) &&
+                           std::ranges::none_of(extent.terms(), is_warm_up);
   const bool produces = any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<Produce>() != nullptr; });
   return !walks_a_row && !produces && facts.upper_bound(extent).value_or(INT64_MAX) <= longest_short_loop;
 }

@@ -43,7 +43,7 @@ class UnusedRemover {
     for (const Expr& operand : e->operands) mark(operand);
   }
 
-  std::unordered_set<Expr, ExprHash> seen_;
+  ExprSet seen_;
   std::unordered_set<const Storage*> storages_;
 };
 

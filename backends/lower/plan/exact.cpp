@@ -56,7 +56,7 @@ Expr ExactArithmetic::of_value_node(const Expr& e) {
 }
 
 Expr ExactArithmetic::comparison(const Expr& e, Trust trust) {
-  if (e->reads_memory || e->has_effects) return e;
+  if (!is_pure(e)) return e;
   const Expr a = exact(e[0], trust);
   const Expr b = exact(e[1], trust);
   return is_plain(a) && is_plain(b) ? make(e->op, Type::boolean, {a, b}) : e;

@@ -6,13 +6,9 @@ void refuse(const Directive& directive, const std::string& reason) {
   fail(Errc::bad_schedule, directive.where, std::string(directive.name) + ": " + reason);
 }
 
-std::string escaped(const std::string& text) {
-  std::string result;
-  for (const char c : text) result.append(c == '{' || c == '}' ? 2 : 1, c);
-  return result;
+std::string place_of(const Location& where) {
+  return where.known() ? escape_braces(where.text()) + ": " : std::string();
 }
-
-std::string place_of(const Location& where) { return where.known() ? escaped(where.text()) + ": " : std::string(); }
 
 std::optional<size_t> LoopSchedule::position_of(const VariablePtr& wanted) const {
   for (size_t position = 0; position < loops.size(); ++position) {

@@ -4,6 +4,7 @@
 // another Function. Any cast from index to i32 in them keeps its value.
 #pragma once
 
+#include <weft/ir/format.hpp>
 #include <weft/ir/pipeline.hpp>
 #include <weft/options.hpp>
 
@@ -17,13 +18,10 @@ namespace weft::ir::loop {
 
 struct Function;
 struct Stage;
-using ExprSet = std::unordered_set<Expr, ExprHash>;
 
 /// Throws bad_schedule, starting with the directive's place and name.
 [[noreturn]] void refuse(const Directive& directive, const std::string& reason);
 
-/// Text that stays as it is inside a Message.
-std::string escaped(const std::string& text);
 /// "file:line: " for the start of a Message, or nothing.
 std::string place_of(const Location& where);
 

@@ -93,7 +93,7 @@ Importer::Importer(Plan& plan, const Pipeline& pipeline) : plan_(plan) {
     const Expr condition = uniform(requirement.condition, "a requirement", requirement.where);
     plan.entry.push_back(
         {.value = condition,
-         .message = {Errc::requirement_failed, place_of(requirement.where) + escaped(requirement.message)}});
+         .message = {Errc::requirement_failed, place_of(requirement.where) + escape_braces(requirement.message)}});
     plan.facts.assume(condition);
   }
   for (const ImagePtr& output : pipeline.outputs) function_of(*output);
@@ -243,7 +243,7 @@ Expr Importer::uniform(const NodePtr& node, const std::string& role, Location wh
     }
   });
   Expr exact = exact_uniform(plan_, value, where);
-  if (!exact->reads_memory && !exact->has_effects) return exact;
+  if (is_pure(exact)) return exact;
   // Regions treat whatever reads memory as unknown. A name makes the value known.
   const Expr variable = fresh_variable("given", value->type);
   plan_.entry.push_back({variable, cast(value->type, exact)});

@@ -10,7 +10,7 @@ namespace {
 /// `index`, or an out_of_bounds failure if it is outside `bounds`.
 Expr checked_index(const Expr& index, const Interval& bounds, const Function& source, size_t dimension,
                    const std::string& reader, Location where) {
-  const std::string text = place_of(where) + escaped(reader) + " indexes " + escaped(source.name) +
+  const std::string text = place_of(where) + escape_braces(reader) + " indexes " + escape_braces(source.name) +
                            " with {} in dimension " + std::to_string(dimension) + ", outside [{}, {}]; clamp the index";
   return make({.op = Op::require,
                .operands = {both(le(bounds.lo, index), le(index, bounds.hi)), index, index, bounds.lo, bounds.hi},
@@ -66,7 +66,7 @@ class StageAnalyzer {
     std::vector<Expr> others;
     for (const Expr& predicate : stage_.predicates) {
       for (const Expr& part : flatten(Op::bit_and, predicate)) {
-        const Expr exact = part->reads_memory || part->has_effects ? Expr() : arithmetic_.of_predicate(part);
+        const Expr exact = !is_pure(part) ? Expr() : arithmetic_.of_predicate(part);
         if (exact && exact->op == Op::eq && exact[0]->type == Type::index) {
           stage_.constraints.push_back(Linear(exact[0] - exact[1]));
           stage_.constraints.push_back(Linear(exact[1] - exact[0]));

@@ -216,7 +216,7 @@ class UpdateChecker {
 void check_loops(Plan& plan, Stage& stage, const LowerOptions& options) {
   for (LoopSchedule* schedule : stage.schedule.branches()) {
     for (const ScheduledLoop& loop : schedule->loops) {
-      if ((loop.kind == LoopKind::gpu_block || loop.kind == LoopKind::gpu_thread) && !options.has_gpu) {
+      if (is_gpu(loop.kind) && !options.has_gpu) {
         refuse(*loop.marked_by, stage.name() + " has GPU loops, but this backend has no GPU");
       }
     }

@@ -108,7 +108,8 @@ class LoopEditor {
     if (is_constant(is_positive, 1)) return factor;
     // A specialization may guard a factor that is invalid otherwise, so there it is made harmless instead.
     if (schedule_.branch != 0) return max(factor, index(1));
-    const std::string text = place_of(directive_.where) + directive_.name + ": " + escaped(complaint) + ", but is {}";
+    const std::string text =
+        place_of(directive_.where) + directive_.name + ": " + escape_braces(complaint) + ", but is {}";
     plan.entry.push_back({.value = is_positive, .message = {Errc::bad_schedule, text}, .details = {factor}});
     plan.facts.assume(is_positive);
     return factor;

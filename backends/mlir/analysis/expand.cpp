@@ -33,8 +33,6 @@ Expr magnitude(const Expr& a, Facts& facts) {
   return cast(unsigned_type(a->type), facts.range(a).low < 0 ? unary(Op::abs, a) : a);
 }
 
-bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
-
 // Division.
 
 /// Of unsigned integers. No vector unit divides those, but a float that holds both exactly gives the exact quotient.
@@ -193,7 +191,7 @@ Expr expand_float(const Expr& e) {
 
 /// NEON has one instruction for the general form. On x86 that takes three, and the other two.
 Expr expand_distance(const Expr& e, Facts& facts, const Machine& machine) {
-  const Type with_sign = integer_type(bits_of(e->type), true);
+  const Type with_sign = integer_of_bits(bits_of(e->type), true);
   const bool small = facts.range(e).fits(with_sign);
   if (!small || !machine.is_x86()) return cast(e->type, max(e[0], e[1]) - min(e[0], e[1]));
   return cast(e->type, unary(Op::abs, cast(with_sign, e[0] - e[1])));

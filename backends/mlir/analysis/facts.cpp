@@ -112,11 +112,6 @@ Interval range_of(Type type) {
 
 Interval hull(const Interval& a, const Interval& b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
-Type integer_type(int bits, bool has_sign) {
-  const int doublings = std::countr_zero(static_cast<unsigned>(bits) / 8);
-  return static_cast<Type>(static_cast<int>(has_sign ? Type::i8 : Type::u8) + doublings);
-}
-
 Wide floor_divide(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
 
 Expr Facts::lane(int lanes) {

@@ -32,8 +32,10 @@ struct Interval {
 Interval range_of(Type type);
 Interval hull(const Interval& a, const Interval& b);
 
-Type integer_type(int bits, bool has_sign);
-inline Type unsigned_type(Type type) { return integer_type(bits_of(type), false); }
+inline Type integer_of_bits(int bits, bool has_sign) {
+  return ir::integer_type(has_sign, static_cast<size_t>(bits / 8));
+}
+inline Type unsigned_type(Type type) { return integer_of_bits(bits_of(type), false); }
 
 /// Rounds down. The divisor is not 0.
 Wide floor_divide(Wide a, Wide b);

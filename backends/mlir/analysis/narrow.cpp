@@ -28,8 +28,8 @@ int least_bits(const Expr& e) {
 /// The narrowest type of at least `bits` bits that holds a range, which some type does.
 Type fitting(const Interval& range, int bits, bool prefer_signed) {
   for (bits = std::max(bits, 8);; bits *= 2) {
-    if (range.fits(integer_type(bits, prefer_signed))) return integer_type(bits, prefer_signed);
-    if (range.fits(integer_type(bits, !prefer_signed))) return integer_type(bits, !prefer_signed);
+    if (range.fits(integer_of_bits(bits, prefer_signed))) return integer_of_bits(bits, prefer_signed);
+    if (range.fits(integer_of_bits(bits, !prefer_signed))) return integer_of_bits(bits, !prefer_signed);
   }
 }
 

@@ -17,8 +17,6 @@ constexpr uint32_t max_inlined_depth = 1000;  // a chain of lets must not grow p
 constexpr int max_lanes = 128;  // LLVM takes seconds over much wider vectors, and no register file holds them
 constexpr int lanes_of_piece = 64;
 
-bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
-
 bool needs_one_lane(const Stmt& stmt) {
   const auto* loop = stmt.as<For>();
   return stmt.as<While>() != nullptr || stmt.as<CallStage>() != nullptr || stmt.as<DeclareChain>() != nullptr ||

@@ -30,7 +30,7 @@ Expr expand_saturating(const Expr& e) {
 Expr expand_rounding_multiply(const Expr& e) {
   const int bits = bits_of(e->type);
   if (bits == 64) throw Error(Errc::unsupported, "rounding_mul_shift_right of 64-bit integers needs a 128-bit product");
-  const Type wide = integer_type(2 * bits, is_signed(e->type));
+  const Type wide = integer_of_bits(2 * bits, is_signed(e->type));
   const Expr product = cast(wide, e[0]) * cast(wide, e[1]);
   const Expr by = cast(Type::i32, saturated(Type::i16, e[2]));
   const Expr raised = binary(Op::shift_left, cast(wide, saturated(e->type, product)), clamp(by * -1, 0, bits));

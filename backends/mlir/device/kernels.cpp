@@ -58,7 +58,7 @@ struct Element {
 
   Expr taken_from(const Expr& whole) const {
     if (!shift) return recast(type, whole);
-    const Type bits = integer_type(8 * size_of(type), false);
+    const Type bits = integer_of_bits(8 * size_of(type), false);
     return recast(type, cast(bits, make(Op::shift_right, held, {whole, shift})));
   }
 

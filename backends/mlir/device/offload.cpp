@@ -47,7 +47,7 @@ void check_that_loops_finished(GpuKernel& kernel) {
   const Expr zero = integer(Type::i32, 0);
   const Expr step = fresh_variable("step", Type::i32);
   const Expr last = fresh_variable("last", Type::i32);
-  const std::string text = escaped(kernel.title()) +
+  const std::string text = escape_braces(kernel.title()) +
                            ": lavapipe stops a thread's loops after 65,535 iterations in all. Spread the work over "
                            "more threads or kernels, or use a real GPU";
   kernel.body.push_back({For{step, zero, cast(Type::i32, two), LoopKind::serial, {{Store{cell, {zero}, step}}}}});
@@ -134,7 +134,7 @@ class Offloader {
     }
     allocation.memory = Memory::heap;
     for (Allocate::Dimension& dimension : allocation.dimensions) {
-      if (!dimension.extent->reads_memory && !dimension.extent->has_effects) continue;
+      if (is_pure(dimension.extent)) continue;
       const Expr extent = fresh_variable(name + "_extent");
       out.push_back({Let{extent, std::exchange(dimension.extent, extent)}, where});
     }
@@ -233,8 +233,8 @@ class Offloader {
     for (const KernelArray* array : kernel.buffers()) {
       launch.arguments.push_back({.storage = array->source, .written = array->is_written});
     }
-    const std::string text =
-        escaped(kernel.title()) + " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0";
+    const std::string text = escape_braces(kernel.title()) +
+                             " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0";
     out.push_back({Assert{may_launch, {Errc::limit, text}}, where});
     out.push_back({std::move(launch), where});
   }

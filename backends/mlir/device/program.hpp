@@ -21,10 +21,6 @@ inline constexpr int runtime_words = 3;
 /// In a kernel, an Await without tokens waits for all the threads of the block.
 inline Stmt barrier() { return {loop::Await{}}; }
 
-inline bool is_loop(const Stmt& stmt, LoopKind kind) {
-  return stmt.as<loop::For>() != nullptr && stmt.as<loop::For>()->kind == kind;
-}
-
 /// Whether `test` holds for the statement, or for one inside it.
 bool holds_within(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
 

@@ -154,7 +154,7 @@ class ThreadMapper {
   static Expr extent_on_host(const Stmt& outermost, const For& loop) {
     ExprMap<Expr> values;
     const auto known = [&](const Expr& e) {
-      bool is_known = !e->reads_memory && !e->has_effects;
+      bool is_known = is_pure(e);
       for_each_node(e, [&](const Expr& node) { is_known &= !values.contains(node) || values.at(node); });
       return is_known ? substitute(e, values) : Expr();
     };

@@ -105,7 +105,7 @@ Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function
   builder.loop({{Sum{}}, {Sum{.constant = lanes}}}, {}, [&](Value lane, ValueSpan) {
     const auto run = [&] {
       const Value value = body(lane);
-      if (result) builder.write(value, builder.advance(results, integer_type(bits, false), lane));
+      if (result) builder.write(value, builder.advance(results, integer_of_bits(bits, false), lane));
     };
     if (active) {
       builder.when(builder.resize(builder.extract(active, lane), 1, false), run);

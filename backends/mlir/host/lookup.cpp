@@ -61,7 +61,7 @@ int Lookup::cost() const {
 }
 
 Value Lookup::selectors(Kernel& kernel, const Expr& positions) const {
-  const Type type = integer_type(8 * element_bytes_, false);
+  const Type type = integer_of_bits(8 * element_bytes_, false);
   Expr selectors = cast(type, positions);
   if (by_bytes_) {
     // Each element takes its own bytes in order. The other instructions ignore the high bits by themselves.

@@ -79,7 +79,7 @@ void emit_call_stage(Kernel& kernel, Arrays& arrays, const CallStage& call) {
   builder.forget_loads();
   const Expr result = kernel.values.variable_for(status, Type::i32);
   const std::string text =
-      escaped(call.label) + ": the extern stage " + escaped(call.function->symbol) + " returned {}";
+      escape_braces(call.label) + ": the extern stage " + escape_braces(call.function->symbol) + " returned {}";
   emit_check(kernel, eq(result, loop::integer(Type::i32, 0)), {Errc::extern_failed, text}, std::span(&result, 1));
 }
 

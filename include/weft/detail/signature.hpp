@@ -39,11 +39,6 @@ struct Signature<void(A...)> {
   static_assert(((argument_type_of<A>.type != ir::Type{}) && ...),
                 "weft: a signature lists scalars and Buffers, by value");
   static constexpr std::array<ArgumentType, sizeof...(A)> types{argument_type_of<A>...};
-
-  /// They have no names.
-  static std::vector<Parameter> parameters() {
-    return {Parameter{{}, argument_type_of<A>.role, argument_type_of<A>.type, argument_type_of<A>.rank}...};
-  }
 };
 
 /// "f32", "Buffer<const u8, 2>"

@@ -64,8 +64,6 @@ inline NodePtr number(Type type, int64_t value) {
   return constant(type, scalar::cast(type, Type::i64, static_cast<uint64_t>(value)));
 }
 
-constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
-
 /// A cast. The 16-bit floats convert only to and from f32 and f64.
 inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}) {
   const Type from = value->type;

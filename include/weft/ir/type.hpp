@@ -32,6 +32,7 @@ constexpr bool is_signed(Type t) { return (t >= Type::i8 && t <= Type::i64) || t
 constexpr bool is_unsigned(Type t) { return t >= Type::u8 && t <= Type::u64; }
 constexpr bool is_integer(Type t) { return is_signed(t) || is_unsigned(t); }
 constexpr bool is_float(Type t) { return t >= Type::f16 && t <= Type::f64; }
+constexpr bool is_half(Type t) { return t == Type::f16 || t == Type::bf16; }
 
 /// Bytes in memory. A boolean takes one, which holds 0 or 1.
 constexpr int size_of(Type t) {

@@ -183,7 +183,6 @@ class VarOrRVar {
   VarOrRVar(const RDom& domain) : variable_(domain.node()->variable) {}
 
   const std::string& name() const noexcept { return variable_->name; }
-  bool is_rvar() const noexcept { return variable_->kind == ir::Variable::Kind::reduction; }
   /// The recorded form, for backends.
   const ir::VariablePtr& variable() const noexcept { return variable_; }
 
