@@ -1,7 +1,7 @@
 // The header that goes with an object.
 #pragma once
 
-#include "cpu/generate.hpp"
+#include "cpu/variant.hpp"
 
 namespace weft::ir::cpu {
 

@@ -1,3 +1,4 @@
+#include "cpu/code_generator.hpp"
 #include "cpu/llvm_errors.hpp"
 #include "cpu/llvm_passes.hpp"
 

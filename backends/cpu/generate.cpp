@@ -1,5 +1,6 @@
 #include "cpu/generate.hpp"
 
+#include "cpu/code_generator.hpp"
 #include "cpu/files.hpp"
 #include "cpu/guard.hpp"
 #include "cpu/llvm_errors.hpp"

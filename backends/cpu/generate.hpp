@@ -2,23 +2,9 @@
 #pragma once
 
 #include "cpu/dump.hpp"
-#include "cpu/machine.hpp"
-#include "lower/ir/stmt.hpp"
+#include "cpu/variant.hpp"
 
 namespace weft::ir::cpu {
-
-/// A pipeline as it was lowered for one machine.
-struct Variant {
-  loop::Module module;
-  Machine machine;
-  /// A pipeline computes the whole of each output, so a device needs no copy of what was there. A script may not.
-  bool overwrites_outputs = false;
-};
-
-enum class Product : uint8_t { mlir, llvm, assembly, object };
-
-/// In code for the JIT, the symbol of the weft_pipeline_info.
-inline constexpr std::string_view info_symbol = "weft.info";
 
 /// Code for the JIT, or its text.
 std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump);

@@ -1,4 +1,5 @@
 // From the `llvm` dialect to LLVM's own IR.
+#include "cpu/code_generator.hpp"
 #include "cpu/llvm_passes.hpp"
 #include "cpu/mlir_passes.hpp"
 

@@ -1,6 +1,7 @@
 // From a `gpu.func`, through LLVM, to PTX. The emitter has expanded all math, so nothing here needs libdevice.
 #include "cuda/ptx.hpp"
 
+#include "cpu/code_generator.hpp"
 #include "cpu/llvm_errors.hpp"
 #include "cpu/llvm_passes.hpp"
 #include "cpu/mlir_passes.hpp"

@@ -1,8 +1,9 @@
 #include "explain/study.hpp"
 
 #include "cpu/generate.hpp"
+#include "lower/lower.hpp"
+#include "lower/nest/build.hpp"
 #include "lower/nest/entry.hpp"
-#include "lower/passes/passes.hpp"
 #include "lower/plan/steps.hpp"
 #include "lower/splice.hpp"
 

@@ -1,5 +1,6 @@
 #include "lower/lower.hpp"
 
+#include "lower/nest/build.hpp"
 #include "lower/passes/passes.hpp"
 #include "lower/passes/probes.hpp"
 #include "lower/splice.hpp"

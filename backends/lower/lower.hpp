@@ -2,23 +2,12 @@
 #pragma once
 
 #include <weft/ir/pipeline.hpp>
-#include <weft/options.hpp>
 
-#include "lower/ir/stmt.hpp"
+#include "lower/options.hpp"
 
 #include <string_view>
 
 namespace weft::ir::loop {
-
-struct LowerOptions {
-  FloatMode float_mode = FloatMode::contract;
-  bool has_gpu = false;
-  bool verify_each_pass = false;  // the final module is always verified
-  /// Called with the module after each pass.
-  std::function<void(const Module&)> after_pass = {};
-  bool trusted = false;  // script stages go without checks
-  bool profile = false;
-};
 
 /// The passes, in order. The first, "loops", makes the module.
 const std::vector<std::string>& pass_names();

@@ -1,13 +1,3 @@
-loop_ir_sources = files(
-  'ir/expr.cpp',
-  'ir/print_expr.cpp',
-  'ir/spelling.cpp',
-  'ir/stmt.cpp',
-  'splice.cpp',
-  'verify.cpp',
-  'verify_tokens.cpp',
-)
-
 lower_sources = files(
   'arith/facts.cpp',
   'arith/interval.cpp',
@@ -16,6 +6,10 @@ lower_sources = files(
   'arith/range.cpp',
   'arith/simplify.cpp',
   'ir/accesses.cpp',
+  'ir/expr.cpp',
+  'ir/print_expr.cpp',
+  'ir/spelling.cpp',
+  'ir/stmt.cpp',
   'large_stack.cpp',
   'lower.cpp',
   'math.cpp',
@@ -49,11 +43,14 @@ lower_sources = files(
   'plan/reduction.cpp',
   'plan/replay.cpp',
   'plan/rfactor.cpp',
+  'splice.cpp',
+  'verify.cpp',
+  'verify_tokens.cpp',
 )
 
 lower_lib = static_library(
   'weft-lower',
-  loop_ir_sources + lower_sources,
+  lower_sources,
   cpp_pch: 'pch/lower_pch.hpp',
   include_directories: backends_include,
   dependencies: [weft_dep, threads_dep],

@@ -1,4 +1,5 @@
-// The "loops" pass: writes each stage's loop nest, with the Funcs that are placed in each loop inside it.
+#include "lower/nest/build.hpp"
+
 #include "lower/nest/entry.hpp"
 #include "lower/nest/point.hpp"
 #include "lower/nest/window.hpp"

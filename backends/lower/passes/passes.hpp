@@ -1,16 +1,9 @@
-// The passes. lower.cpp gives their order.
+// The passes that follow "loops". lower.cpp gives their order.
 #pragma once
 
-#include "lower/lower.hpp"
+#include "lower/ir/stmt.hpp"
 
 namespace weft::ir::loop {
-
-/// Inlines, infers regions, slides windows, sizes storage, and writes the entry checks and the loop nests.
-Module build_loops(const Pipeline& pipeline, const LowerOptions& options);
-
-struct Plan;
-/// The same, after make_plan. It takes the Plan's module.
-Module build_loops(Plan& plan);
 
 /// Turns each folded dimension into a ring, indexed modulo its size.
 void fold_storage(Module& module);

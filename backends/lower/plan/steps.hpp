@@ -1,7 +1,7 @@
 // The steps that turn an imported pipeline into a Plan that loops can be built from. make_plan lists them in order.
 #pragma once
 
-#include "lower/lower.hpp"
+#include "lower/options.hpp"
 #include "lower/plan/import.hpp"
 
 namespace weft::ir::loop {
