@@ -113,11 +113,12 @@ size_t longest_function(const std::string& llvm_text) {
 TEST_CASE("a long pipeline is cut into small functions, through which values, failures and queries pass") {
   using Stage = Func<int32_t, 2>;
   using Schedule = std::function<void(Stage&)>;
-  const std::vector<std::pair<int, Schedule>> schedules{
-      {45, [](Stage& stage) { stage.compute_root(); }},
-      {45, [](Stage& stage) { stage.compute_root().async().parallel(y); }},
+  constexpr int stages = 45;
+  const std::vector<Schedule> schedules{
+      [](Stage& stage) { stage.compute_root(); },
+      [](Stage& stage) { stage.compute_root().async().parallel(y); },
   };
-  for (const auto& [stages, schedule] : schedules) {
+  for (const Schedule& schedule : schedules) {
     const Input<int32_t, 2> in{"in"};
     const Param<int32_t> bad_stage{"bad_stage"};
     Stage out{"out"};

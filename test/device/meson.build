@@ -8,7 +8,7 @@ vulkan_validation_env = environment(
   },
 )
 
-# Each driver, with the environment that its tests run in the targets that they need, and where its kernels are.
+# Each driver, with the environment that its tests run in, the targets that they need, and where its kernels are.
 tested_drivers = []
 spirv_as = find_program('spirv-as', required: has_vulkan and get_option('vulkan').enabled())
 if has_vulkan and spirv_as.found()

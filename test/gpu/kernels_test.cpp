@@ -300,6 +300,7 @@ TEST_CASE("an async host producer feeds kernels through a ring") {
   blur.across.compute_at(blur.out, by).hoist_storage_root().ring_buffer(3).async();
   check_against_interp(blur.out);
   const std::string mlir = to_mlir<Gpu>(pipeline_of(blur.out));
+  REQUIRE(mlir.find("gpu.launch_func") != std::string::npos);
   CHECK(mlir.find("async.execute") < mlir.find("gpu.launch_func"));
 }
 

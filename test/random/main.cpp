@@ -80,7 +80,8 @@ Outcome check_case(const Case& c, Mode mode) {
   try {
     pipeline = build(c);
   } catch (const Error& error) {
-    return {Outcome::Kind::refused, error.what()};
+    const bool is_refusal = error.code() == Errc::bad_schedule || error.code() == Errc::limit;
+    return {is_refusal ? Outcome::Kind::refused : Outcome::Kind::bad_error, error.what()};
   }
   return check(pipeline, mode, calls_of(c));
 }

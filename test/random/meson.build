@@ -35,12 +35,14 @@ weft_random = executable(
   export_dynamic: true,
 )
 
-test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count', '400', '--shrink', '1'], timeout: 300)
-test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60', '--shrink', '1'], timeout: 300)
+# A case's own time limit does not grow with Meson's, so it leaves room for a sanitizer or a busy machine.
+patience = ['--shrink', '1', '--timeout', '250']
+test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count', '400'] + patience, timeout: 300)
+test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60'] + patience, timeout: 300)
 if is_variable('cpu_dep')
-  test('random cpu', weft_random, args: ['--seed', '2000', '--count', '100', '--shrink', '1'], timeout: 300)
-  test('random async', weft_random, args: ['--async', '--seed', '3000', '--count', '50', '--shrink', '1'], timeout: 300)
-  test('random aot', weft_random, args: ['--aot', '--seed', '4000', '--count', '30', '--shrink', '1'], timeout: 300)
+  test('random cpu', weft_random, args: ['--seed', '2000', '--count', '100'] + patience, timeout: 300)
+  test('random async', weft_random, args: ['--async', '--seed', '3000', '--count', '50'] + patience, timeout: 300)
+  test('random aot', weft_random, args: ['--aot', '--seed', '4000', '--count', '30'] + patience, timeout: 300)
 
   random_test = executable(
     'random_test',
@@ -52,6 +54,6 @@ if is_variable('cpu_dep')
   test('random harness and regressions', random_test, timeout: 120)
 endif
 foreach gpu : tested_gpus
-  arguments = ['--backend', gpu[0], '--seed', '5000', '--count', gpu[0] == 'vulkan' ? '40' : '20', '--shrink', '1']
+  arguments = ['--backend', gpu[0], '--seed', '5000', '--count', gpu[0] == 'vulkan' ? '40' : '20'] + patience
   test('random ' + gpu[1], weft_random, args: arguments, env: gpu[2], depends: gpu[3], timeout: 300)
 endforeach

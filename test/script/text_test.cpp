@@ -146,7 +146,7 @@ TEST_CASE("random expressions round-trip in every kind of place") {
   }
 }
 
-TEST_CASE("every 16-bit float keeps its bits") {
+TEST_CASE("16-bit floats keep their bits at the edges of every exponent") {
   for (const Type type : {Type::f16, Type::bf16}) {
     Block body;
     for (int bits = 0; bits < 0x10000; bits += bits % 0x80 == 1 ? 0x7E : 1) {
