@@ -66,7 +66,9 @@ std::string processor_name() {
 
 int thread_count() {
   if (const char* given = std::getenv("WEFT_NUM_THREADS")) {
-    return static_cast<int>(std::clamp(std::strtol(given, nullptr, 10), 1L, 1024L));
+    char* end = nullptr;
+    const long count = std::strtol(given, &end, 10);
+    if (*end == '\0' && count > 0) return static_cast<int>(std::min(count, 1024L));
   }
   cpu_set_t usable;
   return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;

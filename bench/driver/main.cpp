@@ -41,8 +41,9 @@ Request parse(const std::vector<std::string>& words) {
       request.workloads.push_back(word);
     }
   }
-  if (!request.docs.empty() && !(request.with_halide && request.with_openblas && request.workloads.empty())) {
-    throw std::runtime_error("writing the docs takes every workload, and both Halide and OpenBLAS");
+  const bool is_whole = request.with_halide && request.with_openblas && request.workloads.empty() && request.rounds > 1;
+  if (!request.docs.empty() && !is_whole) {
+    throw std::runtime_error("writing the docs takes every workload, both Halide and OpenBLAS, and no --quick");
   }
   return request;
 }

@@ -1,10 +1,9 @@
-// What Weft costs apart from the work itself: a call, a task, a parallel loop, a compilation and a hit in the cache.
+// What Weft costs apart from the work itself: a task, a parallel loop, a compilation and a hit in the cache.
+#include "../timing.hpp"
 #include "blur.hpp"
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <filesystem>
 
@@ -18,29 +17,7 @@ const Var y{"y"};
 /// The best of several rounds, in nanoseconds. Rounds are short, so that some escape a busy machine's interruptions.
 template <class Work>
 double best_time(int rounds, const Work& work) {
-  double best = 1e30;
-  for (int round = 0; round < rounds; ++round) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    best = std::min(best, std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
-  }
-  return best;
-}
-
-double tiny_call() {
-  const Input<int32_t, 1> in{"in"};
-  const Param<int32_t> offset{"offset"};
-  Func<int32_t, 1> out{"out"};
-  out(x) = in(x) + offset;
-  const auto call = jit<Cpu>(Pipeline{"tiny", inputs(in, offset), outputs(out)});
-  const Buffer<int32_t, 1> from(4);
-  const Buffer<int32_t, 1> to(4);
-  constexpr int calls = 1000;
-  return best_time(2000,
-                   [&] {
-                     for (int i = 0; i < calls; ++i) call(from, i, to);
-                   }) /
-         calls;
+  return 1e9 * bench::best_seconds(rounds, 0, work);
 }
 
 /// The time for each row of a pipeline with two stages and next to no work.
@@ -62,7 +39,6 @@ double row_time(const Schedule& schedule) {
 
 int main() {
   unsetenv("WEFT_CACHE_DIR");
-  std::printf("a call of a tiny pipeline:    %8.1f ns\n", tiny_call());
 
   using Stage = Func<int32_t, 2>;
   const double serial = row_time([](Stage&, Stage&) {});

@@ -17,5 +17,5 @@ bench_programs = [
 ]
 executable('profiler_overheads', 'profiler.cpp', dependencies: cpu_dep, build_by_default: false)
 if has_vulkan
-  bench_programs += executable('device_calls', 'device_calls.cpp', dependencies: cpu_dep, build_by_default: false)
+  executable('device_calls', 'device_calls.cpp', dependencies: cpu_dep, build_by_default: false)
 endif
