@@ -1,4 +1,4 @@
-# Shared by test/run, examples/run and .ci/run. Source it from bash.
+# What the run, build and lint scripts share. Source it from bash.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 

@@ -47,8 +47,7 @@ std::string how_parallel(const Writes& writes) {
 /// The emitter has shown that the loop is scalar. This only looks for the cause.
 std::string reason_to_scalarize(const Study& study, const For& vector_loop) {
   const auto holds = [&](bool (*test)(const Stmt&)) { return any_stmt(vector_loop.body, test); };
-  if (holds([](const Stmt& s) { return s.as<While>() || s.as<CallStage>() || s.as<Task>(); }))
-    return "it holds a while loop, an extern stage or a task";
+  if (holds([](const Stmt& s) { return s.as<While>() != nullptr; })) return "it holds a while loop";
   const bool varies_in_size = holds([](const Stmt& s) {
     const auto is_fixed = [](const Allocate::Dimension& dimension) {
       return constant_of(dimension.extent).has_value();

@@ -88,7 +88,7 @@ struct Allocation {
   return true;
 }
 
-/// Copies between host buffers of one type and the same extents, which may overlap.
+/// Sets each element of `to` to the one with its coordinates in `from`, which covers it and may overlap it.
 inline bool copy_elements(const weft_buffer& from, const weft_buffer& to, const ir::Location& where) {
   const auto size = static_cast<size_t>(ir::size_of(element_type(to)));
   std::array<Dim, WEFT_MAX_RANK> dims{};
@@ -537,7 +537,7 @@ class Buffer {
 
 namespace detail {
 
-/// What backends need of a Buffer beyond its public face.
+/// What the language, interop and tests need of a Buffer beyond its public face.
 struct BufferAccess {
   template <class T, int N>
   static const std::shared_ptr<const void>& owner(const Buffer<T, N>& buffer) {

@@ -1,4 +1,5 @@
-// The language, Buffer, Pipeline, Callable and the Interp backend. There is nothing to link, unless you open a Bundle.
+// The language, Buffer, Pipeline, Callable and the Interp backend.
+// There is nothing to link, unless you use a Bundle, a Profile or a device.
 #pragma once
 
 #include <weft/detail/standard.hpp>

@@ -50,7 +50,7 @@ class Device {
   static void disown_all_after_fork();
 
   DeviceBlock* take_idle(int64_t bytes);
-  /// Frees the oldest idle blocks until at most `limit` bytes are left.
+  /// Keeps the idle blocks that fit in `limit` bytes, newest first, and frees the rest.
   void trim(uint64_t limit);
 
   const weft_device& descriptor_;

@@ -36,7 +36,7 @@ class PointTranslator {
 void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const Stage& stage,
                        const Box& box);
 
-/// Fetches what a later iteration will read, if the request is for the loop that `regions` is in.
+/// Fetches what a later iteration will read. `regions` is that of the loop that the request names.
 void write_prefetch(Writer& writer, const Residences& residences, Regions& regions, const StageRun& run,
                     const PrefetchRequest& request);
 

@@ -35,7 +35,7 @@ class Writer {
   Expr name(const Expr& value, const std::string& label);
   /// Like `name`, but tries harder to find a constant.
   Expr name_size(const Expr& value, const std::string& label);
-  /// Replaces the names bound inside the first `depth` enclosures' body by their values.
+  /// Replaces the names bound inside more than `depth` enclosures by their values.
   Expr expanded(const Expr& e, size_t depth) const;
 
   Block nested(const std::function<void()>& write);
