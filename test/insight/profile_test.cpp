@@ -251,7 +251,7 @@ TEST_CASE("peak memory is what the allocator sees") {
   CHECK(session["tile"].counted_in == std::string("out"));
 }
 
-TEST_CASE("short productions are all counted, and timed by sampling") {
+TEST_CASE("short productions are all counted, and their time adds up") {
   Func<int32_t, 1> brief{"brief"};
   Func<int32_t, 1> out{"out"};
   brief(x) = spinning(x, 500);
