@@ -149,7 +149,7 @@ TEST_CASE("explain points out the gathers that the code has") {
   const Expr<int32_t> key = cast<int32_t>(keys(x));
   // A small table is held in registers, and a small stride is a shuffle.
   for (const auto& [index, is_gather] :
-       {std::pair<Expr<int32_t>, bool>{key, true}, {key % 16, false}, {x * 2, false}, {x * 100, true}}) {
+       {std::pair<Expr<int32_t>, bool>{key, true}, {key % 16, false}, {x * 2, false}, {key % 4096, true}}) {
     CHECK(holds(to_llvm<Cpu>(reading(index), avx512), "masked.gather") == is_gather);
     CHECK(holds(explain(reading(index), avx512).text, "Worth a look\n  out, gather: from table") == is_gather);
   }

@@ -87,6 +87,8 @@ TEST_CASE("strided, upsampled and clamped loads are not gathers") {
   expect_instructions(Type::f32, planes, {{"avx512", {"vperm"}, {"gather", "vinsertps"}}, {"neon", {"ld3"}}});
   const auto doubled = [](Program& p, const Expr& x) { return load(p.input(Type::f32, {{0, 1}}), {x / 2}); };
   expect_instructions(Type::f32, doubled, {{"avx2", {"vperm"}, {"gather", "vinsertps"}}, {"neon", {"tbl"}}});
+  const auto column = [](Program& p, const Expr& x) { return load(p.input(Type::f32, {{0, 1}}), {x * 64}); };
+  expect_instructions(Type::f32, column, {{"avx512", {"vinsertps"}, {"gather"}}});
   const auto edge = [](Program& p, const Expr& x) {
     const StoragePtr in = p.input(Type::u16, {{0, 1}});
     return load(in, {clamped(x - 1, in)});

@@ -263,14 +263,17 @@ Value Loads::pick(const Lookup& lookup, ValueSpan table, const Expr& positions) 
 Value Loads::gathered(const Access& access) {
   Builder& builder = kernel_.builder;
   const Array& array = *access.array;
-  if (kernel_.options.machine.has_masks() && (array.element_bytes() >= 4 || array.count)) {
+  const bool can_unroll = !kernel_.mask && access.lanes <= max_unrolled_lanes;
+  // Evenly spaced addresses cost a scalar load next to nothing, and some processors' microcode makes gathers very slow.
+  const bool prefers_loads = can_unroll && access.step;
+  if (kernel_.options.machine.has_masks() && (array.element_bytes() >= 4 || array.count) && !prefers_loads) {
     note_lanes(kernel_, access, LanesNote::Kind::gather_instruction);
     // A narrow element is the low part of a word, which the padding lets us read.
     const auto [place, offsets] = scattered(kernel_, access);
     if (array.element_bytes() >= 4) return builder.gather(place, offsets, array.space->element, kernel_.mask);
     return builder.resize(builder.gather(place, offsets, Type::u32, kernel_.mask), 8 * array.element_bytes(), false);
   }
-  if (kernel_.mask || access.lanes > max_unrolled_lanes) return lane_by_lane(access);
+  if (!can_unroll) return lane_by_lane(access);
   note_lanes(kernel_, access, LanesNote::Kind::loads);
   ValueList lanes;
   for (int lane = 0; lane < access.lanes; ++lane)
