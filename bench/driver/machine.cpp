@@ -75,7 +75,7 @@ int thread_count() {
 }
 
 double peak_flops(int threads) {
-  constexpr int steps = 5'000'000;
+  constexpr int steps = 2'000'000;
   const double operations = 2.0 * steps * chains * vector_bytes / sizeof(float);
   return threads * operations / seconds_on_threads(threads, [](int /*thread*/) { multiply_add(steps); });
 }

@@ -140,9 +140,7 @@ class Benchmark {
   }
 
   void describe_setting() {
-    peak_flops_ = peak_flops(threads_);
     report_.setting = {"Machine: " + processor_name() + ", " + std::to_string(threads_) + " threads; measured " +
-                           fixed(peak_flops_ / 1e9, 0) + " GFLOPS in single precision, and " +
                            fixed(copy_bandwidth(threads_, size_t{512} << 20) / 1e9, 0) + " GB/s from main memory",
                        "Weft: " + ask("weft", {"describe"})};
     if (request_.with_halide) report_.setting.push_back("Halide: " + ask("halide", {"describe"}));
@@ -184,7 +182,7 @@ class Benchmark {
             .weft = *weft,
             .halide = halide,
             .rate = (is_arithmetic ? ours.flops : static_cast<double>(ours.bytes)) / weft->run,
-            .machine_rate = is_arithmetic ? peak_flops_ : copy_bandwidth(threads_, ours.bytes),
+            .machine_rate = is_arithmetic ? peak_flops(threads_) : copy_bandwidth(threads_, ours.bytes),
             .is_arithmetic = is_arithmetic};
   }
 
@@ -226,7 +224,6 @@ class Benchmark {
 
   Request request_;
   int threads_ = thread_count();
-  double peak_flops_ = 0;
   Report report_;
 };
 
