@@ -72,7 +72,7 @@ machine_lib = static_library(
   build_by_default: false,
 )
 bench_programs += executable(
-  'compare',
+  'compare_sides',
   'driver/main.cpp',
   'driver/process.cpp',
   'driver/report.cpp',
