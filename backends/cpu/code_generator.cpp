@@ -36,8 +36,7 @@ void register_aarch64() {
 }
 
 /// Functions carry their own features, so one machine serves every Target of a triple.
-std::unique_ptr<llvm::TargetMachine> make_target_machine(const Architecture& machine) {
-  const llvm::Triple triple(machine.triple);
+std::unique_ptr<llvm::TargetMachine> make_target_machine(const llvm::Triple& triple, llvm::StringRef base_cpu) {
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) throw std::runtime_error(error);
@@ -46,9 +45,8 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Architecture& mac
   options.UseInitArray = true;
   // A loop of a few instructions takes twice as long if it straddles a cache line.
   if (triple.isX86()) options.LoopAlignment = 32;
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(triple, machine.base_cpu, "", options,
-                                                                          llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                                                          llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, base_cpu, "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 struct IdleMachines {
@@ -100,7 +98,8 @@ CodeGenerator::CodeGenerator(const Architecture& machine) {
   const std::lock_guard lock(idle.mutex);  // also while LLVM registers a target, which no other thread may watch
   if (idle.registered.insert(machine.triple).second) machine.register_target();
   auto kept = idle.by_triple.extract(machine.triple);
-  target_machine_ = kept ? std::move(kept.mapped()) : make_target_machine(machine);
+  target_machine_ =
+      kept ? std::move(kept.mapped()) : make_target_machine(llvm::Triple(machine.triple), machine.base_cpu);
 }
 
 CodeGenerator::~CodeGenerator() {
@@ -133,13 +132,20 @@ void CodeGenerator::optimize(llvm::Module& module, const std::string& more_passe
 }
 
 std::string CodeGenerator::emit(llvm::Module& module, Product product) const {
+  // A TargetMachine never forgets the addresses of the globals in llvm.used, and counts their sections. A later module
+  // would get other sections wherever its globals came to lie at those addresses, so such a module gets its own.
+  const bool leaves_traces = module.getNamedGlobal("llvm.used") != nullptr;
+  const Fragile<llvm::TargetMachine> own(
+      leaves_traces ? make_target_machine(target_machine_->getTargetTriple(), target_machine_->getTargetCPU()).release()
+                    : nullptr);
+  llvm::TargetMachine& machine = own ? *own : *target_machine_;
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   {
     const Fragile<llvm::legacy::PassManager> passes(new llvm::legacy::PassManager);
     const auto kind =
         product == Product::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    if (target_machine_->addPassesToEmitFile(*passes, stream, nullptr, kind)) {
+    if (machine.addPassesToEmitFile(*passes, stream, nullptr, kind)) {
       throw std::logic_error("the target cannot write this kind of file");
     }
     passes->run(module);

@@ -154,6 +154,17 @@ TEST_CASE_FIXTURE(Workshop, "output is the same byte for byte") {
   CHECK(contents_of(*this / "deeper/down/pairs.h") == header);
 }
 
+TEST_CASE_FIXTURE(Workshop, "writing an object leaves no trace in the code generator") {
+  const auto assembly = [&](const std::string& folder) {
+    const ScopedVariable dump("WEFT_DUMP_DIR", (*this / folder).string());
+    write(pairs());
+    return contents_of(*this / folder / "pairs.15-codegen.s");
+  };
+  const std::string first = assembly("first");
+  REQUIRE(holds(first, "weft_entries"));
+  CHECK(assembly("second") == first);
+}
+
 TEST_CASE_FIXTURE(Workshop, "what an object cannot hold is refused, and nothing is written") {
   for (const char* name : {"", "two words", "../up", "3d", "int", "class", "main", "weft_rt_run", "_start"}) {
     check_error(Errc::bad_definition, "its name becomes a C function's", [&] { write(pairs(name)); });
