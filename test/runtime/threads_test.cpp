@@ -1,4 +1,5 @@
 #include "runtime/kernels.hpp"
+#include "sanitizers.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -280,14 +281,6 @@ TEST_CASE("an executor may run its work at once, or only after the call") {
   for (const auto& work : held) work();
 }
 
-#if defined(__SANITIZE_THREAD__)
-constexpr bool can_fork = false;
-#elif defined(__has_feature)
-constexpr bool can_fork = !__has_feature(thread_sanitizer);
-#else
-constexpr bool can_fork = true;
-#endif
-
 /// ThreadSanitizer lets no child of a threaded process start threads.
 bool holds_in_child(const std::function<bool()>& test) {
   const pid_t child = fork();
@@ -308,14 +301,14 @@ size_t threads_used() {
   return seen.size();
 }
 
-TEST_CASE("a child process gets a pool of its own" * doctest::skip(!can_fork)) {
+TEST_CASE("a child process gets a pool of its own" * doctest::skip(has_thread_sanitizer)) {
   REQUIRE(iterations_meet(4));
   CHECK(holds_in_child([] { return iterations_meet(4); }));
   CHECK(holds_in_child([] { return setenv("WEFT_NUM_THREADS", "7", 1) == 0 && iterations_meet(7); }));
   CHECK(holds_in_child([] { return setenv("WEFT_NUM_THREADS", "1", 1) == 0 && threads_used() == 1; }));
 }
 
-TEST_CASE("without a valid WEFT_NUM_THREADS the pool follows the affinity mask" * doctest::skip(!can_fork)) {
+TEST_CASE("without a valid WEFT_NUM_THREADS the pool follows the affinity mask" * doctest::skip(has_thread_sanitizer)) {
   for (const char* value : {"", "0", "-2", "3 or so"}) {
     CHECK(holds_in_child([&] {
       cpu_set_t one;

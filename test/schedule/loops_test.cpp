@@ -1,4 +1,5 @@
 // Loop directives, regions, and what is refused.
+#include "sanitizers.hpp"
 #include "schedule/support.hpp"
 
 #include <climits>
@@ -226,10 +227,10 @@ TEST_CASE("any index in coordinates and Params has a tight region") {
 
 TEST_CASE("a sum of 100,000 terms compiles") {
   Expr<int32_t> total = 0;
-  for (int i = 0; i < 100000; ++i) total = total + x * (i % 3);
+  for (int i = 0; i < long_chain; ++i) total = total + x * (i % 3);
   const Row f{"f"};
   f(x) = total;
-  CHECK(realize<Cpu>(f, {3})(2) == 2 * 99999);
+  CHECK(realize<Cpu>(f, {3})(2) == 2 * (long_chain - 1));
 }
 
 TEST_CASE("bound must cover what is needed") {

@@ -2,6 +2,7 @@
 #include "lower/ir/spelling.hpp"
 #include "lower/large_stack.hpp"
 #include "lower/verify.hpp"
+#include "sanitizers.hpp"
 #include "script/compare.hpp"
 #include "script/helpers.hpp"
 #include "script/parse.hpp"
@@ -248,7 +249,7 @@ TEST_CASE("deep and shared expressions stay small and shallow") {
   CHECK(round_trip(module_of({{Let{fresh_variable("t", Type::i32), squared}}}, {{x}})).size() < 30'000);
 
   Expr deep = x;
-  for (int i = 0; i < 100'000; ++i) deep = x - deep;
+  for (int i = 0; i < weft::test::long_chain; ++i) deep = x - deep;
   std::istringstream lines(round_trip(module_of({{Let{fresh_variable("t", Type::i32), deep}}}, {{x}})));
   size_t longest = 0;
   for (std::string line; std::getline(lines, line);) longest = std::max(longest, line.size());
