@@ -72,7 +72,6 @@ class TokenChecker {
     for (const Stmt& stmt : body) {
       bool has = stmt.as<Task>() != nullptr || stmt.as<Await>() != nullptr;
       for_each_block(stmt, [&](const Block& inner) { has |= mark_tasks(inner); });
-      if (const auto* allocate = stmt.as<Allocate>()) run_ahead_[allocate->storage->serial] = allocate->run_ahead;
       if (has) with_tasks_.insert(&stmt);
       any |= has;
     }
@@ -139,6 +138,8 @@ class TokenChecker {
 
   void statement(const Stmt& stmt) {
     spend(1, stmt);
+    // Branches may allocate one Storage, each with a promise of its own.
+    if (const auto* allocate = stmt.as<Allocate>()) run_ahead_[allocate->storage->serial] = allocate->run_ahead;
     const auto* loop = stmt.as<For>();
     if (const auto* task = stmt.as<Task>()) {
       start(*task, stmt);

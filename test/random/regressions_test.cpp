@@ -29,4 +29,25 @@ TEST_CASE("a window that slides at two rates") {
                    {{1, {}, {{{}, Spacing::dense}, {{{-7, 19}}, Spacing::every_third}}}});
 }
 
+TEST_CASE("each specialization has its own run-ahead") {
+  Param<int32_t> p1{"p1"};
+  Func<int32_t, 2> f5{"f5"};
+  Var x{"x"};
+  Var y{"y"};
+  f5(x, y) = cast<int32_t>(1);
+  Func<int32_t, 2> f6{"f6"};
+  f6(x, y) = f5(x, 1);
+  Var v4{"v4"};
+  Var v5{"v5"};
+  f6.split(x, v4, v5, 4, Tail::guard);
+  Var v6{"v6"};
+  f6.fuse(v4, y, v6);
+  f6.specialize((p1 < 1)).vectorize(v5, 3, Tail::guard);
+  f5.compute_at(LoopLevel(f6, v5, 0));
+  f5.store_at(LoopLevel(f6, v6, 0));
+  f5.async();
+  expect_agreement(Pipeline{"random_case", inputs(p1), outputs(f6)}, Mode::async,
+                   {{4932, {3}, {{{{0, 1}, {0, 1}}, Spacing::dense}}}});
+}
+
 }  // namespace
