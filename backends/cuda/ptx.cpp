@@ -76,9 +76,11 @@ class ToLlvm final : emit::KernelRewriter {
  private:
   mlir::Type pointer(unsigned space) { return LLVM::LLVMPointerType::get(b_.getContext(), space); }
 
+  /// LLVM widens a run of three loads to an aligned four, so an array ends where its alignment allows the next.
   static mlir::Type array_type(Value array) {
     const auto type = mlir::cast<mlir::MemRefType>(array.getType());
-    return LLVM::LLVMArrayType::get(type.getElementType(), type.getNumElements());
+    const unsigned per_unit = 8 * array_alignment / type.getElementTypeBitWidth();
+    return LLVM::LLVMArrayType::get(type.getElementType(), llvm::alignTo(type.getNumElements(), per_unit));
   }
 
   LLVM::LLVMFuncOp declare() {

@@ -158,6 +158,15 @@ TEST_CASE("a Func is private in one specialization and shared in another") {
   check_against_interp(out);
 }
 
+TEST_CASE("a widened load stays inside a shared array of three elements") {
+  Grid f{"f"}, out{"out"};
+  f(x, y) = src(x, y) * 3;
+  out(x, y) = f(x, y) + f(x + 1, y) * f(x + 2, y);
+  out.gpu_blocks(x, y);
+  f.compute_at(out, x).store_in(Memory::gpu_shared);
+  check_against_interp(out);
+}
+
 TEST_CASE("Funcs over different regions share their thread loops") {
   Grid f{"f"}, g{"g"}, out{"out"};
   f(x, y) = src(x, y) + 1;
