@@ -153,6 +153,8 @@ TEST_CASE("explain points out the gathers that the code has") {
     CHECK(holds(to_llvm<Cpu>(reading(index), avx512), "masked.gather") == is_gather);
     CHECK(holds(explain(reading(index), avx512).text, "Worth a look\n  out, gather: from table") == is_gather);
   }
+  CHECK(holds(explain(reading(x * 100), avx512).text,
+              "Worth a look\n  out, gather: from table, by a load for each lane"));
   check_fact(explain(reading(key), avx512), "out", "gather", "from table, because the index depends on data");
   check_fact(explain(reading(x * 100), {.target = "avx2"}), "out", "gather",
              "a load for each lane, because the lanes are 100");

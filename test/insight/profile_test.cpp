@@ -185,6 +185,7 @@ TEST_CASE("a profile counts the threads of a parallel loop, and leaves out their
     if (span.name == "(waiting)") waiting += span.end - span.start;
     if (span.name == "out" && span.thread != caller) in_out += span.end - span.start;
   }
+  CHECK(waiting > 0);
   CHECK(session["out"].nanoseconds / 1e3 <= session[""].nanoseconds / 1e3 + in_out - waiting + 1);
 }
 
@@ -251,7 +252,7 @@ TEST_CASE("peak memory is what the allocator sees") {
   CHECK(session["tile"].counted_in == std::string("out"));
 }
 
-TEST_CASE("short productions are all counted, and their time adds up") {
+TEST_CASE("short productions are all counted, and timed by sampling") {
   Func<int32_t, 1> brief{"brief"};
   Func<int32_t, 1> out{"out"};
   brief(x) = spinning(x, 500);
@@ -260,7 +261,8 @@ TEST_CASE("short productions are all counted, and their time adds up") {
   Session session;
   jit<Cpu>(Pipeline{"sampled", inputs(), outputs(out)}, profiled)(session.context, Buffer<int32_t, 1>(20'000));
   CHECK(session["brief"].runs == 20'000);
-  CHECK(session["brief"].nanoseconds >= 5 * millisecond);
+  CHECK(session["brief"].nanoseconds >= 9 * millisecond);
+  CHECK(Trace(session.profile).count("brief") < 10'000);
 }
 
 TEST_CASE("the trace keeps to its limit, and keeps the long spans") {
@@ -313,6 +315,7 @@ TEST_CASE("a profile stays right through failed, cancelled and concurrent calls"
   CHECK(session[""].runs == 42);
   CHECK(session["inner"].runs == earlier + 40 * 32);
   CHECK(session["inner"].threads <= 2);
+  CHECK(session["inner"].nanoseconds + session["out"].nanoseconds <= 2 * session[""].nanoseconds);
   CHECK(session["inner"].peak_heap_bytes < 100'000);
 }
 
