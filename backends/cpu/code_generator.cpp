@@ -1,6 +1,6 @@
 #include "cpu/code_generator.hpp"
+
 #include "cpu/llvm_errors.hpp"
-#include "cpu/llvm_passes.hpp"
 
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -9,6 +9,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <map>
 #include <mutex>
 #include <set>
 #include <stdexcept>

@@ -205,9 +205,8 @@ void check_max_extent(const For& loop, const Location& where, Block& before) {
   if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
   const int64_t evident = implied_max_extent(loop.kind, loop.begin, loop.end);
   if ((evident != 0 && evident <= loop.max_extent) || loop.begin->has_effects || loop.end->has_effects) return;
-  const std::string text =
-      escape_braces((where.known() ? where.text() + ": " : "") + "the loop over '" + loop.variable->variable->name) +
-      "' runs from {} to {}, which exceeds its max_extent of " + std::to_string(loop.max_extent);
+  const std::string text = place_of(where) + escape_braces("the loop over '" + loop.variable->variable->name) +
+                           "' runs from {} to {}, which exceeds its max_extent of " + std::to_string(loop.max_extent);
   before.push_back(
       {Assert{le(loop.end - loop.begin, index(loop.max_extent)), {Errc::out_of_bounds, text}, {loop.begin, loop.end}},
        where});

@@ -32,8 +32,8 @@ inline loop::Message bounds_message(const loop::Storage& storage, const char* ve
     box += d == 0 ? "[{}, {}]" : " x [{}, {}]";
   }
   const std::string name = escape_braces(storage.name);
-  return {Errc::out_of_bounds, (where.known() ? escape_braces(where.text()) + ": " : "") + name + "[" + position +
-                                   "] is " + verb + ", but " + name + " covers only " + box};
+  return {Errc::out_of_bounds,
+          loop::place_of(where) + name + "[" + position + "] is " + verb + ", but " + name + " covers only " + box};
 }
 
 }  // namespace weft::ir::emit

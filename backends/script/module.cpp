@@ -29,10 +29,7 @@ std::string_view pass_needed_by(const loop::Stmt& stmt) {
   }
   if (const auto* produce = stmt.as<loop::Produce>()) return produce->async ? "fork" : "";
   const auto* counted = stmt.as<loop::For>();
-  const bool unrolls =
-      counted != nullptr && (counted->kind == ir::LoopKind::unrolled ||
-                             (counted->kind == ir::LoopKind::vectorized && has_loop(counted->body, counted->kind)));
-  return unrolls ? "unroll" : "";
+  return counted != nullptr && must_unroll(*counted) ? "unroll" : "";
 }
 
 void check_max_extents(loop::Block& body) {

@@ -1,5 +1,7 @@
 #include "lower/ir/expr.hpp"
 
+#include <weft/ir/format.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <mutex>
@@ -231,6 +233,10 @@ Expr substitute(const Expr& e, const ExprMap<Expr>& replacements) {
     const auto found = node->operands.empty() ? replacements.find(node) : replacements.end();
     return found == replacements.end() ? node : found->second;
   })(e);
+}
+
+std::string place_of(const Location& where) {
+  return where.known() ? escape_braces(where.text()) + ": " : std::string();
 }
 
 bool contains_any(const Expr& e, const ExprSet& parts) {

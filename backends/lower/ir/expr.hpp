@@ -47,6 +47,9 @@ struct Message {
   bool operator==(const Message&) const = default;
 };
 
+/// "file:line: " for the start of a Message, or nothing.
+std::string place_of(const Location& where);
+
 struct Node;
 
 class Expr {

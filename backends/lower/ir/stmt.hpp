@@ -240,6 +240,12 @@ inline bool has_loop(const Block& block, LoopKind kind) {
   return any_stmt(block, [&](const Stmt& stmt) { return is_loop(stmt, kind); });
 }
 
+/// Of nested vector loops, the inner one gets the lanes, and the outer one makes several vectors.
+inline bool must_unroll(const For& loop) {
+  return loop.kind == LoopKind::unrolled ||
+         (loop.kind == LoopKind::vectorized && has_loop(loop.body, LoopKind::vectorized));
+}
+
 /// Applies a Rewriter's rule to every expression at any depth.
 void rewrite_exprs(Block& block, const std::function<Expr(const Expr&)>& rule);
 

@@ -203,8 +203,7 @@ class NestBuilder {
       }
       under_shared_conditions(runs, [&] { write_loop_body(regions, runs, position); });
     });
-    // Of nested vector loops, the inner one gets the lanes, and the outer one makes several vectors.
-    if (loop.kind == LoopKind::vectorized && has_loop(loop.body, LoopKind::vectorized)) loop.kind = LoopKind::unrolled;
+    if (must_unroll(loop)) loop.kind = LoopKind::unrolled;
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
 

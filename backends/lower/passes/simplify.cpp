@@ -98,11 +98,8 @@ class BlockSimplifier {
     For& loop = *stmt.as<For>();
     const bool has_plain_bounds = !(loop.begin->has_effects || loop.end->has_effects);
     const std::optional<int64_t> extent = has_plain_bounds ? constant_extent(loop) : std::nullopt;
-    // As in a schedule, only the innermost of nested vector loops stays one.
-    const bool unrolls = options_.unroll && (loop.kind == LoopKind::unrolled ||
-                                             (loop.kind == LoopKind::vectorized && has_loop(loop.body, loop.kind)));
     if (extent && *extent <= 0) return;
-    if ((extent == 1 && !is_gpu(loop.kind) && !issues_tasks(stmt)) || unrolls) {
+    if ((extent == 1 && !is_gpu(loop.kind) && !issues_tasks(stmt)) || (options_.unroll && must_unroll(loop))) {
       unroll(stmt, extent, out);
       return;
     }

@@ -6,10 +6,6 @@ void refuse(const Directive& directive, const std::string& reason) {
   fail(Errc::bad_schedule, directive.where, std::string(directive.name) + ": " + reason);
 }
 
-std::string place_of(const Location& where) {
-  return where.known() ? escape_braces(where.text()) + ": " : std::string();
-}
-
 std::optional<size_t> LoopSchedule::position_of(const VariablePtr& wanted) const {
   for (size_t position = 0; position < loops.size(); ++position) {
     if (label(position) == wanted) return position;

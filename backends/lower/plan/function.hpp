@@ -12,7 +12,6 @@
 #include "lower/ir/stmt.hpp"
 
 #include <deque>
-#include <unordered_set>
 
 namespace weft::ir::loop {
 
@@ -21,9 +20,6 @@ struct Stage;
 
 /// Throws bad_schedule, starting with the directive's place and name.
 [[noreturn]] void refuse(const Directive& directive, const std::string& reason);
-
-/// "file:line: " for the start of a Message, or nothing.
-std::string place_of(const Location& where);
 
 /// One axis of a stage's reduction domain.
 struct ReductionAxis {

@@ -66,7 +66,7 @@ class StageAnalyzer {
     std::vector<Expr> others;
     for (const Expr& predicate : stage_.predicates) {
       for (const Expr& part : flatten(Op::bit_and, predicate)) {
-        const Expr exact = !is_pure(part) ? Expr() : arithmetic_.of_predicate(part);
+        const Expr exact = is_pure(part) ? arithmetic_.of_predicate(part) : Expr();
         if (exact && exact->op == Op::eq && exact[0]->type == Type::index) {
           stage_.constraints.push_back(Linear(exact[0] - exact[1]));
           stage_.constraints.push_back(Linear(exact[1] - exact[0]));

@@ -10,7 +10,7 @@ namespace weft::ir::emit {
 /// Throws Errc::unsupported, without a place, if the device has no way to compute it.
 Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode float_mode);
 
-/// Whether the expansion carries rounding errors along. It is left unfused, so that every device rounds it alike.
+/// Whether the expansion carries rounding errors along. Kernels leave such an expansion unfused.
 bool expansion_rounds_exactly(const Expr& e);
 
 }  // namespace weft::ir::emit

@@ -77,7 +77,7 @@ class Flattener {
       const auto found = bound_.find(e);
       return found == bound_.end() ? e : found->second;
     }
-    ExprMap<Expr>& known = !is_pure(e) ? of_statement_ : pure_;
+    ExprMap<Expr>& known = is_pure(e) ? pure_ : of_statement_;
     if (const auto found = known.find(e); found != known.end()) return found->second;
     Expr result = derive(e, values_of(e->operands, out), out);
     return known.emplace(e, std::move(result)).first->second;
