@@ -29,3 +29,4 @@ endif
 subdir('lower')
 subdir('schedule')
 subdir('script')
+subdir('stored')

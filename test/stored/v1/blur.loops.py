@@ -1,0 +1,36 @@
+@pipeline(version=1, after="loops")
+def blur(src: Input[u8, 2], gain: f32, out: Output[u8, 2]):
+    if out.extent[0] > 0 and out.extent[1] > 0:
+        src_x_min = clamp(out.min[0] - 1, src.min[0], src.min[0] + src.extent[0] - 1)
+        src_x_max = clamp(out.min[0] + out.extent[0], src.min[0], src.min[0] + src.extent[0] - 1)
+        src_y_min = clamp(out.min[1] - 1, src.min[1], src.min[1] + src.extent[1] - 1)
+        src_y_max = clamp(out.min[1] + out.extent[1], src.min[1], src.min[1] + src.extent[1] - 1)
+        _1: alias = out.min[0] + out.extent[0] <= 2147483647 and out.min[1] >= -2147483647
+        _2: alias = _1 and out.min[1] + out.extent[1] <= 2147483647 and out.extent[1] <= 2147483645
+        _3: alias = _2 and out.min[0] >= -2147483647 and src.min[0] + src.extent[0] >= -2147483647
+        assert _3 and src.min[1] + src.extent[1] >= -2147483647, out_of_bounds("pipelines.hpp:14: an index of across overflows 32 bits; call with smaller coordinates or Params, or clamp the index")
+        needs(region(src, [(src_x_min, src_x_max - src_x_min + 1), (src_y_min, src_y_max - src_y_min + 1)], "src_repeat_edge (pipelines.hpp:13), for across, for out"))
+        with produce(out):
+            y_size = min(out.extent[1], 16)
+            xi_size = min(out.extent[0], 16)
+            for strip in parallel((out.extent[1] + 15) // 16):
+                y_start = min(strip * 16, out.extent[1] - y_size)
+                across = allocate(u16, [(out.min[0], out.extent[0]), ring(8)], run_ahead=5)
+                for y in range(y_size):
+                    across_new_y = out.min[1] + y_start + y + 1 if y > 0 else out.min[1] + y_start + y - 1
+                    with produce(across, asynchronous=True):
+                        for y_2 in range(across_new_y, out.min[1] + y_start + y + 2):
+                            for x in range((out.extent[0] + 15) // 16):
+                                x_start = min(x * 16, out.extent[0] - xi_size)
+                                for xi in vectorize(xi_size, max_extent=16):
+                                    x_2 = out.min[0] + x_start + xi
+                                    _4: alias = clamp(y_2, src.min[1], src.min[1] + src.extent[1] - 1)
+                                    _5: alias = u16(src[clamp(x_2 - 1, src.min[0], src.min[0] + src.extent[0] - 1), _4])
+                                    _6: alias = u16(src[clamp(x_2 + 1, src.min[0], src.min[0] + src.extent[0] - 1), _4])
+                                    across[x_2, y_2] = _5 + src[clamp(x_2, src.min[0], src.min[0] + src.extent[0] - 1), _4] + _6
+                    for x in range((out.extent[0] + 15) // 16):
+                        x_start = min(x * 16, out.extent[0] - xi_size)
+                        for xi in vectorize(xi_size, max_extent=16):
+                            x_2 = out.min[0] + x_start + xi
+                            y_2 = out.min[1] + y_start + y
+                            out[x_2, y_2] = saturating_cast(u8, (across[x_2, y_2 - 1] + across[x_2, y_2] + across[x_2, y_2 + 1]) * gain)
