@@ -249,13 +249,35 @@ TEST_CASE_FIXTURE(Folder, "each EXIF orientation is applied") {
   }
 }
 
-TEST_CASE_FIXTURE(Folder, "a file that is cut off at any length is an error") {
-  for (Bytes bytes : {make_png(PNG_COLOR_TYPE_RGB, 8, PNG_INTERLACE_ADAM7), make_jpeg(JCS_RGB, 3, false),
-                      make_jpeg(JCS_RGB, 3, true)}) {
+TEST_CASE_FIXTURE(Folder, "a file that lacks only its end mark loads, and one that is cut off earlier is an error") {
+  constexpr int png_end = 12, jpeg_end = 2;
+  for (auto [bytes, end_mark] : {std::pair{make_png(PNG_COLOR_TYPE_RGB, 8, PNG_INTERLACE_ADAM7), png_end},
+                                 {make_jpeg(JCS_RGB, 3, false), jpeg_end},
+                                 {make_jpeg(JCS_RGB, 3, true), jpeg_end}}) {
+    const Buffer<uint8_t, 3> whole = load_image(file(bytes));
+    for (; end_mark > 0; --end_mark) {
+      bytes.pop_back();
+      CHECK(distance(load_image(file(bytes)), whole) == 0);
+    }
     for (bytes.pop_back(); bytes.size() >= 4; bytes.pop_back()) {
+      CAPTURE(bytes.size());
       expect_error(Errc::bad_argument, path, "cut off", [&] { load_image(file(bytes)); });
     }
   }
+}
+
+TEST_CASE_FIXTURE(Folder, "a JPEG with bytes put into its pixels is refused, but one that is padded loads") {
+  const Bytes sound = make_jpeg(JCS_RGB, 3, false);
+  const auto with_bytes = [&](ptrdiff_t from_end, uint8_t value) {
+    Bytes bytes = sound;
+    bytes.insert(bytes.end() - from_end, 60, value);
+    return file(bytes);
+  };
+  for (const ptrdiff_t from_end : {10, 30, 50}) {
+    expect_error(Errc::bad_argument, path, "", [&] { load_image(with_bytes(from_end, 0x35)); });
+  }
+  const Buffer<uint8_t, 3> padded = load_image(with_bytes(2, 0));
+  CHECK(distance(padded, load_image(file(sound))) == 0);
 }
 
 TEST_CASE_FIXTURE(Folder, "what is not a sound picture is an error that names the file") {

@@ -18,33 +18,73 @@ inline bool is_jpeg(ByteView file) { return file.size() >= 3 && file[0] == 0xff 
 [[noreturn]] inline void on_jpeg_error(j_common_ptr state) {
   char text[JMSG_LENGTH_MAX];
   state->err->format_message(state, text);
-  const int code = state->err->msg_code;
   static_cast<Escape*>(state->client_data)
-      ->fail(code == JERR_OUT_OF_MEMORY ? Errc::out_of_memory : Errc::bad_argument,
-             code == JWRN_JPEG_EOF ? "the file is cut off" : text);
+      ->fail(state->err->msg_code == JERR_OUT_OF_MEMORY ? Errc::out_of_memory : Errc::bad_argument, text);
 }
 
-/// After most warnings libjpeg goes on with invented pixels. Only those that cameras cause, and that lose nothing,
-/// pass.
-inline void on_jpeg_message(j_common_ptr state, int level) {
-  const int code = state->err->msg_code;
-  const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                        code == JWRN_NOT_SEQUENTIAL;
-  if (level < 0 && !harmless) on_jpeg_error(state);
-}
+/// Hears what libjpeg says as it reads a file. After most warnings it goes on with invented pixels, so only those that
+/// lose nothing pass.
+struct JpegReading : Escape {
+  ByteView file;
+  bool has_run_out = false;      // the file has no end marker, which matters only if data is missing too
+  bool is_after_pixels = false;  // no marker has come since the coded data of a scan
+
+  static JpegReading& of(j_common_ptr state) {
+    return *static_cast<JpegReading*>(static_cast<Escape*>(state->client_data));
+  }
+
+  [[noreturn]] void fail_cut_off() { fail(Errc::bad_argument, "the file is cut off"); }
+
+  void hear(j_common_ptr state, int level) {
+    const int code = state->err->msg_code;
+    if (level >= 0) {
+      is_after_pixels = code == JTRC_SOS_PARAMS || code == JTRC_RST;
+    } else if (code == JWRN_JPEG_EOF) {
+      has_run_out = true;
+    } else if (code == JWRN_EXTRANEOUS_DATA) {
+      check_skipped(*reinterpret_cast<j_decompress_ptr>(state), static_cast<size_t>(state->err->msg_parm.i[0]));
+    } else if (code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL) {
+      refuse(state);
+    }
+  }
+
+  [[noreturn]] void refuse(j_common_ptr state) {
+    if (has_run_out) fail_cut_off();
+    on_jpeg_error(state);
+  }
+
+  /// Coded data that is left over was decoded wrongly, unless it is the zeros that some cameras pad a scan with.
+  void check_skipped(const jpeg_decompress_struct& state, size_t count) {
+    const ByteView read = file.first(file.size() - (has_run_out ? 0 : state.src->bytes_in_buffer));
+    const auto is_zero = [](uint8_t byte) { return byte == 0; };
+    if (is_after_pixels && !std::ranges::all_of(read.last(std::min(count, read.size())), is_zero))
+      fail(Errc::bad_argument, "its pixels are damaged: a scan has more data than the picture has room for");
+  }
+
+  /// A file that ends early may lack whole scans. And arithmetic coding takes missing data for zeros, without a word.
+  void check_complete(const jpeg_decompress_struct& state) {
+    for (int c = 0; has_run_out && c < state.num_components; ++c) {
+      const auto is_coarse = [](int missing_bits) { return missing_bits != 0; };
+      const bool lacks_detail = state.coef_bits != nullptr && std::ranges::any_of(state.coef_bits[c], is_coarse);
+      if (state.arith_code || state.comp_info[c].quant_table == nullptr || lacks_detail) fail_cut_off();
+    }
+  }
+};
 
 /// Owns libjpeg's state for one file.
-template <class State>
+template <class State, class Listener = Escape>
 struct JpegCodec {
-  Escape escape;
+  Listener escape;
   jpeg_error_mgr errors{};
   State state{};
 
   JpegCodec() {
     state.err = jpeg_std_error(&errors);
-    state.client_data = &escape;
+    state.client_data = static_cast<Escape*>(&escape);
     errors.error_exit = on_jpeg_error;
-    errors.emit_message = on_jpeg_message;
+    errors.emit_message = [](j_common_ptr codec, int level) {
+      if (level < 0) on_jpeg_error(codec);
+    };
   }
   JpegCodec(const JpegCodec&) = delete;
   JpegCodec& operator=(const JpegCodec&) = delete;
@@ -81,7 +121,10 @@ inline Raster decode_jpeg(ByteView file, int64_t max_pixels) {
       static_cast<Escape*>(reader->client_data)->fail(Errc::limit, "it has more than 500 scans");
     }
   };
-  JpegCodec<jpeg_decompress_struct> codec;
+  JpegCodec<jpeg_decompress_struct, JpegReading> codec;
+  codec.escape.file = file;
+  codec.errors.emit_message = [](j_common_ptr reader, int level) { JpegReading::of(reader).hear(reader, level); };
+  codec.errors.error_exit = [](j_common_ptr reader) { JpegReading::of(reader).refuse(reader); };
   jpeg_decompress_struct& state = codec.state;
   codec.escape.guard([&] {
     jpeg_create_decompress(&state);
@@ -89,6 +132,7 @@ inline Raster decode_jpeg(ByteView file, int64_t max_pixels) {
     jpeg_mem_src(&state, file.data(), file.size());
     jpeg_save_markers(&state, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(&state, TRUE);
+    if (codec.escape.has_run_out) codec.escape.fail_cut_off();
   });
 
   Raster raster{static_cast<int>(state.image_width), static_cast<int>(state.image_height), state.num_components};
@@ -104,7 +148,8 @@ inline Raster decode_jpeg(ByteView file, int64_t max_pixels) {
       JSAMPROW row = raster.row(y);
       jpeg_read_scanlines(&state, &row, 1);
     }
-    jpeg_finish_decompress(&state);
+    while (!jpeg_input_complete(&state)) jpeg_consume_input(&state);
+    codec.escape.check_complete(state);
   });
   if (state.out_color_space == JCS_CMYK) cmyk_to_rgb(raster, state.saw_Adobe_marker);
   return raster;

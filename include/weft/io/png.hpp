@@ -6,6 +6,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <array>
 
 namespace weft::detail::io {
 
@@ -17,14 +18,19 @@ struct PngCodec {
   png_structp png = nullptr;
   png_infop info = nullptr;
   const bool reading;
+  bool is_cut_off = false;  // which is then the cause of any error
 
   explicit PngCodec(bool reading) : reading(reading) {
     const auto on_error = [](png_structp failed, const char* message) {
-      static_cast<Escape*>(png_get_error_ptr(failed))->fail(Errc::bad_argument, message);
+      auto& self = *static_cast<PngCodec*>(png_get_error_ptr(failed));
+      self.escape.fail(Errc::bad_argument, self.is_cut_off ? "the file is cut off" : message);
     };
-    const auto on_warning = [](png_structp, const char*) {};
+    // A wrong checksum of the pixels is only a warning to libpng, if it finds that after the last row.
+    const auto on_warning = [](png_structp warned, const char* message) {
+      if (std::string_view(message).starts_with("IDAT: incorrect data check")) png_error(warned, message);
+    };
     const auto create = reading ? png_create_read_struct : png_create_write_struct;
-    escape.guard([&] { png = create(PNG_LIBPNG_VER_STRING, &escape, on_error, on_warning); });
+    escape.guard([&] { png = create(PNG_LIBPNG_VER_STRING, this, on_error, on_warning); });
     info = png_create_info_struct(png);
     if (info == nullptr) {
       destroy();
@@ -40,24 +46,39 @@ struct PngCodec {
   void destroy() { reading ? png_destroy_read_struct(&png, &info, nullptr) : png_destroy_write_struct(&png, &info); }
 };
 
-/// libpng allocates and clears the stated length of some chunks before it reads them.
-inline void check_chunk_lengths(ByteView file) {
+inline constexpr std::array<uint8_t, 12> png_end_chunk{0, 0, 0, 0, 'I', 'E', 'N', 'D', 0xAE, 0x42, 0x60, 0x82};
+
+/// What the file lacks of its end chunk, if it stops after another whole chunk. If pixels are missing too, libpng says
+/// so.
+///
+/// It also checks each chunk's length, since libpng allocates and clears that much for some before it reads them.
+inline ByteView check_chunks(ByteView file) {
   constexpr size_t signature = 8, length_and_type = 8, checksum = 4;
-  for (size_t at = signature; at + length_and_type <= file.size();) {
-    const size_t length = png_get_uint_32(file.data() + at);
-    if (std::equal(file.data() + at + 4, file.data() + at + length_and_type, "IEND")) return;
-    at += length_and_type;
-    if (length > file.size() - at) {
+  for (size_t at = signature; at <= file.size();) {
+    const ByteView rest = file.subspan(at);
+    if (rest.size() < png_end_chunk.size() && std::equal(rest.begin(), rest.end(), png_end_chunk.begin()))
+      return ByteView(png_end_chunk).subspan(rest.size());
+    if (rest.size() < length_and_type || std::equal(rest.data() + 4, rest.data() + length_and_type, "IEND")) break;
+    const size_t length = png_get_uint_32(rest.data());
+    if (length > rest.size() - length_and_type) {
       throw Error(Errc::bad_argument, "a chunk states " + std::to_string(length) + " bytes, but " +
-                                          std::to_string(file.size() - at) + " remain: it is cut off or damaged");
+                                          std::to_string(rest.size() - length_and_type) +
+                                          " remain: it is cut off or damaged");
     }
-    at += length + checksum;
+    at += length_and_type + length + checksum;
   }
+  return {};
 }
 
 inline Raster decode_png(ByteView file, int64_t max_pixels) {
-  check_chunk_lengths(file);
+  Bytes completed;
+  if (const ByteView missing = check_chunks(file); !missing.empty()) {
+    completed.assign(file.begin(), file.end());
+    completed.insert(completed.end(), missing.begin(), missing.end());
+    file = completed;
+  }
   PngCodec codec(true);
+  codec.is_cut_off = !completed.empty();
   png_structp png = codec.png;
   png_infop info = codec.info;
   ByteView unread = file;
@@ -104,7 +125,7 @@ inline Bytes encode_png(const Raster& raster) {
   Bytes file;
   const auto write = [](png_structp writer, png_bytep data, size_t size) {
     if (!append(*static_cast<Bytes*>(png_get_io_ptr(writer)), data, size)) {
-      static_cast<Escape*>(png_get_error_ptr(writer))->fail(Errc::out_of_memory, "out of memory");
+      static_cast<PngCodec*>(png_get_error_ptr(writer))->escape.fail(Errc::out_of_memory, "out of memory");
     }
   };
   png_set_write_fn(codec.png, &file, write, [](png_structp) {});
