@@ -1,6 +1,9 @@
 #include "script/source.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <mutex>
 #include <set>
 
@@ -15,21 +18,22 @@ const char* keep_forever(const std::string& name) {
   return names->insert(name).first->c_str();
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    const uint32_t first = static_cast<unsigned char>(bytes[at]);
-    const uint32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first << 8) | second : (second << 8) | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0xD800 >> 10 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0xDC00 >> 10) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, code);
+/// Half a character, such as a stray last byte, is left out.
+std::string from_utf16(std::string_view bytes, const std::string& name) {
+  iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+  if (decoder == reinterpret_cast<iconv_t>(-1))
+    throw Error(Errc::unsupported, name + ":1:1: this system's iconv cannot read UTF-16; save the script as UTF-8");
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = const_cast<char*>(bytes.data());
+  char* to = text.data();
+  size_t unread = bytes.size();
+  size_t room = text.size();
+  while (iconv(decoder, &from, &unread, &to, &room) != 0 && errno == EILSEQ) {
+    from += 2;
+    unread -= 2;
   }
+  iconv_close(decoder);
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -57,7 +61,7 @@ Source::Source(std::string_view bytes, const std::string& name) : name_(keep_for
   }
   std::string converted;
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    converted = from_utf16(bytes, bytes[0] == '\xFE');
+    converted = from_utf16(bytes, name);
     bytes = converted;
   }
   while (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);

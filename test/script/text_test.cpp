@@ -324,6 +324,24 @@ TEST_CASE("files as people save them parse alike") {
   }
 }
 
+TEST_CASE("UTF-16 opens in either byte order, with pairs, and with half a character") {
+  const std::string text = with_body("assert n > 0, \"@\"\nout[0] = n  # $");
+  const auto wanted = parse(replaced(text, "@\"", "\u00e9\U0001f9f5\""));
+  for (const bool is_big_endian : {false, true}) {
+    std::u16string units = u"\ufeff";
+    for (size_t i = 0; i < text.size(); ++i) {
+      const bool is_marked = text[i] == '@' && i > 0;
+      units += is_marked ? u"\u00e9\U0001f9f5" : std::u16string(1, text[i] == '$' ? 0xD800 : text[i]);
+    }
+    std::string bytes;
+    for (const char16_t unit : units) {
+      for (const int shift : {is_big_endian ? 8 : 0, is_big_endian ? 0 : 8}) bytes += static_cast<char>(unit >> shift);
+    }
+    CHECK(same_structure(parse(bytes), wanted));
+    CHECK(same_structure(parse(bytes + '\n'), wanted));
+  }
+}
+
 TEST_CASE("an error shows the place, the line and a caret") {
   check_error(
       Errc::syntax, "mine.py:4:12: 'totl' is not defined; did you mean 'total'?\n\tout[0] =  totl\n\t          ^",
