@@ -45,10 +45,11 @@ foreach name, library : gpu_libs
 endforeach
 compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
-# From LLVM's archives the library loads several times as fast, and shares nothing with another LLVM in the process.
+# From LLVM's archives the library loads several times as fast, shares nothing with another LLVM in the process, and
+# keeps LLVM alive while the process exits (see cpu/never_destroyed.cpp).
 llvm_dep = mlir_shared_dep
 static_llvm = get_option('static_llvm')
-if static_llvm.enabled() or (static_llvm.auto() and get_option('optimization') in ['2', '3', 's'])
+if static_llvm.allowed()
   archives = run_command('sh', '-c', 'ls "$0"/libMLIR*.a "$0"/libLLVM*.a', llvm_libdir, check: static_llvm.enabled())
   zlib_dep = dependency('zlib', required: static_llvm)
   zstd_dep = dependency('libzstd', required: static_llvm)
@@ -63,6 +64,7 @@ if static_llvm.enabled() or (static_llvm.auto() and get_option('optimization') i
 endif
 compiler_lib = shared_library(
   'weft',
+  'cpu/never_destroyed.cpp',
   link_whole: compiler_parts,
   dependencies: [compiler_needs, llvm_dep],
   link_args: [
@@ -70,6 +72,7 @@ compiler_lib = shared_library(
     '-Wl,--build-id',  # the disk cache's name for this compiler
     '-Wl,--gc-sections',
     '-Wl,-z,nodelete',
+    '-Wl,--wrap=__cxa_atexit',
     # Generated code calls the math library, so it must be loaded even if the compiler does not use it.
     '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
   ],

@@ -12,7 +12,7 @@
 namespace weft::runtime {
 namespace {
 
-// An input that might overlap an output is just copied, so that search can give up sooner.
+// An output that might overlap an input is just computed in a copy, so that search can give up sooner.
 constexpr int64_t steps_for_outputs = 4'000'000;
 constexpr int64_t steps_for_inputs = 1'000;
 
@@ -158,22 +158,22 @@ int32_t place_buffer(Call& call, int32_t index, Placement& placement) {
     const Overlap found = overlap_within(buffer, steps_for_outputs);
     if (found != Overlap::no) return refuse_sharing(call, index, index, found);
   }
-  return is_direct || call.pipeline->strict_layout == 0 ? WEFT_OK : refuse_layout(call, index);
+  return is_direct || (call.pipeline->flags & WEFT_STRICT_LAYOUT) == 0 ? WEFT_OK : refuse_layout(call, index);
 }
 
-/// Refuses the other outputs that share elements with this one, and marks the inputs that do for copying.
+/// Refuses the other outputs that share elements with this one. If an input does, this one is repacked: it is then
+/// written only once the kernel has read its inputs and has succeeded, so a failure loses none of them.
 int32_t separate_output(Call& call, int32_t output, Placement* placements) {
-  const Placement& written = placements[output];
+  Placement& written = placements[output];
   for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {
-    Placement& other = placements[i];
+    const Placement& other = placements[i];
     if (i == output || other.end <= written.begin || written.end <= other.begin) continue;
     const bool is_input = call.pipeline->arguments[i].role == WEFT_INPUT_ARGUMENT;
     const int64_t steps = is_input ? steps_for_inputs : steps_for_outputs;
     const Overlap found = overlap_between(buffer_at(call, output), buffer_at(call, i), steps);
     if (found == Overlap::no) continue;
     if (!is_input) return refuse_sharing(call, output, i, found);
-    // A repacked output is written only after the kernel has read its inputs.
-    other.needs_repacking = other.needs_repacking || !written.needs_repacking;
+    written.needs_repacking = true;
   }
   return WEFT_OK;
 }
@@ -212,11 +212,51 @@ bool lies_within(const int64_t* span, int64_t low, int64_t end) {
   return span[0] >= low && span[0] <= end && span[1] <= end - span[0];
 }
 
+/// Dimensions in the caller's memory, and the mins and extents that they must end up with.
+struct Outcome {
+  const weft_dim* place;
+  const weft_dim* values;
+  int32_t rank;
+};
+
+bool conflict(const Outcome& a, const Outcome& b) {
+  for (int32_t i = 0; i < a.rank; ++i) {
+    for (int32_t j = 0; j < b.rank; ++j) {
+      const bool differ = a.values[i].min != b.values[j].min || a.values[i].extent != b.values[j].extent;
+      if (a.place + i == b.place + j && differ) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 int32_t check_shapes(Call& call) {
   for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {
     if (const int32_t status = check_shape(call, i); status != WEFT_OK) return status;
+  }
+  return WEFT_OK;
+}
+
+int32_t check_regions(Call& call, weft_dim* const* regions, const weft_dim* const* answers) {
+  const weft_pipeline_info& pipeline = *call.pipeline;
+  const auto is_answered = [&](int32_t i) {
+    return regions[i] != nullptr && pipeline.arguments[i].role == WEFT_INPUT_ARGUMENT;
+  };
+  for (int32_t i = 0; i < pipeline.argument_count; ++i) {
+    for (int32_t other = 0; is_answered(i) && other < pipeline.argument_count; ++other) {
+      if (other == i || pipeline.arguments[other].role == WEFT_SCALAR_ARGUMENT) continue;
+      const weft_dim* const place = is_answered(other) ? regions[other] : buffer_at(call, other).dims;
+      const weft_dim* const kept = is_answered(other) ? answers[other] : place;
+      if (!conflict({regions[i], answers[i], pipeline.arguments[i].rank},
+                    {place, kept, pipeline.arguments[other].rank}))
+        continue;
+      return refuse(call, i, [&](Text& text) {
+        text.add("shares its dims with ")
+            .add_argument(pipeline, other)
+            .add(", which its region would overwrite: give each buffer dims of its own");
+      });
+    }
   }
   return WEFT_OK;
 }
@@ -262,5 +302,7 @@ int32_t weft_rt_need(weft_frame* frame, int32_t argument, const int64_t* box, co
   }
   return WEFT_OK;
 }
+
+void* const* weft_rt_given_arguments(const weft_frame* frame) { return frame->call->arguments; }
 
 int32_t weft_rt_is_query(const weft_frame* frame) { return frame->call->is_query ? 1 : 0; }

@@ -17,4 +17,7 @@ int32_t check_arguments(Call& call, Placement* placements);
 /// What a query needs: it reads no elements, so it checks only types and shapes.
 int32_t check_shapes(Call& call);
 
+/// Records a failure if writing a query's answers into `regions` would spoil the shape of another argument.
+int32_t check_regions(Call& call, weft_dim* const* regions, const weft_dim* const* answers);
+
 }  // namespace weft::runtime

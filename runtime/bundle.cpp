@@ -1,5 +1,7 @@
 // Opening shared libraries of pipelines that were compiled ahead of time.
 #include "runtime/failure.hpp"
+#include "runtime/snapshot.hpp"
+#include "runtime/unloading.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -57,22 +59,13 @@ const char* find_damage(int file) {
 int32_t load(const char* path, void*& library) {
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return refuse(WEFT_BAD_ARGUMENT, path, std::strerror(errno));
-  const char* damage = find_damage(file);
-  close(file);
-  if (damage != nullptr) return refuse(WEFT_BAD_ARGUMENT, path, damage);
   // The loader would search its own directories for a name without a slash.
   char* absolute = realpath(path, nullptr);
-  if (absolute == nullptr) return refuse(WEFT_BAD_ARGUMENT, path, std::strerror(errno));
-  library = dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
+  const char* problem = absolute == nullptr ? std::strerror(errno) : find_damage(file);
+  if (problem == nullptr) library = open_snapshot(file, absolute, problem);
   std::free(absolute);
-  return library != nullptr ? WEFT_OK : refuse(WEFT_BAD_ARGUMENT, path, dlerror());
-}
-
-/// A bundle may hold its own copy of the runtime, whose workers outlive it.
-void keep_runtime_loaded(const weft_entry& entry) {
-  Dl_info runtime{};
-  if (dladdr(reinterpret_cast<const void*>(entry.last_error), &runtime) == 0) return;
-  if (void* library = dlopen(runtime.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE)) dlclose(library);
+  close(file);
+  return library != nullptr ? WEFT_OK : refuse(WEFT_BAD_ARGUMENT, path, problem);
 }
 
 int32_t list_entries(const char* path, weft_bundle& bundle) {
@@ -89,7 +82,9 @@ int32_t list_entries(const char* path, weft_bundle& bundle) {
              (*entry)->abi_version, WEFT_ABI_VERSION);
     return report(WEFT_UNSUPPORTED, text.add(". Compile it again").release());
   }
-  keep_runtime_loaded(**bundle.begin);
+  // A bundle may hold a runtime of its own, and one that lacks this function never ends its workers.
+  if (dlsym(bundle.library, "weft_rt_given_arguments") == nullptr)
+    keep_loaded(reinterpret_cast<const void*>((*bundle.begin)->last_error));
   return WEFT_OK;
 }
 
@@ -113,7 +108,7 @@ int32_t weft_bundle_open(const char* path, weft_bundle** bundle) {
 }
 
 void weft_bundle_close(weft_bundle* bundle) {
-  if (bundle != nullptr && bundle->library != nullptr) dlclose(bundle->library);
+  if (bundle != nullptr && bundle->library != nullptr) weft::runtime::close_snapshot(bundle->library);
   std::free(bundle);
 }
 

@@ -23,7 +23,9 @@ enum {
   WEFT_NEEDS_FLOAT64 = 8,
   WEFT_NEEDS_STORAGE8 = 16,
   WEFT_NEEDS_STORAGE16 = 32,
-  WEFT_NEEDS_ATOMICS64 = 64
+  WEFT_NEEDS_ATOMICS64 = 64,
+  /* Not a need: its one check is that no loop was cut short, so it is waited for only where the driver does that. */
+  WEFT_CHECKS_ONLY_LOOPS = 1 << 30
 };
 
 /* A check that a kernel makes. `message` and `types` are as for weft_rt_fail. */

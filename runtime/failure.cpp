@@ -13,11 +13,12 @@ namespace {
 
 thread_local const char* last_error = "";
 
+constinit pthread_key_t key{};
+constinit std::atomic<bool> has_key{false};
+
 /// Keeps `message` until this thread's next failure, or its end.
 bool keep_for_thread(char* message) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  static pthread_key_t key;
-  static bool has_key;
   pthread_once(&once, [] { has_key = pthread_key_create(&key, std::free) == 0; });
   if (!has_key) return false;
   void* previous = pthread_getspecific(key);
@@ -98,6 +99,13 @@ int32_t report(int32_t code, char* message) {
     last_error = "a call failed, and no memory was left for its message";
   }
   return code;
+}
+
+void forget_messages() {
+  if (!has_key.exchange(false)) return;
+  last_error = "";
+  std::free(pthread_getspecific(key));
+  pthread_key_delete(key);
 }
 
 }  // namespace weft::runtime

@@ -36,4 +36,7 @@ int32_t fail(Call& call, int32_t code, Text& message);
 /// Makes `message`, which is null or from malloc, this thread's weft_last_error. Returns `code`.
 int32_t report(int32_t code, char* message);
 
+/// Gives back the key under which threads keep their messages. A process has only so many.
+void forget_messages();
+
 }  // namespace weft::runtime

@@ -22,9 +22,14 @@ typedef int32_t (*weft_kernel)(weft_frame* frame, void* const* arguments);
 
 typedef struct weft_gpu_program weft_gpu_program;
 
+enum {
+  WEFT_STRICT_LAYOUT = 1,
+  WEFT_OVERWRITES_OUTPUTS = 2 /* what the outputs held before does not matter, so it is never copied */
+};
+
 typedef struct weft_pipeline_info {
   int32_t abi_version;
-  int32_t strict_layout;
+  int32_t flags;
   const char* name;
   const char* location; /* the user's "file:line", or "" */
   weft_kernel kernel;
@@ -62,6 +67,9 @@ WEFT_API int32_t weft_rt_need(weft_frame* frame, int32_t argument, const int64_t
 
 /* Not 0 under weft_rt_required: the kernel then returns 0 once it has stated its needs. */
 WEFT_API int32_t weft_rt_is_query(const weft_frame* frame);
+
+/* The arguments as the caller gave them, before any was repacked. */
+WEFT_API void* const* weft_rt_given_arguments(const weft_frame* frame);
 
 /* Messages: each "{}" stands for the next detail, and "{{" and "}}" for braces. `types` has a letter per detail:
  * i (signed), u (unsigned), b (boolean), f (the bits of a double), s (the same, widened from a

@@ -3,6 +3,7 @@
 // The range is cut into one segment per thread. A thread works through its own segment, so it keeps to neighbouring
 // iterations and meets the same ones in the next stage, and then helps with the others. Parts shrink as a segment
 // empties, so the threads finish together.
+#include "runtime/stack.hpp"
 #include "runtime/team.hpp"
 
 #include <algorithm>
@@ -63,6 +64,10 @@ class Loop : public Work {
   }
 
   void run_parts(uint64_t seat) {
+    with_stack_room(*owner->call, [&] { take_parts(seat); });
+  }
+
+  void take_parts(uint64_t seat) {
     weft_frame frame{owner->call, owner};
     StageSpan span(*owner->call);
     for (uint64_t i = 0; i < segment_count_; ++i) {

@@ -36,6 +36,7 @@ runtime_static_lib = static_library(
   'block_cache.cpp',
   'bundle.cpp',
   'cpu_features.cpp',
+  'cpus.cpp',
   'failure.cpp',
   'loops.cpp',
   'memory.cpp',
@@ -45,8 +46,11 @@ runtime_static_lib = static_library(
   'profile_report.cpp',
   'repack.cpp',
   'run.cpp',
+  'snapshot.cpp',
+  'stack.cpp',
   'tasks.cpp',
   'team.cpp',
+  'unloading.cpp',
   device_sources,
   cpp_args: runtime_args,
   dependencies: runtime_deps,
@@ -62,7 +66,7 @@ runtime_lib = shared_library(
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     '-Wl,-Bsymbolic-functions',
-    '-Wl,-z,nodelete',  # workers never exit, so their code must never be unloaded
+    '-Wl,-z,nodelete',  # one pool and one cache serve the process, whichever plug-ins come and go
   ],
   link_depends: 'exports.map',
   link_language: get_option('b_sanitize') == 'none' ? 'c' : 'cpp',

@@ -1,14 +1,15 @@
 #include "runtime/pool.hpp"
 
+#include "runtime/cpus.hpp"
 #include "runtime/sync.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <new>
+#include <span>
 #include <utility>
 
 namespace weft::runtime {
@@ -24,25 +25,24 @@ struct Pool {
   Mutex mutex;
   Condition wake;
   Invitation* invitations = nullptr;  // the oldest first
+  cpu_set_t cpus{};                   // that workers may run on
+  bool is_stopping = false;
   int workers = 0;
   int busy = 0;
   int sleeping = 0;
   alignas(cache_line) std::atomic<int> open_places{0};
   alignas(cache_line) std::atomic<int> threads{0};  // 0 until first asked for
+  std::array<pthread_t, max_threads> handles{};     // of the workers
 };
 constinit Pool pool;
 
-/// The main thread's mask, since the thread that makes the first call may be pinned.
-bool get_process_affinity(cpu_set_t& cpus) { return sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0; }
-
-long wanted_threads() {
+long wanted_threads(const cpu_set_t& cpus) {
   if (const char* text = std::getenv("WEFT_NUM_THREADS")) {
     char* end = nullptr;
     const long count = std::strtol(text, &end, 10);
     if (*end == '\0' && count > 0) return count;
   }
-  cpu_set_t cpus;
-  return get_process_affinity(cpus) ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
+  return usable_cpus(cpus);
 }
 
 /// A child has no workers, and none of the calls that other threads were making. It starts again.
@@ -63,41 +63,41 @@ void close_places(Invitation& invitation, int count) {
   if (invitation.open_places == 0) link_to(&invitation) = std::exchange(invitation.next, nullptr);
 }
 
-/// Called and left with the pool locked.
-Invitation& wait_for_invitation() {
-  while (pool.invitations == nullptr) {
+/// Called and left with the pool locked. Null once the pool is stopping.
+Invitation* wait_for_invitation() {
+  while (pool.invitations == nullptr && !pool.is_stopping) {
     pool.mutex.unlock();
     const bool seen = spin_until(spin_nanoseconds, [] { return pool.open_places.load(std::memory_order_relaxed) > 0; });
     pool.mutex.lock();
-    if (seen || pool.invitations != nullptr) continue;
+    if (seen || pool.invitations != nullptr || pool.is_stopping) continue;
     ++pool.sleeping;
     pool.wake.wait(pool.mutex);
     --pool.sleeping;
   }
-  return *pool.invitations;
+  return pool.is_stopping ? nullptr : pool.invitations;
 }
 
 void* run_worker(void* /*unused*/) {
   pthread_setname_np(pthread_self(), "weft-worker");
   pool.mutex.lock();
-  for (;;) {
-    Invitation& invitation = wait_for_invitation();
-    close_places(invitation, 1);
+  while (Invitation* const invitation = wait_for_invitation()) {
+    close_places(*invitation, 1);
     ++pool.busy;
     pool.mutex.unlock();
-    invitation.work(invitation.argument);
+    invitation->work(invitation->argument);
     pool.mutex.lock();
     --pool.busy;
   }
+  pool.mutex.unlock();
+  return nullptr;
 }
 
+/// Called with the pool locked.
 bool start_worker() {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, stack_bytes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  cpu_set_t cpus;
-  if (get_process_affinity(cpus)) pthread_attr_setaffinity_np(&attributes, sizeof cpus, &cpus);
+  if (CPU_COUNT(&pool.cpus) > 0) pthread_attr_setaffinity_np(&attributes, sizeof pool.cpus, &pool.cpus);
 
   // The program's signals go to the program's threads. Faults and profilers' samples belong to whoever causes them.
   sigset_t blocked;
@@ -105,8 +105,8 @@ bool start_worker() {
   sigfillset(&blocked);
   for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) sigdelset(&blocked, own);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, &attributes, run_worker, nullptr) == 0;
+  const bool started =
+      pthread_create(&pool.handles[static_cast<size_t>(pool.workers)], &attributes, run_worker, nullptr) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
   return started;
@@ -119,7 +119,10 @@ int pool_threads() {
   if (threads != 0) return threads;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, restart_after_fork);
-  threads = static_cast<int>(std::clamp(wanted_threads(), 1L, max_threads));
+  const cpu_set_t cpus = process_cpus();
+  threads = static_cast<int>(std::clamp(wanted_threads(cpus), 1L, max_threads));
+  const Lock lock(pool.mutex);
+  pool.cpus = cpus;
   pool.threads.store(threads, std::memory_order_release);
   return threads;
 }
@@ -134,7 +137,8 @@ void invite_workers(Invitation& invitation, int count) {
     const int open_places = pool.open_places.fetch_add(count, std::memory_order_relaxed) + count;
     const int spinning = pool.workers - pool.busy - pool.sleeping;
     to_wake = std::min({open_places - spinning, pool.sleeping, count});
-    while (pool.workers < std::min(max_workers, pool.busy + open_places) && start_worker()) ++pool.workers;
+    const int wanted = pool.is_stopping ? 0 : std::min(max_workers, pool.busy + open_places);
+    while (pool.workers < wanted && start_worker()) ++pool.workers;
   }
   for (; to_wake > 0; --to_wake) pool.wake.wake_one();
 }
@@ -144,6 +148,18 @@ int withdraw(Invitation& invitation) {
   const int untaken = invitation.open_places;
   if (untaken > 0) close_places(invitation, untaken);
   return untaken;
+}
+
+void stop_workers() {
+  size_t workers = 0;
+  {
+    const Lock lock(pool.mutex);
+    pool.is_stopping = true;
+    workers = static_cast<size_t>(pool.workers);
+    pool.open_places.fetch_add(1, std::memory_order_relaxed);  // ends their spinning
+  }
+  pool.wake.wake_all();
+  for (const pthread_t worker : std::span(pool.handles).first(workers)) pthread_join(worker, nullptr);
 }
 
 }  // namespace weft::runtime

@@ -13,7 +13,7 @@ struct Invitation {
   Invitation* next = nullptr;
 };
 
-/// Counting the caller: WEFT_NUM_THREADS, or else the CPUs in the process's affinity mask.
+/// Counting the caller: WEFT_NUM_THREADS, or else the CPUs that the process may use.
 int pool_threads();
 
 /// Asks for `count` more workers. None may come, if all are busy or the system refuses a thread.
@@ -21,5 +21,8 @@ void invite_workers(Invitation& invitation, int count);
 
 /// Returns how many of the places were never taken.
 int withdraw(Invitation& invitation);
+
+/// Waits for the workers to end, for good. Later calls run on their callers' threads alone.
+void stop_workers();
 
 }  // namespace weft::runtime

@@ -96,7 +96,9 @@ void run_on_copies(weft_frame& owner, const Placement* placements) {
     arguments[i] = call.arguments[i];
     if (!placements[i].needs_repacking) continue;
     if (!allocate_copy(owner, pipeline.arguments[i], original(i), copies[i])) return;
-    copy_elements(copies[i].buffer, original(i));  // an output too: a script may read it, or write only a part
+    const bool is_overwritten =
+        pipeline.arguments[i].role == WEFT_OUTPUT_ARGUMENT && (pipeline.flags & WEFT_OVERWRITES_OUTPUTS) != 0;
+    if (!is_overwritten) copy_elements(copies[i].buffer, original(i));
     arguments[i] = &copies[i].buffer;
   }
   weft_frame frame{&call, &owner};

@@ -2,8 +2,10 @@
 #include "runtime/device/descriptor.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/failure.hpp"
+#include "runtime/float_control.hpp"
 #include "runtime/profile.hpp"
 #include "runtime/repack.hpp"
+#include "runtime/stack.hpp"
 #include "runtime/team.hpp"
 
 #include <alloca.h>
@@ -53,6 +55,7 @@ void run_query(Call& call, weft_dim* const* regions) {
     call.regions = found;
     run_directly(call);
   }
+  if (status_of(owner) == WEFT_OK) check_regions(call, regions, found);
   for (int64_t i = 0; i < count && status_of(owner) == WEFT_OK; ++i) {
     if (regions[i] == nullptr || pipeline.arguments[i].role != WEFT_INPUT_ARGUMENT) continue;
     for (int32_t d = 0; d < pipeline.arguments[i].rank; ++d) {
@@ -61,6 +64,20 @@ void run_query(Call& call, weft_dim* const* regions) {
     }
   }
   finish(owner);
+}
+
+void check_and_run(Call& call, weft_context* context) {
+  const weft_pipeline_info& pipeline = *call.pipeline;
+  const auto count = static_cast<size_t>(pipeline.argument_count);
+  auto* placements = static_cast<Placement*>(alloca(count * sizeof(Placement)));
+  if (check_arguments(call, placements) != WEFT_OK) return;
+  if (pipeline.gpu != nullptr) [[unlikely]] {
+    pipeline.gpu->device()->run(call, placements, context);
+  } else if (std::any_of(placements, placements + count, [](const Placement& one) { return one.needs_repacking; })) {
+    run_repacked(call, placements);
+  } else {
+    run_directly(call);
+  }
 }
 
 }  // namespace
@@ -77,16 +94,8 @@ int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* context, v
     if (weft_rt_poll(&entry) != WEFT_OK) return conclude(call);
     if (context->profile != nullptr) start_recording(call);
   }
-  const auto count = static_cast<size_t>(pipeline->argument_count);
-  auto* placements = static_cast<Placement*>(alloca(count * sizeof(Placement)));
-  if (check_arguments(call, placements) != WEFT_OK) return conclude(call);
-  if (pipeline->gpu != nullptr) [[unlikely]] {
-    pipeline->gpu->device()->run(call, placements, context);
-  } else if (std::any_of(placements, placements + count, [](const Placement& one) { return one.needs_repacking; })) {
-    run_repacked(call, placements);
-  } else {
-    run_directly(call);
-  }
+  const DefaultFloatControl floats;
+  with_stack_room(call, [&] { check_and_run(call, context); });
   return conclude(call);
 }
 
@@ -94,6 +103,7 @@ int32_t weft_rt_required(const weft_pipeline_info* pipeline, void* const* argume
   using namespace weft::runtime;
   if (pipeline->abi_version != WEFT_ABI_VERSION) return report_other_version(pipeline->abi_version);
   Call call{pipeline, &default_context, arguments, nullptr, true};
-  if (check_shapes(call) == WEFT_OK) run_query(call, regions);
+  const DefaultFloatControl floats;
+  if (check_shapes(call) == WEFT_OK) with_stack_room(call, [&] { run_query(call, regions); });
   return conclude(call);
 }

@@ -3,6 +3,7 @@
 // A frame has 64 slots for unfinished tasks, which bounds both run-ahead and memory, and makes a set of tasks one word.
 // A token is a serial number and a slot. If the slot has moved on to another token, the task is done.
 #include "runtime/block_cache.hpp"
+#include "runtime/stack.hpp"
 #include "runtime/team.hpp"
 
 #include <array>
@@ -37,7 +38,7 @@ struct alignas(cache_line) Slot {
 void run_task(const weft_frame& owner, weft_task_body body, const void* closure) {
   weft_frame frame{owner.call, &owner};
   if (weft_rt_poll(&frame) != WEFT_OK) return;
-  body(&frame, closure);
+  with_stack_room(*owner.call, [&] { body(&frame, closure); });
   finish(frame);
 }
 

@@ -1,6 +1,8 @@
 #include "runtime/team.hpp"
 
 #include "runtime/block_cache.hpp"
+#include "runtime/float_control.hpp"
+#include "runtime/unloading.hpp"
 
 #include <algorithm>
 #include <new>
@@ -13,6 +15,8 @@ namespace {
 constexpr int64_t helper_spin_nanoseconds = 20'000;
 constexpr int64_t waiter_spin_nanoseconds = 500'000;
 
+constinit std::atomic<int> teams_at_work{0};
+
 /// Every frame is under the null frame.
 bool is_under(const weft_frame* frame, const weft_frame* ancestor) {
   while (frame != ancestor && frame != nullptr) frame = frame->parent;
@@ -22,19 +26,26 @@ bool is_under(const weft_frame* frame, const weft_frame* ancestor) {
 }  // namespace
 
 Team::Team(const weft_executor& executor, int threads)
-    : max_helpers_(threads - 1), executor_(executor), invitation_{help, this} {}
+    : max_helpers_(threads - 1), executor_(executor), invitation_{help, this} {
+  teams_at_work.fetch_add(1, std::memory_order_relaxed);
+}
+
+bool Team::is_any_at_work() { return teams_at_work.load(std::memory_order_acquire) != 0; }
 
 Team* Team::form(Call& call) {
   const weft_context& context = *call.context;
   int threads = context.executor.submit != nullptr ? context.executor.threads : pool_threads();
   if (context.max_threads > 0) threads = std::min(threads, context.max_threads);
   void* memory = threads > 1 ? take_block(sizeof(Team)) : nullptr;
+  if (memory != nullptr && context.executor.submit != nullptr)
+    stay_loaded();  // it may run a helper long after the call
   call.threads = memory != nullptr ? threads : 1;
   call.team = memory != nullptr ? new (memory) Team(context.executor, threads) : nullptr;
   return call.team;
 }
 
 void Team::disband() {
+  teams_at_work.fetch_sub(1, std::memory_order_release);
   const int never_came = executor_.submit == nullptr ? withdraw(invitation_) : 0;
   lock();
   disbanded_ = true;
@@ -113,6 +124,7 @@ void Team::wait_for_news() {
 
 void Team::help(void* team) {
   Team& self = *static_cast<Team*>(team);
+  const DefaultFloatControl floats;
   self.lock();
   while (!self.disbanded_ && (self.run_work_under(nullptr) || self.spin_for_news(helper_spin_nanoseconds))) {
   }

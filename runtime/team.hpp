@@ -28,6 +28,9 @@ class Team {
   /// Null if the call runs on one thread.
   static Team* of(Call& call) { return call.threads == 0 ? form(call) : call.team; }
 
+  /// Whether a call that has a team is running, on any thread.
+  static bool is_any_at_work();
+
   /// Ends the caller's use. A helper that comes later finds no work, and the last one frees the team.
   void disband();
 

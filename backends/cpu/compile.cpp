@@ -42,6 +42,7 @@ loop::Module run_loop_passes(std::string done, const Request& request, Dump& dum
   try {
     detail::on_large_stack([&] {
       module = passes({.float_mode = options.float_mode,
+                       .float_unit = float_unit(request),
                        .has_gpu = request.accelerator != nullptr,
                        .verify_each_pass = verifies_each_pass(),
                        .after_pass = after_pass,
@@ -74,7 +75,7 @@ std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, con
     const bool must_compile = dump.is_on() || verifies_each_pass();
     if (const auto object = must_compile ? std::nullopt : entry->load()) return link(*object, fingerprint.externs);
   }
-  const Variant variant{lower(pipeline, request, dump), machine, true};
+  const Variant variant{lower(pipeline, request, dump), machine, true, true};
   const std::string object = generate(variant, request.options, Product::object, dump);
   if (entry) entry->store(object);
   return link(object, externs_of(variant.module));
@@ -82,27 +83,33 @@ std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, con
 
 /// `source` is a pipeline or a module.
 template <class Source>
-std::string source_to_text(Source&& source, const Request& request, Product product) {
+std::string source_to_text(const Source& source, const Request& request, Product product) {
   std::string text;
   detail::on_large_stack([&] {
     const Machine machine(request.options.target, request.accelerator);
     Dump dump(source.name);
-    text = generate({lower(std::forward<Source>(source), request, dump), machine}, request.options, product, dump);
+    text = generate({lower(source, request, dump), machine}, request.options, product, dump);
   });
   return text;
 }
 
 }  // namespace
 
+FloatUnit float_unit(const Request& request) {
+  const bool has_fma = std::ranges::all_of(detail::parse_targets(request.options.target), &Target::has_fma);
+  if (request.accelerator == nullptr) return {has_fma};
+  return {has_fma && request.accelerator->traits.has_fma, request.accelerator->traits.rounds_as_ieee};
+}
+
 loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last) {
   return run_loop_passes("", request, dump,
                          [&](const loop::LowerOptions& how) { return loop::lower(pipeline, how, last); });
 }
 
-loop::Module lower(loop::Module module, const Request& request, Dump& dump, std::string_view last) {
+loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last) {
   const std::string done = module.last_pass.empty() ? loop::pass_names().front() : module.last_pass;
   return run_loop_passes(done, request, dump,
-                         [&](const loop::LowerOptions& how) { return loop::resume(std::move(module), how, last); });
+                         [&](const loop::LowerOptions& how) { return loop::resume(module, how, last); });
 }
 
 std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request) {
@@ -111,12 +118,12 @@ std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Reques
   return executable;
 }
 
-std::shared_ptr<const Executable> compile(loop::Module module, const Request& request) {
+std::shared_ptr<const Executable> compile(const loop::Module& module, const Request& request) {
   std::shared_ptr<const Executable> executable;
   detail::on_large_stack([&] {
     const Machine machine = machine_for_jit(request);
     Dump dump(module.name);
-    const Variant variant{lower(std::move(module), request, dump), machine};
+    const Variant variant{lower(module, request, dump), machine, false, true};
     executable = link(generate(variant, request.options, Product::object, dump), externs_of(variant.module));
   });
   return executable;
@@ -126,12 +133,12 @@ std::string to_text(const Pipeline& pipeline, const Request& request, Product pr
   return source_to_text(pipeline, request, product);
 }
 
-std::string to_text(loop::Module module, const Request& request, Product product) {
-  return source_to_text(std::move(module), request, product);
+std::string to_text(const loop::Module& module, const Request& request, Product product) {
+  return source_to_text(module, request, product);
 }
 
 std::string loop_nest(const Pipeline& pipeline) {
-  const Accelerator any_gpu{};
+  const Accelerator any_gpu{.traits = {.rounds_as_ieee = true}};
   std::string text;
   detail::on_large_stack([&] {
     Dump dump(pipeline.name);

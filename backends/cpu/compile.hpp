@@ -15,16 +15,19 @@ struct Request {
   const Accelerator* accelerator = nullptr;  // for the GPU loops; without one they are refused
 };
 
+/// What the request's code computes floats on. Of several targets, it is what they all have.
+FloatUnit float_unit(const Request& request);
+
 /// Lowers through the pass named `last`, or through all of them.
 loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last = {});
-loop::Module lower(loop::Module module, const Request& request, Dump& dump, std::string_view last = {});
+loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last = {});
 
 std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request);
-std::shared_ptr<const Executable> compile(loop::Module module, const Request& request);
+std::shared_ptr<const Executable> compile(const loop::Module& module, const Request& request);
 
 /// MLIR as it is emitted, LLVM's IR after optimization, or assembly. With an accelerator, the assembly is the kernels'.
 std::string to_text(const Pipeline& pipeline, const Request& request, Product product);
-std::string to_text(loop::Module module, const Request& request, Product product);
+std::string to_text(const loop::Module& module, const Request& request, Product product);
 
 /// The script after the first pass, GPU loops and all.
 std::string loop_nest(const Pipeline& pipeline);

@@ -97,10 +97,11 @@ class GpuTables : Tables {
       for (const loop::Expr& detail : check->details) letters += emit::letter_of(detail->type);
       checks.push_back(record({i32(static_cast<int>(check->message.code)), text(check->message.text), text(letters)}));
     }
-    return record({text((kernel.where.known() ? kernel.where.text() + ": " : "") + kernel.stage), text(kernel.symbol),
-                   data(code.bytes), builder_.getInt64(code.bytes.size()), i32(kernel.threads),
-                   i32(kernel.shared_bytes()), i32(code.needs), i32(std::ssize(kernel.buffers())),
-                   i32(emit::runtime_words + std::ssize(kernel.words)), i32(std::ssize(checks)), list(checks)});
+    return record(
+        {text((kernel.where.known() ? kernel.where.text() + ": " : "") + kernel.stage), text(kernel.symbol),
+         data(code.bytes), builder_.getInt64(code.bytes.size()), i32(kernel.threads), i32(kernel.shared_bytes()),
+         i32(code.needs | (kernel.checks_only_loops ? WEFT_CHECKS_ONLY_LOOPS : 0)), i32(std::ssize(kernel.buffers())),
+         i32(emit::runtime_words + std::ssize(kernel.words)), i32(std::ssize(checks)), list(checks)});
   }
 
   const emit::DeviceProgram& program_;
@@ -274,11 +275,13 @@ Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const em
 }
 
 void add_pipeline_info(llvm::Module& module, const std::string& symbol, const std::string& kernel,
-                       const loop::Module& source, const Options& options, Constant* gpu_program) {
+                       const Variant& variant, const Options& options, Constant* gpu_program) {
+  const loop::Module& source = variant.module;
   Tables tables(module);
   Constant* info = Tables::record({
       tables.i32(WEFT_ABI_VERSION),
-      tables.i32(options.strict_layout ? 1 : 0),
+      tables.i32((options.strict_layout ? WEFT_STRICT_LAYOUT : 0) |
+                 (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0)),
       tables.text(source.name),
       tables.text(source.where.text()),
       module.getFunction(kernel),

@@ -2,6 +2,7 @@
 // compile.
 #include "cpu/fingerprint.hpp"
 
+#include "lower/large_stack.hpp"
 #include "lower/splice.hpp"
 #include "script/print.hpp"
 
@@ -75,7 +76,9 @@ class Encoder {
     if constexpr (std::is_same_v<const T, const ForeignFunction>) {
       if (!object->script) add_extern(externs_, object);
     }
+    detail::need_stack_for(++depth_);
     add(*object);
+    --depth_;
   }
   /// What a directive only remembers while recording says nothing about the code.
   void add(const std::weak_ptr<const Node>& /*remembered*/) {}
@@ -146,9 +149,10 @@ class Encoder {
   }
   void add(const Image& image) {
     [[maybe_unused]] const auto& [kind, id, name, types, rank, where, variables, definitions, extern_stage, constant,
-                                  layout, schedule, has_readers, wrapped_input] = image;
+                                  layout, schedule, float_mode, is_inline_reduction, readers, wrapped_input] = image;
     add_id(id);
-    all(kind, name, types, rank, where, variables, definitions, extern_stage, layout, schedule);
+    all(kind, name, types, rank, where, variables, definitions, extern_stage, layout, schedule, float_mode,
+        is_inline_reduction);
     if (kind != Image::Kind::constant) return;
     for (const weft_dim& dim : constant.dims) all(dim.min, dim.extent);
     add_elements(static_cast<const char*>(constant.data), constant.dims, size_of(types.front()));
@@ -207,6 +211,7 @@ class Encoder {
   }
 
   std::string bytes_;
+  size_t depth_ = 0;
   std::unordered_map<const void*, uint32_t> objects_;
   std::unordered_map<uint64_t, uint32_t> ids_;
   Externs externs_;
@@ -224,8 +229,8 @@ Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, con
   static const std::string compiler = own_build_notes() + LLVM_VERSION_STRING;
   Encoder encoder;
   const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
-  const bool checks_loops = machine.accelerator != nullptr && machine.accelerator->traits.cuts_loops_short;
-  encoder.all(compiler, device, checks_loops, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
+  const bool device_has_fma = machine.accelerator != nullptr && machine.accelerator->traits.has_fma;
+  encoder.all(compiler, device, device_has_fma, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
   return std::move(encoder).finish();
 }
 

@@ -66,10 +66,11 @@ void annotate_definition(llvm::Function& function, const Machine& machine) {
   function.addFnAttr("probe-stack", "inline-asm");
 }
 
-void annotate_declaration(llvm::Function& function, const Externs& externs) {
+void annotate_declaration(llvm::Function& function) {
   const std::string_view name = function.getName();
-  // An extern named "abs" need not be the C library's.
-  if (externs.contains(name)) function.addFnAttr(llvm::Attribute::NoBuiltin);
+  // An extern named "abs" need not be the C library's. And where an operand of the library's own `pow` is a constant,
+  // LLVM would compute it in another way, with other last bits.
+  function.addFnAttr(llvm::Attribute::NoBuiltin);
   if (name == "weft_rt_unwind" || name == "weft_rt_fail") function.addFnAttr(llvm::Attribute::Cold);
   if (name == "weft_rt_allocate") {
     function.addRetAttr(llvm::Attribute::NoAlias);
@@ -96,12 +97,12 @@ void resolve_markers(llvm::Module& module) {
   });
 }
 
-void annotate_functions(llvm::Module& module, const Machine& machine, const Externs& externs) {
+void annotate_functions(llvm::Module& module, const Machine& machine) {
   for (llvm::Function& function : module) {
     if (function.isIntrinsic()) continue;
     function.setDoesNotThrow();
     if (function.isDeclaration()) {
-      annotate_declaration(function, externs);
+      annotate_declaration(function);
     } else {
       annotate_definition(function, machine);
     }

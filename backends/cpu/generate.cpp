@@ -138,8 +138,8 @@ class Compilation {
 
   void emit_mlir(const Variant& variant) {
     const Accelerator* accelerator = variant.machine.accelerator;
-    const emit::EmitOptions how{kernel_name(variant), options_.float_mode, options_.checked,
-                                variant.machine.for_emitter, accelerator != nullptr ? &accelerator->traits : nullptr};
+    const emit::EmitOptions how{kernel_name(variant), options_.checked, variant.machine.for_emitter,
+                                accelerator != nullptr ? &accelerator->traits : nullptr, variant.guards_externs};
     if (how.device != nullptr)
       pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
     pass("emit", [&] {
@@ -173,9 +173,9 @@ class Compilation {
   void translate(const Variant& variant, const std::string& info) {
     spare_module_ = translate_to_llvm(*mlir_module_, llvm_context_, plain_name(variant.module.name), *generator_);
     resolve_markers(*spare_module_);
-    annotate_functions(*spare_module_, variant.machine, externs_of(variant.module));
+    annotate_functions(*spare_module_, variant.machine);
     llvm::Constant* gpu_program = program_ ? add_gpu_program(*spare_module_, variant, *program_, codes_) : nullptr;
-    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant.module, options_, gpu_program);
+    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant, options_, gpu_program);
     if (!llvm_module_) {
       llvm_module_ = std::move(spare_module_);
     } else if (llvm::Linker::linkModules(*llvm_module_, std::move(spare_module_))) {

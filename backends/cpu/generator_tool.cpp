@@ -1,5 +1,6 @@
 // The command line of a build tool that aot::main makes.
 #include <weft/generator.hpp>
+#include <weft/ir/identity.hpp>
 
 #include <algorithm>
 #include <filesystem>
@@ -130,9 +131,12 @@ void generate(const Request& request, LibraryCompiler compile) {
   const std::vector<Target> targets = parse_targets(request.options.target);
   std::map<std::string, std::string> unused = request.values;
   std::vector<std::vector<TargetedPipeline>> objects;
+  const uint32_t first_stream = ir::random_streams_made;
   for (const ToolGenerator* generator : request.generators) {
     std::vector<TargetedPipeline>& variants = objects.emplace_back();
     for (const Target& target : targets) {
+      // Noise depends neither on the level nor on which other generators were chosen.
+      ir::random_streams_made = first_stream;
       Generator settings(target, request.values);
       variants.push_back({generator->make(settings), target});
       if (request.name) variants.back().pipeline.name = *request.name;

@@ -103,7 +103,7 @@ bool same_signature(const loop::Argument& a, const loop::Argument& b) {
 
 detail::Library build(std::span<const Variant> variants, const Options& options, Dump& dump) {
   const loop::Module& first = variants.front().module;
-  for (const auto& [module, machine, overwrites_outputs] : variants) {
+  for (const auto& [module, machine, overwrites_outputs, guards_externs] : variants) {
     refuse_host_addresses(module);
     if (module.name == first.name && std::ranges::equal(module.arguments, first.arguments, same_signature)) continue;
     fail(Errc::bad_definition, module.where,
@@ -139,7 +139,9 @@ detail::Library to_library(std::span<const detail::TargetedPipeline> variants, c
     Dump dump(first.name);
     std::vector<Variant> lowered;
     for (const auto& [pipeline, target] : variants) {
-      lowered.push_back({lower(pipeline, request, dump), Machine(target, request.accelerator), true});
+      Request for_target = request;
+      for_target.options.target = target.name();
+      lowered.push_back({lower(pipeline, for_target, dump), Machine(target, request.accelerator), true});
     }
     library = build(lowered, request.options, dump);
   });

@@ -1,10 +1,14 @@
 #include "cpu/link.hpp"
 
+#include <weft/ir/format.hpp>
+
 #include "cpu/files.hpp"
 #include "cpu/generate.hpp"
 #include "cpu/guard.hpp"
 #include "cpu/llvm_errors.hpp"
+#include "mlir/guarded_calls.hpp"
 #include "runtime/device_abi.h"
+#include "script/call_foreign.hpp"
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ExecutionEngine/JITEventListener.h>
@@ -18,6 +22,7 @@
 
 #include <cinttypes>
 #include <cstdio>
+#include <deque>
 
 namespace weft::ir::cpu {
 namespace {
@@ -48,15 +53,40 @@ void* address_of(std::string_view symbol, const Externs& externs) {
            "the program with -rdynamic");
 }
 
+/// What emit::guarded_call_symbol names.
+int32_t call_guarded(weft_frame* frame, const script::ForeignCaller* callee, uint64_t* words) noexcept {
+  try {
+    words[0] = (*callee)(words);
+    return WEFT_OK;
+  } catch (const Error& error) {
+    return weft_rt_fail(frame, static_cast<int32_t>(error.code()), escape_braces(error.what()).c_str(), "", nullptr);
+  }
+}
+
+ForeignFunction callee_named(std::string_view name, const Externs& externs) {
+  ForeignFunction callee = emit::function_of_callee(name);
+  const ForeignFunction& known = *externs.at(callee.symbol);
+  callee.address = address_of(callee.symbol, externs);
+  callee.where = known.where;
+  if (known.result == callee.result && known.parameters == callee.parameters) callee.invoke = known.invoke;
+  return callee;
+}
+
 /// Finds every symbol first, because to LLVM a missing one is fatal.
 class Symbols : public llvm::LegacyJITSymbolResolver {
  public:
-  Symbols(const llvm::object::ObjectFile& object, const Externs& externs) {
+  /// The code will point into `callees`.
+  Symbols(const llvm::object::ObjectFile& object, const Externs& externs, std::deque<script::ForeignCaller>& callees) {
     for (const llvm::object::SymbolRef& symbol : object.symbols()) {
       const llvm::StringRef name = value_of(symbol.getName());
       const bool is_undefined = (value_of(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
-      if (is_undefined && !name.empty() && name != "_GLOBAL_OFFSET_TABLE_")
-        addresses_[name] = address_of(name, externs);
+      if (!is_undefined || name.empty() || name == "_GLOBAL_OFFSET_TABLE_") continue;
+      if (name.starts_with(emit::callee_prefix)) {
+        addresses_[name] = &callees.emplace_back(callee_named(name, externs));
+      } else {
+        addresses_[name] = name == llvm::StringRef(emit::guarded_call_symbol) ? reinterpret_cast<void*>(call_guarded)
+                                                                              : address_of(name, externs);
+      }
     }
   }
 
@@ -90,7 +120,7 @@ class LinkedPipeline : public Executable {
  public:
   LinkedPipeline(std::string_view bytes, const Externs& externs) {
     const auto object = value_of(llvm::object::ObjectFile::createObjectFile({bytes, "pipeline"}));
-    Symbols symbols(*object, externs);
+    Symbols symbols(*object, externs, callees_);
     const Fragile<llvm::RuntimeDyld> linker(new llvm::RuntimeDyld(memory_, symbols));
     const auto loaded = linker->loadObject(*object);
     if (!linker->hasError()) linker->resolveRelocations();
@@ -127,6 +157,7 @@ class LinkedPipeline : public Executable {
 
  private:
   CodeMemory memory_;
+  std::deque<script::ForeignCaller> callees_;
   const weft_pipeline_info* info_ = nullptr;
   llvm::JITEventListener* debugger_ = nullptr;
 };

@@ -22,7 +22,7 @@ inline constexpr std::string_view stop_marker = "weft.stop";
 void resolve_markers(llvm::Module& module);
 
 /// Makes every function private, and says which instructions it may use and what its callees are like.
-void annotate_functions(llvm::Module& module, const Machine& machine, const Externs& externs);
+void annotate_functions(llvm::Module& module, const Machine& machine);
 
 /// Adds a weft_gpu_program, whose kernels were compiled to `codes`.
 llvm::Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const emit::DeviceProgram& program,
@@ -30,7 +30,7 @@ llvm::Constant* add_gpu_program(llvm::Module& module, const Variant& variant, co
 
 /// Adds the weft_pipeline_info of the kernel, under the name `symbol`. `gpu_program` may be null.
 void add_pipeline_info(llvm::Module& module, const std::string& symbol, const std::string& kernel,
-                       const loop::Module& source, const Options& options, llvm::Constant* gpu_program);
+                       const Variant& variant, const Options& options, llvm::Constant* gpu_program);
 
 /// Adds the C functions and the weft_entry. `infos[i]` is the symbol of the weft_pipeline_info of `variants[i]`.
 void add_exports(llvm::Module& module, std::span<const Variant> variants, std::span<const std::string> infos);

@@ -10,8 +10,11 @@ namespace weft::ir::cpu {
 struct Variant {
   loop::Module module;
   Machine machine;
-  /// A pipeline computes the whole of each output, so a device needs no copy of what was there. A script may not.
+  /// A pipeline computes the whole of each output, so a stand-in for one needs no copy of what was there. A script may
+  /// not.
   bool overwrites_outputs = false;
+  /// Code that this process will link lets its externs throw.
+  bool guards_externs = false;
 };
 
 enum class Product : uint8_t { mlir, llvm, assembly, object };

@@ -7,8 +7,6 @@
 #include "cpu/mlir_passes.hpp"
 #include "mlir/device/rewriter.hpp"
 
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
@@ -136,15 +134,6 @@ void annotate(llvm::Function& kernel, int threads) {
   }
 }
 
-/// A float that does not fit its integer gives poison, and freezing makes that some value.
-void freeze_conversions(llvm::Function& kernel) {
-  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
-    if (!llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction)) continue;
-    llvm::Value* frozen = llvm::IRBuilder<>(instruction.getNextNode()).CreateFreeze(&instruction);
-    instruction.replaceUsesWithIf(frozen, [&](const llvm::Use& use) { return use.getUser() != frozen; });
-  }
-}
-
 cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   // The driver compiles PTX for its own GPU, so the oldest generation that has all we use serves every later one.
@@ -155,7 +144,6 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool wi
   const cpu::Fragile<llvm::Module> module(cpu::translate_to_llvm(*lowered, context, "kernel", generator).release());
   llvm::Function& function = *module->getFunction(kernel.getName());
   annotate(function, kernel.getKnownBlockSize()->front());
-  freeze_conversions(function);
   cpu::verify_llvm(*module);
   // The code generator merges neighbouring accesses only if it is told that they are aligned, and reads through the
   // read-only cache only if it is told which buffers are never written.

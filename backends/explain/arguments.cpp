@@ -40,12 +40,6 @@ std::vector<weft_dim> assumed_dims(const loop::Function& function, const Layout&
   return dims;
 }
 
-/// What a kernel is given for one argument.
-struct Received {
-  bool is_copy = false;
-  std::vector<weft_dim> dims;
-};
-
 /// Calls the runtime with a kernel that only looks at its arguments, so the answer is the one that a real call gets.
 class Rehearsal {
  public:
@@ -55,13 +49,14 @@ class Rehearsal {
         {storage.name.c_str(), storage.kind == Storage::Kind::input ? WEFT_INPUT_ARGUMENT : WEFT_OUTPUT_ARGUMENT,
          static_cast<int32_t>(storage.type), storage.rank, argument.layout.any_stride, argument.layout.interleaved});
     given_.push_back(value);
-    received_.push_back({false, std::vector<weft_dim>(static_cast<size_t>(storage.rank))});
+    is_copied_.push_back(false);
   }
 
-  std::vector<Received> run(const loop::Module& module, bool strict_layout) {
+  /// Whether each argument is repacked.
+  std::vector<bool> run(const loop::Module& module, bool strict_layout) {
     const std::string place = module.where.text();
     const weft_pipeline_info pipeline{.abi_version = WEFT_ABI_VERSION,
-                                      .strict_layout = strict_layout ? 1 : 0,
+                                      .flags = WEFT_OVERWRITES_OUTPUTS | (strict_layout ? WEFT_STRICT_LAYOUT : 0),
                                       .name = module.name.c_str(),
                                       .location = place.c_str(),
                                       .kernel = look,
@@ -70,29 +65,26 @@ class Rehearsal {
     given_[0] = this;
     const int32_t status = weft_rt_run(&pipeline, nullptr, given_.data());
     if (status != WEFT_CANCELLED) throw Error(static_cast<Errc>(status), weft_last_error());
-    return std::move(received_);
+    return std::move(is_copied_);
   }
 
  private:
   static int32_t look(weft_frame* frame, void* const* arguments) {
     Rehearsal& self = *static_cast<Rehearsal*>(arguments[0]);
-    for (size_t i = 1; Received& received : self.received_) {
-      received.is_copy = arguments[i] != self.given_[i];
-      std::copy_n(static_cast<const weft_buffer*>(arguments[i++])->dims, received.dims.size(), received.dims.begin());
-    }
+    for (size_t i = 1; i < self.given_.size(); ++i) self.is_copied_[i - 1] = arguments[i] != self.given_[i];
     // A call that fails copies nothing back.
     return weft_rt_fail(frame, WEFT_CANCELLED, "", "", nullptr);
   }
 
   std::vector<weft_argument_info> declared_{{"rehearsal", WEFT_SCALAR_ARGUMENT, WEFT_POINTER}};
   std::vector<void*> given_{nullptr};
-  std::vector<Received> received_;
+  std::vector<bool> is_copied_;
 };
 
 std::string reason_to_repack(const loop::Module& module, const loop::Argument& argument, weft_buffer& buffer) {
   Rehearsal alone;
   alone.add(argument, &buffer);
-  if (!alone.run(module, false)[0].is_copy) return "it overlaps an output";
+  if (!alone.run(module, false)[0]) return "it overlaps an input";
   if (reinterpret_cast<uintptr_t>(buffer.data) % static_cast<size_t>(size_of(argument.storage->type)) != 0)
     return "its data is not aligned to its element type";
   std::string strides;
@@ -131,11 +123,10 @@ Arguments inspect_arguments(const loop::Module& module, std::span<void* const> g
     rehearsal.add(argument, given[i]);
     on_host.push_back(i);
   }
-  for (size_t next = 0; const Received& received : rehearsal.run(module, strict_layout)) {
+  for (size_t next = 0; const bool is_copied : rehearsal.run(module, strict_layout)) {
     const size_t i = on_host[next++];
-    if (!received.is_copy) continue;
+    if (!is_copied) continue;
     const loop::Argument& argument = module.arguments[i];
-    set_shape(arguments.values, argument.storage, received.dims);
     arguments.buffers[argument.storage.get()].repacked_because =
         reason_to_repack(module, argument, *static_cast<weft_buffer*>(given[i]));
   }

@@ -98,13 +98,24 @@ class Reporter {
     if (function.is_func()) describe_placement(subject, entry);
     if (!subject.is_local()) describe_region(function, entry);
     if (!function.is_func()) return entry;
+    describe_float_mode(function, entry);
     describe_windows(subject, entry);
     for (const Stage& stage : function.stages) {
       if (!stage.extern_call) add_fact(entry, stage, work_of(subject, stage));
+      for (const Directive* directive : stage.regrouped_by) {
+        add_fact(entry, stage,
+                 {"regrouped", std::string(directive->name) + " at " + directive->where.text() +
+                                   " combines its floats in another order, which may change them"});
+      }
       describe_code(subject, stage, entry);
       for (const Footprint& read : stage.reads) add_once(entry.sources, numbers_.at(read.source));
     }
     return entry;
+  }
+
+  static void describe_float_mode(const Function& function, Entry& entry) {
+    if (function.float_mode == FloatMode::fast)
+      entry.facts.push_back({"floats", "FloatMode::fast lets them be regrouped, so they may depend on the schedule"});
   }
 
   void describe_buffer(const Storage& storage, Entry& entry) const {
@@ -183,6 +194,7 @@ class Reporter {
 
   Entry inlined_entry(const Function& function) const {
     Entry entry{.name = function.name, .role = "inlined", .place = function.where.text(), .is_inlined = true};
+    describe_float_mode(function, entry);
     for (const Subject& subject : subjects_) {
       for (const Stage& stage : subject.function().stages) {
         const auto& readers = study_.inlined.at(&function);

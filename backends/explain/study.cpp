@@ -25,7 +25,10 @@ bool has_gpu_schedule(const Function* function) {
 }
 
 LowerOptions lowering_for(const Options& options, bool has_gpu) {
-  return {.float_mode = options.float_mode, .has_gpu = has_gpu, .trusted = options.trusted};
+  return {.float_mode = options.float_mode,
+          .float_unit = {Target(options.target).has_fma()},
+          .has_gpu = has_gpu,
+          .trusted = options.trusted};
 }
 
 }  // namespace
@@ -42,7 +45,7 @@ Study::Study(const Pipeline& pipeline, const Options& options) : options(options
     const Listener<WindowNote> listener([&](const WindowNote& note) { windows.push_back(note); });
     first_module = build_loops(*plan);
   }
-  splice_scripts(first_module, options.trusted);
+  splice_scripts(first_module, lowering_for(options, uses_gpu));
   last_module = resume(first_module, lowering_for(options, uses_gpu));
   infer_regions();
   std::vector<const For*> loops;

@@ -51,14 +51,14 @@ ir::loop::Module lower_pipeline(const ir::Pipeline& pipeline, const cpu::Request
 /// Calls `use` with a script's module, and with the options that it must have.
 template <class Use>
 auto with_script(Processor processor, const script::Module& module, Options options, const Use& use) {
-  ir::loop::Module ready = compilable(module, options);
-  return use(std::move(ready), request(processor, options));
+  const ir::loop::Module ready = compilable(module, options, float_unit(request(processor, options)));
+  return use(ready, request(processor, options));
 }
 
 std::string script_text(Processor processor, const script::Module& module, const Options& options,
                         cpu::Product product) {
   return with_script(processor, module, options,
-                     [&](auto ready, const auto& how) { return cpu::to_text(std::move(ready), how, product); });
+                     [&](const auto& ready, const auto& how) { return cpu::to_text(ready, how, product); });
 }
 
 }  // namespace
@@ -89,9 +89,15 @@ Library Compiler<P>::to_library(std::span<const TargetedPipeline> variants, cons
 }
 
 template <Processor P>
+ir::FloatUnit Compiler<P>::float_unit(const Options& options) {
+  return cpu::float_unit(for_this_machine(request(P, options)));
+}
+
+template <Processor P>
 std::string Compiler<P>::first_wrong_pass(const ir::Pipeline& pipeline, const Options& options, const Judge& is_right) {
   for (const std::string& pass : ir::loop::pass_names()) {
-    if (!is_right(*make_evaluator(lower_pipeline(pipeline, request(P, options), pass), options))) return pass;
+    if (!is_right(*make_evaluator(lower_pipeline(pipeline, for_this_machine(request(P, options)), pass), options)))
+      return pass;
   }
   return {};
 }
@@ -113,8 +119,7 @@ script::Module Compiler<P>::Scripts::lower(const script::Module& module, std::st
 
 template <Processor P>
 std::shared_ptr<const Executable> Compiler<P>::Scripts::compile(const script::Module& module, const Options& options) {
-  return with_script(P, module, options,
-                     [](auto ready, const auto& how) { return cpu::compile(std::move(ready), for_this_machine(how)); });
+  return with_script(P, module, options, [](const auto& ready, const auto& how) { return cpu::compile(ready, how); });
 }
 
 template <Processor P>
@@ -153,6 +158,8 @@ std::shared_ptr<const Executable> Evaluator::compile(const ir::Pipeline& pipelin
   return make_evaluator(detail::lower_pipeline(pipeline, {options}), options);
 }
 
+ir::FloatUnit Evaluator::float_unit(const Options& options) { return Cpu::float_unit(options); }
+
 std::string Evaluator::first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
                                         const detail::Judge& is_right) {
   return Cpu::first_wrong_pass(pipeline, options, is_right);
@@ -167,7 +174,7 @@ Module Evaluator::Scripts::lower(const Module& module, std::string_view pass, co
 }
 
 std::shared_ptr<const Executable> Evaluator::Scripts::compile(const Module& module, const Options& options) {
-  return make_evaluator(module.state().module, options);
+  return make_evaluator(detail::with_rings_checked(module), options);
 }
 
 }  // namespace weft::script

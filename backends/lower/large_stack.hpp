@@ -1,11 +1,18 @@
+// The compiler recurses over expressions, so it runs on a thread of its own, whose stack is sized to the job.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 
 namespace weft::detail {
 
-/// Runs `work` on a stack that holds a recursive walk of the deepest expression allowed, and passes on what it throws.
-/// Every entry to the compiler goes through here, so that the size of the user's stack does not matter.
+/// Runs `work` on such a thread, under the default floating-point state, and passes on what it throws. Every entry to
+/// the compiler goes through here, so that neither the size of the user's stack nor the state of the thread matters.
+///
+/// If `work` turns out to need a larger stack, it is unwound and runs again. So it must not consume what it is given.
 void on_large_stack(const std::function<void()>& work);
+
+/// Says that the work will recurse so many levels deep. Off the compiler's thread it does nothing.
+void need_stack_for(size_t depth);
 
 }  // namespace weft::detail

@@ -67,7 +67,7 @@ Module lower(const Pipeline& pipeline, const LowerOptions& options, std::string_
   module.where = pipeline.where;
   run_pass(passes[0], module, options, [&] {
     module = build_loops(pipeline, options);
-    splice_scripts(module, options.trusted);
+    splice_scripts(module, options);
     if (is_profiled(options, last)) name_stages_apart(module);
   });
   return resume(std::move(module), options, last);

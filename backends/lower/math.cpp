@@ -120,7 +120,7 @@ class Expander : public Parts<float> {
 
 }  // namespace
 
-bool is_expandable_math(const Expr& e) { return e->type == Type::f32 && e->op >= Op::exp && e->op <= Op::erf; }
+bool is_expandable_math(const Expr& e) { return e->type == Type::f32 && is_transcendental(e->op); }
 
 Expr expand_math(const Expr& call, bool use_fma) {
   return call->type == Type::f32 ? expand_with(Expander(use_fma), call) : call;

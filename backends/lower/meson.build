@@ -1,5 +1,6 @@
 lower_sources = files(
   'arith/facts.cpp',
+  'arith/float_interval.cpp',
   'arith/interval.cpp',
   'arith/linear.cpp',
   'arith/prover.cpp',
@@ -43,6 +44,7 @@ lower_sources = files(
   'plan/reduction.cpp',
   'plan/replay.cpp',
   'plan/rfactor.cpp',
+  'ring_checks.cpp',
   'splice.cpp',
   'verify.cpp',
   'verify_tokens.cpp',

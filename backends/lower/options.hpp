@@ -1,6 +1,7 @@
 // What lowering is told besides the pipeline.
 #pragma once
 
+#include <weft/ir/pipeline.hpp>
 #include <weft/options.hpp>
 
 #include "lower/ir/stmt.hpp"
@@ -9,6 +10,7 @@ namespace weft::ir::loop {
 
 struct LowerOptions {
   FloatMode float_mode = FloatMode::contract;
+  FloatUnit float_unit = {};
   bool has_gpu = false;
   bool verify_each_pass = false;  // the final module is always verified
   /// Called with the module after each pass.

@@ -1,5 +1,6 @@
 #include "lower/splice.hpp"
 
+#include <weft/ir/float_modes.hpp>
 #include <weft/ir/format.hpp>
 
 #include "lower/ir/spelling.hpp"
@@ -12,8 +13,10 @@ namespace {
 /// Makes one copy of a script's body, with names of its own, that works on the caller's storage.
 class Splicer {
  public:
-  Splicer(const ScriptStage& script, bool trusted)
-      : script_(script.module()), checks_(script.needs_checks() && !trusted) {}
+  Splicer(const ScriptStage& script, const LowerOptions& options)
+      : script_(script.module()), checks_(script.needs_checks() && !options.trusted) {
+    approximate_floats(script_.body, options.float_mode, options.float_unit);
+  }
 
   void splice(const CallStage& call, const Location& where, Block& into) {
     where_ = where;
@@ -169,7 +172,7 @@ class Splicer {
     }
   }
 
-  const Module& script_;
+  Module script_;
   bool checks_;
   Location where_;
   ExprMap<Expr> variables_;
@@ -182,8 +185,8 @@ const ScriptStage* script_of(const Stmt& stmt) {
   return call == nullptr ? nullptr : static_cast<const ScriptStage*>(call->function->script.get());
 }
 
-void splice_block(Block& body, std::vector<Constant>& constants, bool trusted) {
-  for (Stmt& stmt : body) for_each_block(stmt, [&](Block& inner) { splice_block(inner, constants, trusted); });
+void splice_block(Block& body, std::vector<Constant>& constants, const LowerOptions& options) {
+  for (Stmt& stmt : body) for_each_block(stmt, [&](Block& inner) { splice_block(inner, constants, options); });
   if (std::ranges::none_of(body, script_of)) return;
   for (Stmt& stmt : std::exchange(body, {})) {
     const ScriptStage* script = script_of(stmt);
@@ -191,7 +194,7 @@ void splice_block(Block& body, std::vector<Constant>& constants, bool trusted) {
       body.push_back(std::move(stmt));
       continue;
     }
-    Splicer(*script, trusted).splice(*stmt.as<CallStage>(), stmt.where, body);
+    Splicer(*script, options).splice(*stmt.as<CallStage>(), stmt.where, body);
     for (const Constant& constant : script->module().constants) {
       if (std::ranges::find(constants, constant.storage, &Constant::storage) == constants.end())
         constants.push_back(constant);
@@ -212,6 +215,14 @@ void check_max_extent(const For& loop, const Location& where, Block& before) {
        where});
 }
 
-void splice_scripts(Module& module, bool trusted) { splice_block(module.body, module.constants, trusted); }
+void splice_scripts(Module& module, const LowerOptions& options) {
+  splice_block(module.body, module.constants, options);
+}
+
+void approximate_floats(Block& script, FloatMode mode, FloatUnit unit) {
+  rewrite_exprs(script, [&](const Expr& e) {
+    return is_float(e->type) && is_approximate_under(mode, unit, e->op) ? approximated(e) : e;
+  });
+}
 
 }  // namespace weft::ir::loop

@@ -10,11 +10,6 @@ namespace {
 
 bool is_effect(Op op) { return op == Op::require || op == Op::print || op == Op::call_extern; }
 
-bool is_library_function(Op op) {
-  constexpr std::array functions{Op::exp, Op::log, Op::pow, Op::sin, Op::cos, Op::tan, Op::tanh, Op::atan2, Op::erf};
-  return std::ranges::find(functions, op) != functions.end();
-}
-
 std::optional<Unary> unary_instruction(Op op, Type type) {
   switch (op) {
     case Op::abs: return is_float(type) ? Unary::fabs : Unary::abs;
@@ -126,7 +121,7 @@ Value Expressions::derive(const Expr& e) {
   if (const Value narrowed = packed(e)) return narrowed;
   if (const Value converted = half_conversion(e)) return converted;
   if (const Expr expanded = expand(e, facts_, machine_)) return emit(expanded);
-  return is_library_function(e->op) ? math_function(e) : primitive(e);
+  return is_transcendental(e->op) ? math_function(e) : primitive(e);
 }
 
 /// Between f16 and f32, where the machine has instructions for it. Else null.
@@ -142,11 +137,17 @@ Value Expressions::half_conversion(const Expr& e) {
 
 Value Expressions::math_function(const Expr& e) {
   if (!loop::is_expandable_math(e)) return environment_(e);
-  for (const Expr& operand : e->operands) emit(operand);
-  const bool allowed = builder_.allow_reassociation(false);
-  const Value result = emit(loop::expand_math(e, machine_.has_fma()));
-  builder_.allow_reassociation(allowed);
-  return result;
+  return emit(loop::expand_math(e, machine_.has_fma()));
+}
+
+/// LLVM may look through the operands of such an operation, so one that may come from exact arithmetic is fenced off.
+Value Expressions::reassociable(const Expr& e, ValueList operands) {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const bool is_given = e[i]->op == Op::constant || (e[i]->op == Op::load && !e[i]->reads_mutable);
+    if (is_given || (is_reassociable(e[i]->op) && is_approximate(*e[i].get()))) continue;
+    operands[i] = builder_.intrinsic("llvm.arithmetic.fence", operands[i].getType(), operands[i]);
+  }
+  return builder_.binary(*binary_instruction(e->op, e->type), operands[0], operands[1], true);
 }
 
 Value Expressions::primitive(const Expr& e) {
@@ -161,6 +162,7 @@ Value Expressions::primitive(const Expr& e) {
     operand = builder_.broadcast(operand, lanes);
   }
 
+  if (is_reassociable(e->op) && is_approximate(*e.get())) return reassociable(e, operands);
   const Type type = e[0]->type;
   if (const auto op = binary_instruction(e->op, type)) return builder_.binary(*op, operands[0], operands[1]);
   if (const auto op = compare_instruction(e->op, type)) return builder_.compare(*op, operands[0], operands[1]);
@@ -185,9 +187,7 @@ Value Expressions::conversion(const Expr& e, Value a) {
   if (!is_float(from) && !is_float(e->type)) return builder_.resize(a, bits_of(e->type), is_signed(from));
   if (!is_float(from)) return builder_.convert(is_signed(from) ? Convert::sitofp : Convert::uitofp, a, to);
   if (is_float(e->type)) return builder_.convert(from == Type::f32 ? Convert::fpext : Convert::fptrunc, a, to);
-  // A float that does not fit gives poison, and freezing makes that some value.
-  const Value truncated = builder_.convert(is_signed(e->type) ? Convert::fptosi : Convert::fptoui, a, to);
-  return facts_.may_wrap(e) ? builder_.unary(Unary::freeze, truncated) : truncated;
+  return builder_.convert(is_signed(e->type) ? Convert::fptosi : Convert::fptoui, a, to);
 }
 
 }  // namespace weft::ir::emit

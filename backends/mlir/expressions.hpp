@@ -37,6 +37,7 @@ class Expressions {
   Value half_conversion(const Expr& e);
   Value math_function(const Expr& e);
   Value primitive(const Expr& e);
+  Value reassociable(const Expr& e, ValueList operands);
   Value conversion(const Expr& e, Value a);
 
   // In fixed_point.cpp. The first three give null if they do not apply.

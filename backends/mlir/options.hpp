@@ -1,7 +1,6 @@
 // What the emitter is told besides the module.
 #pragma once
 
-#include <weft/options.hpp>
 #include <weft/target.hpp>
 
 #include <cstdint>
@@ -20,7 +19,7 @@ struct Machine {
   int vector_bytes() const { return Target(isa).vector_bytes(); }
   /// Whether masked loads and stores of every width cost about as much as plain ones.
   bool has_masks() const { return isa == Isa::avx512; }
-  bool has_fma() const { return isa != Isa::sse42; }
+  bool has_fma() const { return Target(isa).has_fma(); }
   bool converts_f16() const { return isa != Isa::sse42; }
   bool is_x86() const { return isa != Isa::neon; }
 };
@@ -29,6 +28,8 @@ struct Machine {
 struct DeviceTraits {
   /// Whether fma, division and square roots are certain to round once, to nearest.
   bool rounds_as_ieee = false;
+  /// Whether it is worth giving it an fma, which it will then compute as one.
+  bool has_fma = true;
   bool adds_floats_atomically = false;
   /// Whether the backend merges aligned neighbours into one access, so that a copy of a kernel for them pays.
   bool has_wide_accesses = false;
@@ -36,17 +37,18 @@ struct DeviceTraits {
   int64_t max_shared_bytes = 0;
   /// For a kernel's buffers and words. 0 if there is no limit.
   int64_t max_parameter_bytes = 0;
-  /// Whether the driver silently ends a thread's loops once they have run for too long, as lavapipe does.
-  bool cuts_loops_short = false;
+  /// Whether a driver may silently end a thread's loops once they have run for too long, as lavapipe does.
+  bool may_cut_loops_short = false;
 };
 
 struct EmitOptions {
   std::string kernel_name = "weft_kernel";
-  FloatMode float_mode = FloatMode::contract;
   /// Tests every load and store against its storage, and poisons fresh storage.
   bool checked = false;
   Machine machine = {};
   const DeviceTraits* device = nullptr;  // null without a GPU
+  /// Calls externs as guarded_calls.hpp describes, so that they may throw.
+  bool guards_externs = false;
 };
 
 }  // namespace weft::ir::emit

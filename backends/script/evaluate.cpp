@@ -24,8 +24,13 @@ class Evaluator : public Executable {
   Evaluator(Module module, const Options& options, Order order)
       : module_(std::move(module)), tapes_(module_), order_(order), location_(module_.where.text()) {
     for (const Argument& argument : module_.arguments) arguments_.push_back(describe(argument));
-    info_ = {WEFT_ABI_VERSION,  options.strict_layout ? 1 : 0,          module_.name.c_str(), location_.c_str(), kernel,
-             arguments_.data(), static_cast<int32_t>(arguments_.size())};
+    info_ = {WEFT_ABI_VERSION,
+             options.strict_layout ? WEFT_STRICT_LAYOUT : 0,
+             module_.name.c_str(),
+             location_.c_str(),
+             kernel,
+             arguments_.data(),
+             static_cast<int32_t>(arguments_.size())};
   }
 
   Status run(weft_context* context, void* const* arguments) const override {
@@ -69,9 +74,9 @@ class Evaluator : public Executable {
 
 }  // namespace
 
-std::shared_ptr<const Executable> make_evaluator(Module module, const Options& options, Order order) {
+std::shared_ptr<const Executable> make_evaluator(const Module& module, const Options& options, Order order) {
   std::shared_ptr<const Executable> evaluator;
-  detail::on_large_stack([&] { evaluator = std::make_shared<const Evaluator>(std::move(module), options, order); });
+  detail::on_large_stack([&] { evaluator = std::make_shared<const Evaluator>(module, options, order); });
   return evaluator;
 }
 

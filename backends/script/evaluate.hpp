@@ -18,7 +18,7 @@ enum class Order : uint8_t {
 ///
 /// Every access is checked, and so is max_extent. A value that was never written may be loaded and passed on, as the
 /// padding of a rounded-up loop is. It is out_of_bounds once it reaches an output or decides what runs.
-std::shared_ptr<const Executable> make_evaluator(Module module, const Options& options = {},
+std::shared_ptr<const Executable> make_evaluator(const Module& module, const Options& options = {},
                                                  Order order = Order::contrary);
 
 }  // namespace weft::ir::loop

@@ -31,6 +31,7 @@ struct Array {
   const Storage* storage = nullptr;
   std::byte* data = nullptr;
   std::vector<Dimension> dimensions;
+  const weft_dim* given = nullptr;  // of an argument: the caller's dimensions, where `data` may be a copy
   // Of an allocation.
   std::shared_ptr<void> memory = {};
   std::shared_ptr<bool> written = {};  // one for each element
@@ -63,7 +64,8 @@ class Evaluation {
     if (is_query_ && !any_stmt(module_.body, [](const Stmt& s) { return s.as<loop::Needs>() != nullptr; })) return;
     environment_ = {std::vector<Value>(tapes_.variable_count()),
                     std::vector<std::shared_ptr<const Array>>(tapes_.storage_count())};
-    for (size_t i = 0; i < module_.arguments.size(); ++i) bind(module_.arguments[i], arguments[i]);
+    for (size_t i = 0; i < module_.arguments.size(); ++i)
+      bind(module_.arguments[i], arguments[i], weft_rt_given_arguments(frame_)[i]);
     for (const loop::Constant& constant : module_.constants) bind(constant);
     block(module_.body);
   }
@@ -76,13 +78,14 @@ class Evaluation {
     return environment_.arrays[tapes_.slot(storage)];
   }
 
-  void bind(const loop::Argument& argument, const void* value) {
+  void bind(const loop::Argument& argument, const void* value, const void* given) {
     if (argument.variable) {
       variable(argument.variable) = {load_bits(argument.variable->type, value)};
       return;
     }
     const auto& buffer = *static_cast<const weft_buffer*>(value);
-    Array view{argument.storage.get(), static_cast<std::byte*>(buffer.data), {}};
+    Array view{
+        argument.storage.get(), static_cast<std::byte*>(buffer.data), {}, static_cast<const weft_buffer*>(given)->dims};
     for (const weft_dim& d : std::span(buffer.dims, static_cast<size_t>(buffer.rank))) {
       view.dimensions.push_back({d.min, d.extent, d.stride});
     }
@@ -184,7 +187,7 @@ class Evaluation {
     }
     std::vector<uint64_t> bits;
     for (const Value& value : x) bits.push_back(value.bits);
-    return {call_foreign(*node.foreign, node.foreign->parameters, bits), first_unwritten(x)};
+    return {call_foreign(*node.foreign, bits.data()), first_unwritten(x)};
   }
 
   Value step(const loop::Node& node, uint32_t slot, std::span<const Value> x) const {
@@ -194,7 +197,7 @@ class Evaluation {
       case Op::variable: return environment_.variables[slot];
       case Op::buffer_min: return {static_cast<uint64_t>(dimension().min)};
       case Op::buffer_extent: return {static_cast<uint64_t>(dimension().extent)};
-      case Op::buffer_stride: return {static_cast<uint64_t>(dimension().stride)};
+      case Op::buffer_stride: return {static_cast<uint64_t>(environment_.arrays[slot]->given[node.bits].stride)};
       case Op::load: return read(*environment_.arrays[slot], x);
       case Op::select: return x[0].unwritten != nullptr ? Value{x[2].bits, x[0].unwritten} : x[x[0].bits != 0 ? 1 : 2];
       case Op::require:
@@ -364,15 +367,13 @@ class Evaluation {
   void statement(const loop::CallStage& s, std::span<const Value> x) {
     std::deque<std::vector<weft_dim>> dims;
     std::deque<weft_buffer> buffers;
-    std::vector<Type> types;
     std::vector<uint64_t> bits;
     for (const loop::CallStage::Argument& a : s.arguments) {
-      types.push_back(a.scalar ? a.scalar->type : Type::pointer);
       bits.push_back(a.scalar ? known(x[0], "an argument")
                               : reinterpret_cast<uintptr_t>(&buffers.emplace_back(view(a, x, dims.emplace_back()))));
       x = x.subspan(a.scalar ? 1 : a.corner.size() + (2 * a.box.size()));
     }
-    if (const auto result = static_cast<int32_t>(call_foreign(*s.function, types, bits)); result != 0) {
+    if (const auto result = static_cast<int32_t>(call_foreign(*s.function, bits.data())); result != 0) {
       stop(Errc::extern_failed,
            s.label + ": the extern stage '" + s.function->symbol + "' returned " + std::to_string(result));
     }
@@ -462,8 +463,6 @@ void evaluate(const loop::Module& module, const Tapes& tapes, loop::Order order,
     record(error.code(), error.what());
   } catch (const std::bad_alloc&) {
     record(Errc::out_of_memory, "the evaluator ran out of memory");
-  } catch (...) {
-    record(Errc::extern_failed, "an extern function threw an exception");
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "lower/large_stack.hpp"
 #include "lower/lower.hpp"
+#include "lower/ring_checks.hpp"
 #include "lower/splice.hpp"
 #include "script/compare.hpp"
 #include "script/parse.hpp"
@@ -59,10 +60,20 @@ auto naming_file(const char* verb, const std::filesystem::path& path, const Work
 
 namespace detail {
 
-loop::Module resumable(const script::Module& module) {
+loop::Module with_rings_checked(const script::Module& module) {
   loop::Module result;
   on_large_stack([&] {
     result = module.state().module;
+    // In a script that was written by hand, a ring may wrap on purpose.
+    if (module.state().is_parsed && !result.last_pass.empty()) check_rings(result);
+  });
+  return result;
+}
+
+loop::Module resumable(const script::Module& module) {
+  loop::Module result;
+  on_large_stack([&] {
+    result = with_rings_checked(module);
     if (!module.state().is_parsed || result.last_pass.empty()) return;
     size_t done = position_of(result.last_pass);
     for_each_stmt(result.body,
@@ -72,12 +83,15 @@ loop::Module resumable(const script::Module& module) {
   return result;
 }
 
-loop::Module compilable(const script::Module& module, Options& options) {
-  loop::Module result = resumable(module);
-  if (module.state().is_parsed && !options.trusted) {
-    options.checked = true;
-    on_large_stack([&] { check_max_extents(result.body); });
-  }
+loop::Module compilable(const script::Module& module, Options& options, ir::FloatUnit unit) {
+  if (!module.state().is_parsed) return resumable(module);
+  options.checked |= !options.trusted;
+  loop::Module result;
+  on_large_stack([&] {
+    result = resumable(module);
+    if (!options.trusted) check_max_extents(result.body);
+    approximate_floats(result.body, options.float_mode, unit);
+  });
   return result;
 }
 

@@ -96,7 +96,10 @@ class ModuleReader {
 
   void extern_function(const Syntax& name, const Syntax& call) {
     const Arguments given = in_.arguments(call, {"\"symbol\", result type, [argument types...]", 3, 3});
-    if (loop::is_builtin(name.text)) in_.fail(name, in_quotes(name.text) + " is built in; choose another name");
+    // These two came after version 1, whose scripts may have externs of those names.
+    const bool may_be_hidden = name.text == "approx" || name.text == "hypot";
+    if (loop::is_builtin(name.text) && !may_be_hidden)
+      in_.fail(name, in_quotes(name.text) + " is built in; choose another name");
     ForeignFunction function{
         .symbol = in_.string(given[0]), .result = extern_type(given[1]), .where = in_.source().location(name.offset)};
     if (!is_c_identifier(function.symbol)) in_.fail(given[0], "this is not the name of a C function");

@@ -328,11 +328,13 @@ Expr ExprReader::call(const Syntax& e) {
                 dimension + "]");
   }
   if (name.empty()) fail(e, "only a plain name can be called; write sqrt(x), not math.sqrt(x)");
+  if (const Symbol* own = find(name); own != nullptr && own->function) return extern_call(e);
   if (const std::optional<Type> type = loop::find_type(name)) return cast_call(e, *type);
   if (const loop::Operation* operation = loop::find_operation(name)) return operation_call(e, *operation);
   if (name == "cast" || name == "saturating_cast" || name == "reinterpret" || name == "from_bits")
     return conversion_call(e);
   if (name == "require" || name == "printed") return effect_call(e);
+  if (name == "approx") return approx_call(e);
   if (name == "clamp") {
     const Arguments given = arguments(e, {"value, low, high", 3, 3});
     const Expr raised = apply(e, Op::max, {operand(given[0]), operand(given[1])});
@@ -366,6 +368,13 @@ Expr ExprReader::operation_call(const Syntax& e, const loop::Operation& operatio
     result = apply(e, operation.op, {{&e, result}, operand(more)});
   }
   return result;
+}
+
+Expr ExprReader::approx_call(const Syntax& e) {
+  const Expr exact = alone(arguments(e, {"operation", 1, 1})[0]);
+  if (!is_float(exact->type) || !may_be_approximate(exact->op))
+    fail(e, "approx takes one operation on f32 or f64 that rounds, as in approx(a + b)");
+  return loop::approximated(exact);
 }
 
 Expr ExprReader::conversion_call(const Syntax& e) {

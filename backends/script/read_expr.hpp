@@ -79,6 +79,7 @@ class ExprReader : public Reader {
   Expr call(const Syntax& e);
   Expr cast_call(const Syntax& e, Type type);
   Expr operation_call(const Syntax& e, const loop::Operation& operation);
+  Expr approx_call(const Syntax& e);
   Expr conversion_call(const Syntax& e);
   Expr effect_call(const Syntax& e);
   Expr extern_call(const Syntax& e);

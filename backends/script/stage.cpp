@@ -14,7 +14,8 @@ namespace loop = ir::loop;
 class EvaluatedStage : public loop::ScriptStage {
  public:
   explicit EvaluatedStage(const script::Module& script)
-      : script_(script), evaluator_(loop::make_evaluator(module(), {}, loop::Order::written)) {}
+      : script_(make_script(with_rings_checked(script), script.state().is_parsed)),
+        evaluator_(loop::make_evaluator(module(), {}, loop::Order::written)) {}
 
   Status run(weft_context* context, void* const* arguments) const override {
     return evaluator_->run(context, arguments);

@@ -1,5 +1,7 @@
 #include "script/syntax.hpp"
 
+#include "lower/large_stack.hpp"
+
 #include "lower/ir/spelling.hpp"
 #include "script/lexer.hpp"
 
@@ -121,6 +123,7 @@ class Parser {
           "this expression has more than " + std::to_string(max_operations) + " operations in a row; name its parts",
           Errc::limit);
     }
+    detail::need_stack_for(parent.height);
     parent.parts.push_back(std::move(part));
   }
 

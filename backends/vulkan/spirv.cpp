@@ -290,8 +290,11 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, boo
 
 }  // namespace
 
-const cpu::Accelerator accelerator{"weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes}, compile};
-const cpu::Accelerator lavapipe{
-    "weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes, .cuts_loops_short = true}, compile};
+const cpu::Accelerator accelerator{
+    "weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true}, compile};
+const cpu::Accelerator lavapipe{"weft_vulkan",
+                                "spv",
+                                {.has_fma = false, .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true},
+                                compile};
 
 }  // namespace weft::ir::vulkan

@@ -6,7 +6,7 @@
 namespace weft::ir::vulkan {
 
 extern const cpu::Accelerator accelerator;
-/// The same, for a pipeline that is known to run on lavapipe.
+/// The same, for a pipeline that is known to run on lavapipe, which computes an fma as a product and a sum.
 extern const cpu::Accelerator lavapipe;
 
 }  // namespace weft::ir::vulkan

@@ -115,6 +115,7 @@ Expr operation(const ir::Node& node, const std::vector<Expr>& a) {
     case Op::cos: return cos(a[0]);
     case Op::tan: return tan(a[0]);
     case Op::tanh: return tanh(a[0]);
+    case Op::hypot: return hypot(a[0], a[1]);
     case Op::atan2: return atan2(a[0], a[1]);
     case Op::erf: return erf(a[0]);
     case Op::floor: return floor(a[0]);

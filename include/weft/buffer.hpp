@@ -155,6 +155,17 @@ inline void close_gaps(std::span<Dim> dims) {
           }};
 }
 
+/// Wraps the owner of memory that a device borrows, so that it is let go only when no queued work uses the memory.
+[[gnu::noinline]] inline std::shared_ptr<const void> outlasting_work(const weft_device* device,
+                                                                     std::shared_ptr<const void> owner) {
+  if (owner.use_count() == 0) return owner;
+  return {nullptr, [device, owner = std::move(owner)](const void* /*unused*/) mutable {
+            weft_buffer borrowed{nullptr, nullptr, WEFT_U8, 0, device, 0};
+            calls_of(device).free(&borrowed);
+            owner.reset();
+          }};
+}
+
 /// An address on a device, in any of the forms that CUDA gives one.
 template <class T>
 struct DevicePointer {
@@ -284,6 +295,7 @@ class Buffer {
     const weft_device* device = detail::device_of<Backend>();
     weft_buffer view = buffer.native();
     if (!buffer || !detail::succeeded(detail::calls_of(device).borrow(device, &view), device, where)) return {};
+    buffer.owner_ = detail::outlasting_work(device, std::move(buffer.owner_));
     buffer.device_ = view.device;
     buffer.device_handle_ = view.device_handle;
     return buffer;

@@ -21,7 +21,8 @@ WEFT_API const char* weft_device_name(const weft_device* device);
 
 /* Points `buffer`, which has its type, rank and dimensions, at new memory that holds no values yet. */
 WEFT_API int32_t weft_device_allocate(const weft_device* device, weft_buffer* buffer);
-/* Takes the buffer that was allocated, or a view of it. Work that is queued may still be using it. */
+/* Takes the buffer that was allocated, or a view of it. Work that is queued may still be using it.
+ * For a borrowed buffer it frees nothing, but waits for that work, after which you may free the memory. */
 WEFT_API void weft_device_free(weft_buffer* buffer);
 
 /* Marks `buffer`, whose `data` is an address that CUDA gave you, as being on the device. It needs no freeing.

@@ -5,9 +5,11 @@
 
 namespace weft {
 
-/// Evaluates the algorithm point by point. Floats are always as under FloatMode::strict, and every access is checked.
+/// Evaluates the algorithm point by point, and checks every access. It fuses the products that code for the options'
+/// target fuses, and takes no other liberty with floats.
 struct WEFT_API Interp {
   static std::shared_ptr<const Executable> compile(const ir::Pipeline& pipeline, const Options& options);
+  static ir::FloatUnit float_unit(const Options& options);
 };
 
 }  // namespace weft

@@ -8,11 +8,12 @@ namespace weft {
 
 enum class FloatMode : uint8_t {
   strict,    ///< IEEE arithmetic in the written order
-  contract,  ///< may also fuse a multiply and an add
-  fast,      ///< may also reassociate
+  contract,  ///< the same, but a product that a definition adds or subtracts is fused, if the target has FMA
+  fast,      ///< may also reassociate, so values may depend on the schedule
 };
 
 struct Options {
+  /// Of each Func that has no mode of its own.
   FloatMode float_mode = FloatMode::contract;
   /// Checks every load and store as it runs, and fills fresh storage with a poison pattern.
   bool checked = false;

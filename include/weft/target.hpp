@@ -29,6 +29,8 @@ class Target {
   Isa isa() const { return isa_; }
   bool is_host() const { return is_host_; }
   bool is_x86() const { return isa_ != Isa::neon; }
+  /// Whether FloatMode::contract fuses products.
+  bool has_fma() const { return isa_ != Isa::sse42; }
   int vector_bytes() const {
     if (isa_ == Isa::avx512) return 64;
     return isa_ == Isa::avx2 ? 32 : 16;

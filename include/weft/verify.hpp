@@ -6,7 +6,8 @@
 namespace weft {
 
 struct VerifyOptions {
-  Options options = {.float_mode = FloatMode::strict, .checked = true};
+  /// Those that the pipeline is shipped with.
+  Options options = {};
   /// The error allowed in a float, as a share of its output's largest finite magnitude. By default 0 where the language
   /// promises exact floats, and otherwise 1e-4, or one step of a 16-bit float.
   std::optional<double> tolerance = {};
@@ -28,8 +29,10 @@ namespace detail {
 /// Names the first pass whose output is wrong. The name is empty if every pass is right.
 using PassFinder = std::string (*)(const ir::Pipeline& pipeline, const Options& options, const Judge& is_right);
 
+/// `unit` is the backend's, if it says what it has.
 WEFT_API Verdict verify(const ir::Pipeline& pipeline, const Compiled& compiled, const VerifyOptions& options,
-                        std::span<const AnyArgument> arguments, PassFinder find_pass);
+                        std::span<const AnyArgument> arguments, std::optional<ir::FloatUnit> unit,
+                        PassFinder find_pass);
 
 }  // namespace detail
 
@@ -39,7 +42,10 @@ Verdict verify(const AnyPipeline& pipeline, const VerifyOptions& options, const 
   const ir::Pipeline& recorded = detail::validated(pipeline);
   detail::PassFinder find_pass = nullptr;
   if constexpr (requires { &Backend::first_wrong_pass; }) find_pass = &Backend::first_wrong_pass;
-  return detail::verify(recorded, *detail::compile<Backend>(recorded, options.options), options, arguments, find_pass);
+  std::optional<ir::FloatUnit> unit;
+  if constexpr (requires { &Backend::float_unit; }) unit = Backend::float_unit(options.options);
+  return detail::verify(recorded, *detail::compile<Backend>(recorded, options.options), options, arguments, unit,
+                        find_pass);
 }
 
 template <IsBackend Backend, std::same_as<AnyPipeline> P, std::convertible_to<AnyArgument>... A>

@@ -121,8 +121,14 @@ int32_t weft_device_allocate(const weft_device* device, weft_buffer* buffer) {
 }
 
 void weft_device_free(weft_buffer* buffer) {
-  if (buffer == nullptr || weft::runtime::block_of(*buffer) == nullptr) return;
-  buffer->device->state->give_block(weft::runtime::block_of(*buffer));
+  if (buffer == nullptr || buffer->device == nullptr) return;
+  weft::runtime::Device& device = *buffer->device->state;
+  if (weft::runtime::block_of(*buffer) == nullptr) {
+    Problem ignored;  // a device whose work has failed goes on saying so
+    if (device.can_free()) device.wait(ignored);
+    return;
+  }
+  device.give_block(weft::runtime::block_of(*buffer));
   buffer->data = nullptr;
   buffer->device = nullptr;
   buffer->device_handle = 0;

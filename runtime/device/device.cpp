@@ -3,6 +3,7 @@
 
 #include "runtime/device/run.hpp"
 #include "runtime/failure.hpp"
+#include "runtime/unloading.hpp"
 
 #include <cstdlib>
 #include <cstring>
@@ -72,6 +73,7 @@ bool Device::open(Problem& problem) {
     return problem.set(WEFT_DEVICE, "%s was opened before this process forked, and a driver does not survive that",
                        descriptor_.name);
   }
+  stay_loaded();  // a driver is never closed again
   const Lock lock(opening_);
   if (is_open()) return true;
   if (!driver_->open(limits_, problem)) return problem.explain("cannot open a %s device: ", descriptor_.name);

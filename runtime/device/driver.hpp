@@ -32,6 +32,7 @@ struct DeviceLimits {
   std::array<int64_t, 3> grid;
   int64_t binding_alignment;  // a power of two, and at least 16
   int64_t binding_bytes;
+  bool cuts_loops_short;  // without a word, as lavapipe does
 };
 
 /// One allocation of the driver's. The `device_handle` of a weft_buffer points to it, unless the memory is borrowed.

@@ -22,10 +22,13 @@ class Report {
     if (block_ != nullptr) device_.give_block(block_);
   }
 
-  bool prepare(Binding& binding, Problem& problem) {
+  bool bind(Binding& binding, Problem& problem) {
     block_ = device_.take_block(sizeof words_, problem);
-    if (block_ == nullptr) return false;
-    binding = {block_, block_->address, sizeof words_};
+    if (block_ != nullptr) binding = {block_, block_->address, sizeof words_};
+    return block_ != nullptr;
+  }
+
+  bool clear(Problem& problem) {
     words_.fill(0);
     return device_.driver().copy({Direction::to_device, on_device(), on_host(), sizeof words_, 1}, problem);
   }
@@ -104,6 +107,7 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
   const auto buffer_count = static_cast<size_t>(info.buffer_count);
   const auto word_count = static_cast<size_t>(info.word_count);
   const bool has_checks = info.check_count != 0;
+  const bool may_fail = has_checks && ((info.needs & WEFT_CHECKS_ONLY_LOOPS) == 0 || device.limits().cuts_loops_short);
 
   auto* const bindings = static_cast<Binding*>(alloca((buffer_count + 1) * sizeof(Binding)));
   auto* const all_words = static_cast<uint32_t*>(alloca(word_count * sizeof(uint32_t)));
@@ -115,10 +119,10 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
                 {all_words, word_count}};
   Report report(device);
   Problem problem;
-  const bool is_launched = check_grid(grid, problem) && bind({buffers, buffer_count}, bindings, problem) &&
-                           (!has_checks || report.prepare(bindings[buffer_count], problem)) &&
-                           launch_parts(device, launch, grid, all_words, grid_rank, problem) &&
-                           (!has_checks || report.fetch(problem));
+  const bool is_launched =
+      check_grid(grid, problem) && bind({buffers, buffer_count}, bindings, problem) &&
+      (!has_checks || report.bind(bindings[buffer_count], problem)) && (!may_fail || report.clear(problem)) &&
+      launch_parts(device, launch, grid, all_words, grid_rank, problem) && (!may_fail || report.fetch(problem));
   if (!is_launched) {
     problem.explain("cannot run the kernel of %s: ", info.label);
     return fail(*frame->call, problem);
@@ -127,5 +131,5 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
   for (size_t i = 0; i < buffer_count; ++i) {
     if (written[i] != 0) buffers[i]->mark_written(weft_mirror::on_device);
   }
-  return has_checks ? report.conclude(*frame, info) : WEFT_OK;
+  return may_fail ? report.conclude(*frame, info) : WEFT_OK;
 }

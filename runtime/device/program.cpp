@@ -12,7 +12,8 @@ namespace {
 
 bool check_limits(const weft_gpu_kernel& kernel, const DeviceLimits& limits, Problem& problem) {
   const char* const device = limits.name.data();
-  if (const auto missing = static_cast<uint32_t>(kernel.needs & ~limits.features); missing != 0) {
+  if (const auto missing = static_cast<uint32_t>(kernel.needs & ~(limits.features | WEFT_CHECKS_ONLY_LOOPS));
+      missing != 0) {
     static constexpr std::array features{"8-bit integers", "16-bit integers", "64-bit integers", "64-bit floats",
                                          "8-bit buffers",  "16-bit buffers",  "64-bit atomics",  "a newer feature"};
     const size_t first = std::min<size_t>(std::countr_zero(missing), features.size() - 1);

@@ -149,6 +149,7 @@ bool read_limits(VkPhysicalDevice device, DeviceLimits& limits, Problem& problem
 
   static_assert(sizeof limits.name == sizeof properties.properties.deviceName);
   std::memcpy(limits.name.data(), properties.properties.deviceName, sizeof limits.name);
+  limits.cuts_loops_short = std::strstr(limits.name.data(), "llvmpipe") != nullptr;
   limits.threads = std::min(gpu.limits.maxComputeWorkGroupInvocations, gpu.limits.maxComputeWorkGroupSize[0]);
   limits.shared_bytes = gpu.limits.maxComputeSharedMemorySize;
   std::copy_n(gpu.limits.maxComputeWorkGroupCount, limits.grid.size(), limits.grid.begin());

@@ -239,6 +239,86 @@ TEST_CASE_FIXTURE(Workshop, "a bundle lists its pipelines, and gives them out ty
   }
 }
 
+auto constant(int32_t value) {
+  Func<int32_t, 1> out{"out"};
+  out(x) = value;
+  out.parallel(x);
+  return Pipeline{"constant", inputs(), outputs(out)};
+}
+
+int32_t value_of(const Bundle& bundle) {
+  const Buffer<int32_t, 1> out(64);
+  bundle.get("constant")(out);
+  return out(63);
+}
+
+TEST_CASE_FIXTURE(Workshop, "a bundle whose file is replaced or overwritten gives the new code, and the old lives on") {
+  std::vector<Bundle> opened;
+  for (const char* install : {"mv new.so bundle.so", "mv new.so bundle.so", "cat new.so >bundle.so"}) {
+    write(constant(static_cast<int32_t>(opened.size())));
+    run(c_compiler + std::string("-shared constant.o -o new.so") + shared_runtime + " && " + install);
+    opened.push_back(Bundle::open(*this / "bundle.so"));
+  }
+  for (int32_t i = 0; i < 3; ++i) CHECK(value_of(opened[i]) == i);
+}
+
+TEST_CASE_FIXTURE(Workshop, "a bundle finds a library that lies beside it") {
+  Func<int32_t, 1> out{"out"};
+  out(x) = Extern<int32_t(int32_t)>{"neighbour"}(x);
+  write(Pipeline{"constant", inputs(), outputs(out)});
+  write_file(*this / "neighbour.c", "int neighbour(int x) { return x + 1; }");
+  run(c_compiler + std::string("-shared -fPIC neighbour.c -o libneighbour.so"));
+  run(c_compiler + std::string("-shared constant.o -L. -lneighbour -Wl,-rpath,'$ORIGIN' -o bundle.so") +
+      shared_runtime);
+  CHECK(value_of(Bundle::open(*this / "bundle.so")) == 64);
+}
+
+TEST_CASE_FIXTURE(Workshop, "a plug-in that holds the static runtime is unloaded, threads and all") {
+  write(constant(7));
+  write_file(*this / "host.c", R"(
+    #include <dirent.h>
+    #include <dlfcn.h>
+    #include <stdio.h>
+    #include <weft/runtime.h>
+    static int threads(void) {
+      DIR* tasks = opendir("/proc/self/task");
+      int count = 0;
+      while (readdir(tasks)) ++count;
+      return closedir(tasks), count;
+    }
+    int main(void) {
+      int32_t values[64];
+      weft_dim dim = {0, 64, 1};
+      weft_buffer out = weft_wrap(values, WEFT_I32, 1, &dim);
+      int sum = 0, at_first = 0, i;
+      for (i = 0; i < 30; ++i) {
+        void* plug_in = dlopen("./plug-in.so", RTLD_NOW);
+        if (((int (*)(weft_context*, weft_buffer*))dlsym(plug_in, "constant"))(NULL, &out) == 0) sum += values[63];
+        dlclose(plug_in);
+        if (i == 0) at_first = threads();
+      }
+      return printf("%d %d %d", sum, threads() > at_first + 3, dlopen("./plug-in.so", RTLD_NOW | RTLD_NOLOAD) != NULL) < 0;
+    })");
+  run(c_compiler + std::string("-shared constant.o -o plug-in.so") + static_runtime);
+  CHECK(run(c_compiler + std::string("host.c && WEFT_NUM_THREADS=4 ./a.out")) == "210 0 0");
+}
+
+TEST_CASE_FIXTURE(Workshop, "NAME_required refuses to overwrite the dims that another buffer shares") {
+  write(pairs());
+  write_file(*this / "main.c", R"(
+    #include "pairs.h"
+    #include <stdio.h>
+    int main(void) {
+      weft_dim dims[] = {{0, 40, 1}, {0, 9, 40}};
+      weft_buffer in = weft_wrap(NULL, WEFT_U8, 2, dims), out = weft_wrap(NULL, WEFT_I32, 2, dims);
+      const int status = pairs_required(&in, 1.0f, &out);
+      return printf("%d %d %s", status == WEFT_BAD_ARGUMENT, dims[0].extent, weft_last_error()) < 0;
+    })");
+  const std::string printed = run(c_compiler + std::string("main.c pairs.o") + shared_runtime + " && ./a.out");
+  CHECK(printed.starts_with("1 40 "));
+  CHECK(holds(printed, "shares its dims"));
+}
+
 TEST_CASE_FIXTURE(Workshop, "a file that is not a usable bundle is named, with the reason") {
   write(pairs());
   const auto refuses = [&](const std::string& name, Errc code, const std::string& reason) {

@@ -34,6 +34,15 @@ AnyPipeline differs_by_target(Generator& generator) {
   return Pipeline{"p", inputs(), outputs(out)};
 }
 
+std::vector<float> first_noises;
+
+AnyPipeline grain(Generator& /*generator*/) {
+  Func<float, 1> out{"out"};
+  out(x) = random_float();
+  first_noises.push_back(realize<Cpu>(out, {1})(0));
+  return Pipeline{"grain", inputs(), outputs(out)};
+}
+
 struct Tool : TemporaryDirectory {
   std::string printed;
 
@@ -42,8 +51,9 @@ struct Tool : TemporaryDirectory {
     const std::ostringstream text;
     std::streambuf* const out = std::cout.rdbuf(text.rdbuf());
     std::streambuf* const errors = std::cerr.rdbuf(text.rdbuf());
-    const int status = aot::main<Cpu>(static_cast<int>(words.size()), words.data(),
-                                      {{"ramp", ramp}, {"staged", stages_a_param}, {"fickle", differs_by_target}});
+    const int status =
+        aot::main<Cpu>(static_cast<int>(words.size()), words.data(),
+                       {{"ramp", ramp}, {"staged", stages_a_param}, {"fickle", differs_by_target}, {"grain", grain}});
     std::cout.rdbuf(out);
     std::cerr.rdbuf(errors);
     printed = text.str();
@@ -97,6 +107,13 @@ TEST_CASE_FIXTURE(Tool, "a tool names what is wrong, and then writes nothing") {
   check_refusal({"ramp", "ramp"}, 1, "two pipelines are named \"ramp\"");
   check_refusal({"ramp", "staged"}, 1, "strength");
   check_refusal({"ramp", "fickle", "--target=avx2,sse4.2"}, 1, "share a signature");
+}
+
+TEST_CASE_FIXTURE(Tool, "each level of a generator has the same noise") {
+  first_noises.clear();
+  REQUIRE(run({"grain", "--target", "avx512,avx2,sse4.2"}) == 0);
+  REQUIRE(first_noises.size() == 3);
+  CHECK(std::ranges::count(first_noises, first_noises[0]) == std::ssize(first_noises));
 }
 
 }  // namespace

@@ -10,6 +10,11 @@ test(
   timeout: 120,
 )
 test(
+  'cpu defaults',
+  executable('defaults_test', 'one_answer_test.cpp', 'stacks_test.cpp', dependencies: [test_dep, cpu_dep]),
+  timeout: 120,
+)
+test(
   'cpu guards',
   executable('guards_test', 'guards_test.cpp', dependencies: [test_dep, compiler_internals_dep]),
 )

@@ -245,6 +245,65 @@ TEST_CASE("threads share a Callable") {
   CHECK(totals == Ints{1225, 1275, 1325, 1375});
 }
 
+TEST_CASE("a stride is the caller's, also of an argument that is repacked or used in place") {
+  const Input<int32_t, 2> in{"in"};
+  const Grid out{"out"};
+  out(x, y) = in(x, y) + cast<int32_t>(in.stride(0) * 1000 + in.stride(1) + out.stride(1) * 100);
+  const auto call = jit<Backend>(Pipeline{"p", inputs(in), outputs(out)});
+  const Buffer<int32_t, 2> wide(7, 4), result(3, 3);
+  call(Buffer<int32_t, 2>(wide.data(), {Dim{0, 3, 7}, Dim{0, 3, 2}}), result);
+  CHECK(result(2, 2) == 7302);
+  call(wide.cropped(0, 0, 3), wide.cropped(0, 0, 3));
+  CHECK(wide(2, 3) == 1707);
+}
+
+TEST_CASE("a call in place that fails, or is cancelled, leaves its input as it was") {
+  const Input<int32_t, 1> in{"in"};
+  const Line out{"out"};
+  out(x) = require(in(x) != 4, in(x) + 10, "no fours");
+  const auto call = jit<Backend>(Pipeline{"p", inputs(in), outputs(out)});
+  const Buffer<int32_t, 1> both = buffer_of<int32_t>({1, 2, 3, 4, 5});
+  CHECK(call.try_call(both, both).code() == Errc::requirement_failed);
+  CHECK(call.try_call(both, both.cropped(0, 0, 4)).code() == Errc::requirement_failed);
+  Context context;
+  context.cancel();
+  CHECK(call.try_call(context, both, both).code() == Errc::cancelled);
+  CHECK(values_of(both) == Ints{1, 2, 3, 4, 5});
+}
+
+int32_t throws_at(int32_t value, int32_t kind) {
+  if (value != 37) return value;
+  if (kind == 0) throw std::runtime_error("not thirty-seven");
+  throw kind;
+}
+
+int32_t throwing_stage(weft_buffer* /*out*/) { throw std::logic_error("no stage today"); }
+
+TEST_CASE("an extern that throws fails the call, from any thread or task, and the next call works") {
+  for (int schedule = 0; schedule < 4; ++schedule) {
+    const Param<int32_t> kind{"kind"};
+    const Line risky{"risky"}, out{"out"};
+    risky(x) = Extern{"throws_at", &throws_at}(x, kind);
+    out(x) = risky(x) + 1;
+    if (schedule == 1) out.parallel(x);
+    if (schedule == 2) out.vectorize(x, 4);
+    if (schedule == 3) risky.compute_root().async();
+    const auto call = jit<Backend>(Pipeline{"p", inputs(kind), outputs(out)});
+    check_error(Errc::extern_failed, {"throws_at", "not thirty-seven"}, [&] { call(0, Buffer<int32_t, 1>(64)); });
+    check_error(Errc::extern_failed, {"not a std::exception"}, [&] { call(1, Buffer<int32_t, 1>(64)); });
+    const Buffer<int32_t, 1> result(4);
+    call(0, result);
+    CHECK(values_of(result) == Ints{1, 2, 3, 4});
+  }
+}
+
+TEST_CASE("an extern stage that throws fails the call") {
+  const Line stage{"stage"};
+  stage.define_extern(Extern{"throwing_stage", &throwing_stage}, {x});
+  stage.compute_root().async();
+  check_error(Errc::extern_failed, {"throwing_stage", "no stage today"}, [&] { first(3, stage(x)); });
+}
+
 TEST_CASE("verify agrees on a right backend, in place too") {
   const Row both = from_minus_one({1, 2, 4, 8});
   const Verdict verdict = verify<Backend>(neighbours(), both, 1, both.cropped(0, 0, 2));

@@ -53,6 +53,22 @@ TEST_CASE("where affects only later definitions") {
   CHECK(first(4, f(x)) == Ints{1, 11, 1, 111});
 }
 
+TEST_CASE("a where that reads a Func, and that no update of it takes, is refused") {
+  const RDom r(0, 4);
+  const Line f{"f"};
+  f(x) = 0;
+  SUBCASE("the update has no axis of it") {
+    r.where(f(x) < 2);
+    f(x) += 1;
+    check_error(Errc::bad_definition, {"reads f", "uses no axis"}, [&] { first(1, f(x)); });
+  }
+  SUBCASE("it comes too late") {
+    f(x) += r;
+    r.where(f(x) < 2);
+    check_error(Errc::bad_definition, {"reads f", "call `where` before"}, [&] { first(1, f(x)); });
+  }
+}
+
 TEST_CASE("a predicate outlives its RDom's handle, and may use a pure Var") {
   const auto below = [] {
     const RDom r(0, 10);

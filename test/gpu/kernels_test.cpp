@@ -64,6 +64,14 @@ void check_against_interp(const Grid& out, const Options& options = {}) {
   }
 }
 
+Bundle through_object(const AnyPipeline& pipeline) {
+  const TemporaryDirectory folder;
+  aot::write<Gpu>(pipeline, {.directory = folder.path()});
+  const std::string command = "cc -shared " + (folder / "p.o").string() + " -o " + (folder / "p.so").string();
+  REQUIRE(std::system(command.c_str()) == 0);
+  return Bundle::open(folder / "p.so");
+}
+
 void check_refused(Errc code, const std::string& words, const Grid& out) {
   check_error(code, words, [&] { jit<Gpu>(pipeline_of(out)); });
 }
@@ -196,7 +204,24 @@ TEST_CASE("a very long loop finishes, or is reported") {
     CHECK(realize<Gpu>(total, {1})(0) == 35'000);
   } else {
     check_error(Errc::limit, "lavapipe stops a thread's loops", [&] { realize<Gpu>(total, {1}); });
+    const auto stored = through_object(Pipeline{"p", inputs(), outputs(total)});
+    check_error(Errc::limit, "lavapipe stops a thread's loops", [&] { stored.get("p")(Buffer<float, 1>(1)); });
   }
+}
+
+TEST_CASE("an index that comes through an approximate division is kept inside its buffer") {
+  const Input<uint8_t, 1> in{"in"};
+  const Input<int32_t, 1> table{"table"};
+  Func<int32_t, 1> out{"out"};
+  out(x) = table(cast<int32_t>(in(x) / 3.0F));
+  out.gpu_threads(x);
+  const Pipeline pipeline{"p", inputs(in, table), outputs(out)};
+  const auto is_clamped = [&](const Options& options) {
+    const std::string text = script::emit(script::lower<Vulkan>(pipeline, "tidy", options));
+    return holds(text, "table[clamp(");
+  };
+  CHECK(is_clamped({}));
+  CHECK(!is_clamped({.float_mode = FloatMode::strict}));
 }
 
 TEST_CASE("threads stride over a loop that has no constant bound") {
@@ -437,12 +462,8 @@ def first_negative(src: Input[i32, 2], out: Output[i32, 2]):
 TEST_CASE("an object holds its kernels") {
   const Blur blur;
   blur.out.gpu_tile(x, y, xi, yi, 8, 4);
-  const TemporaryDirectory folder;
-  aot::write<Gpu>(pipeline_of(blur.out), {.directory = folder.path()});
-  const std::string command = "cc -shared " + (folder / "p.o").string() + " -o " + (folder / "p.so").string();
-  REQUIRE(std::system(command.c_str()) == 0);
   const Plane input = noise(20, 12), got(20, 12), wanted(20, 12);
-  Bundle::open(folder / "p.so").get<void(Buffer<const int32_t, 2>, Plane)>("p")(input, got);
+  through_object(pipeline_of(blur.out)).get<void(Buffer<const int32_t, 2>, Plane)>("p")(input, got);
   jit<Interp>(pipeline_of(blur.out))(input, wanted);
   CHECK(same(got, wanted));
 }

@@ -202,7 +202,7 @@ TEST_CASE("explain tells which arguments a call repacks, and writes nothing") {
   CHECK(!holds(explain(blur.pipeline(), dense, out).text, "repacked"));
   check_fact(explain(blur.pipeline(), transposed, out), "src", "repacked", "256 bytes, because its strides (8, 1)");
   check_fact(explain(blur.pipeline(), out, transposed), "out", "repacked", "in and back out");
-  check_fact(explain(blur.pipeline(), dense, dense), "src", "repacked", "it overlaps an output");
+  check_fact(explain(blur.pipeline(), dense, dense), "out", "repacked", "it overlaps an input");
   CHECK(dense(3, 3) == 1);
   CHECK(out(2, 3) == 0);
   check_error(Errc::bad_argument, "strict_layout",

@@ -7,6 +7,8 @@
 
 #include "cpu/support.hpp"
 
+#include <dlfcn.h>
+
 #include <numeric>
 
 using namespace weft;
@@ -279,6 +281,34 @@ TEST_CASE("a tensor in emulated CUDA memory goes out and comes back" * doctest::
   check_refused("its device type is 1", [&] {
     as_buffer<float, 0, Cuda>(DLTensor{on_host.data(), {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0});
   });
+}
+
+/// From the device, on the default stream. The emulator runs it only when something waits for it.
+void queue_copy(float& to, const float* from) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto call = [&]<class... A>(const char* name, A... arguments) {
+    REQUIRE(reinterpret_cast<int (*)(A...)>(dlsym(driver, name))(arguments...) == 0);
+  };
+  void* context = nullptr;
+  call("cuDevicePrimaryCtxRetain", &context, 0);
+  call("cuCtxPushCurrent_v2", context);
+  call("cuMemcpyDtoHAsync_v2", static_cast<void*>(&to), reinterpret_cast<uint64_t>(from), sizeof to,
+       static_cast<void*>(nullptr));
+  call("cuCtxPopCurrent_v2", &context);
+}
+
+TEST_CASE("a tensor's deleter waits for the CUDA work that uses it" * doctest::skip(!WEFT_HAS_CUDA)) {
+  const auto memory = counting<float>(6, 4).to<Cuda>();
+  DLManagedTensor* const exported = to_dlpack<Cuda>(memory);
+  static float copied = -1, copied_at_deletion = -1;
+  DLManagedTensor tensor{exported->dl_tensor, nullptr, [](DLManagedTensor*) { copied_at_deletion = copied; }};
+  {
+    const auto borrowed = from_dlpack<float, 2, Cuda>(&tensor);
+    queue_copy(copied, static_cast<const float*>(borrowed.native().data) + 5);
+    REQUIRE(copied == -1);
+  }
+  CHECK(copied_at_deletion == 5);
+  exported->deleter(exported);
 }
 
 TEST_CASE("a span is a dense Buffer of any rank") {

@@ -41,6 +41,9 @@ void* memset(void* to, int byte, size_t count) {
   return to;
 }
 
+static void* arguments[max_arguments];
+
+void* const* weft_rt_given_arguments(const weft_frame* frame) { return arguments; }
 int32_t weft_rt_is_query(const weft_frame* frame) { return 0; }
 int32_t weft_rt_poll(weft_frame* frame) { return 0; }
 int32_t weft_rt_unwind(weft_frame* frame) { return 1; }
@@ -63,7 +66,6 @@ int32_t weft_rt_parallel_for(weft_frame* frame, int64_t begin, int64_t end, weft
 void _start(void) {
   static weft_buffer buffers[max_arguments];
   static weft_dim dims[max_arguments][WEFT_MAX_RANK];
-  static void* arguments[max_arguments];
   static int64_t headers[max_arguments][2];
   int count = 0;
   for (; transfer(call_read, 0, headers[count], sizeof headers[0]) > 0; ++count) {

@@ -3,6 +3,8 @@ test(
   executable(
     'runtime_test',
     'arguments_test.cpp',
+    'cpus_test.cpp',
+    '../../runtime/cpus.cpp',
     'memory_test.cpp',
     'threads_test.cpp',
     include_directories: runtime_include,

@@ -138,6 +138,27 @@ TEST_CASE("a module goes on through the passes that remain, and no others") {
   check_error(Errc::bad_argument, "the passes are loops, fold", [] { script::lower<Cpu>(blur(false), "slid"); });
 }
 
+TEST_CASE_TEMPLATE("a dump whose ring is edited gives the right values, or says that it is too small", B, Evaluator,
+                   Cpu) {
+  const Var x{"x"}, y{"y"};
+  const Func<int32_t, 2> rows{"rows"}, out{"out"};
+  rows(x, y) = x + (y * y);
+  out(x, y) = rows(x, y) + rows(x, y + 2);
+  rows.store_root().compute_at(out, y).fold_storage(y, 16).async();
+  const Pipeline pipeline{"p", inputs(), outputs(out)};
+  const Buffer<int32_t, 2> wanted(300, 60), got(300, 60);
+  jit<Interp>(pipeline)(wanted);
+  const auto run_with = [&](const std::string& ring) {
+    const std::string text = replaced(script::emit(script::lower<Cpu>(pipeline, "loops")), "ring(16)", ring);
+    script::jit<B, void(Buffer<int32_t, 2>)>(script::lower<Cpu>(script::parse(text)))(got.fill(0));
+    return values(got);
+  };
+  CHECK(run_with("ring(16)") == values(wanted));
+  CHECK(run_with("ring(32)") == values(wanted));
+  check_error(Errc::out_of_bounds, "with a run_ahead of", [&] { run_with("ring(4)"); });
+  check_error(Errc::out_of_bounds, "rows is a ring of 2 in dimension 1, but 3", [&] { run_with("ring(2)"); });
+}
+
 TEST_CASE("bad signatures and bad files are named") {
   check_error(Errc::bad_argument, "src",
               [] { script::jit<Evaluator, void(Buffer<const float, 2>, Picture)>(sort_rows()); });

@@ -124,6 +124,12 @@ TEST_CASE_TEMPLATE("externs are found by symbol, or bound", B, Evaluator, Cpu) {
   check_error(Errc::bad_argument, "calls no function other", [&] { (void)own.bind(Extern{"other", &scale}); });
 }
 
+TEST_CASE_TEMPLATE("an extern that throws fails a script's call", B, Evaluator, Cpu) {
+  const auto refuse = +[](int32_t) -> int32_t { throw std::runtime_error("not now"); };
+  const script::Module module = script::parse("ask = extern('ask', i32, [i32])\n" + with_body("out[0] = ask(n)"));
+  check_error(Errc::extern_failed, "not now", [&] { run<B>(module.bind(Extern{"ask", refuse}), 1); });
+}
+
 TEST_CASE_TEMPLATE("tasks written by hand", B, Evaluator, Cpu) {
   check_gives<B>(R"(s = allocate(i32, [2], run_ahead=1)
 p = chain()

@@ -7,6 +7,7 @@ namespace {
 
 // A bound beyond this comes from a type rather than from the algorithm: no one means a table of that size.
 constexpr Number widest_useful_range = 0x1p24L;
+constexpr size_t few_indices = 8;
 
 Expr if_both(Op op, const Expr& a, const Expr& b) {
   if (!a || !b) return {};
@@ -15,11 +16,18 @@ Expr if_both(Op op, const Expr& a, const Expr& b) {
 
 Expr if_either(Op op, const Expr& a, const Expr& b) { return a && b ? if_both(op, a, b) : (a ? a : b); }
 
+Interval reversed(const Interval& a) { return {a.hi, a.lo, a.inexact}; }
+
+Interval remainder(const Interval& a, const Expr& divisor, const Expr& largest) {
+  const Expr one_period = eq(a.lo / divisor, a.hi / divisor);
+  return {select(one_period, a.lo % divisor, index(0)), select(one_period, a.hi % divisor, largest)};
+}
+
+}  // namespace
+
 Interval map_ends(const Interval& a, const std::function<Expr(const Expr&)>& rising) {
   return {a.lo ? rising(a.lo) : Expr(), a.hi ? rising(a.hi) : Expr(), a.inexact};
 }
-
-Interval reversed(const Interval& a) { return {a.hi, a.lo, a.inexact}; }
 
 Interval extreme(Op op, const Interval& a, const Interval& b) {
   const bool inexact = a.inexact || b.inexact;
@@ -39,7 +47,6 @@ Interval negated(const Interval& a) {
   return reversed(map_ends(a, [](const Expr& end) { return make(Op::neg, end->type, {end}); }));
 }
 
-/// Bounds an operation that is monotonic in each operand.
 Interval corners(Op op, const Interval& a, const Interval& b) {
   if (!a.is_bounded() || !b.is_bounded()) return {};
   const auto row = [&](const Expr& end) {
@@ -50,25 +57,13 @@ Interval corners(Op op, const Interval& a, const Interval& b) {
   return result;
 }
 
-Interval remainder(const Interval& a, const Expr& divisor, const Expr& largest) {
-  const Expr one_period = eq(a.lo / divisor, a.hi / divisor);
-  return {select(one_period, a.lo % divisor, index(0)), select(one_period, a.hi % divisor, largest)};
-}
-
-/// An end that comes out as NaN says nothing, so it becomes an infinity: min and max give their second operand for it.
-Interval without_nan(const Interval& a, Type type) {
-  const double most = std::numeric_limits<double>::infinity();
-  return {a.lo ? max(a.lo, real(type, -most)) : Expr(), a.hi ? min(a.hi, real(type, most)) : Expr(), a.inexact};
-}
-
 Interval absolute(const Interval& a, const Expr& zero) {
   return extreme(Op::max, extreme(Op::max, a, negated(a)), Interval::point(zero));
 }
 
-}  // namespace
-
 Interval hull(const Interval& a, const Interval& b) {
-  return {if_both(Op::min, a.lo, b.lo), if_both(Op::max, a.hi, b.hi), a.inexact || b.inexact};
+  return {if_both(Op::min, a.lo, b.lo), if_both(Op::max, a.hi, b.hi), a.inexact || b.inexact,
+          if_either(Op::bit_or, a.nan, b.nan)};
 }
 
 IntervalFinder::IntervalFinder(Facts& facts, const ContentBounds& contents, ExprMap<Interval> variables,
@@ -97,10 +92,46 @@ Interval IntervalFinder::operator()(const Expr& e) {
   return result;
 }
 
+/// A clamp rises with its operand, so the hull of clamp(a) and clamp(b) is the clamp of the hull of a and b. A chain of
+/// n stencils with edges of their own reads at 3^n indices, whose bounds this keeps from being as many.
+Interval IntervalFinder::of_all(std::span<const Expr> indices, Simplifier& simplify) {
+  /// Indices of the form `op(operand, limit) + offset`.
+  struct Clamped {
+    Op op;
+    Expr limit;
+    Linear offset;
+    std::vector<Expr> operands = {};
+  };
+  std::vector<Clamped> groups;
+  std::optional<Interval> all;
+  const auto add = [&](const Interval& more) { all = map_ends(all ? hull(*all, more) : more, std::ref(simplify)); };
+  for (const Expr& e : indices) {
+    const Linear form(e);
+    const Linear varying = form.filtered([&](const Term& term) { return varies(term.atom); });
+    const Expr* const atom = indices.size() > few_indices && constraints_.empty() ? varying.as_atom() : nullptr;
+    if (atom == nullptr || ((*atom)->op != Op::min && (*atom)->op != Op::max) ||
+        varies((*atom)[0]) == varies((*atom)[1])) {
+      add((*this)(e));
+      continue;
+    }
+    const size_t moving = varies((*atom)[0]) ? 0 : 1;
+    const Clamped key{(*atom)->op, (*atom)[1 - moving], form.without(*atom)};
+    auto group = std::ranges::find_if(
+        groups, [&](const Clamped& g) { return g.op == key.op && g.limit == key.limit && g.offset == key.offset; });
+    if (group == groups.end()) group = groups.insert(group, key);
+    group->operands.push_back((*atom)[moving]);
+  }
+  for (const auto& [op, limit, offset, operands] : groups) {
+    const Interval clamped = extreme(op, of_all(operands, simplify), Interval::point(limit));
+    add(sum(clamped, Interval::point(offset.to_expr())));
+  }
+  return *all;
+}
+
 Interval IntervalFinder::find(const Expr& e) {
-  if (e->type == Type::pointer || (is_float(e->type) && size_of(e->type) == 2)) return {};
-  const bool fits_index = is_float(e->type) || size_of(e->type) < 8 || e->type == Type::index;
-  if (!varies(e) && fits_index) return Interval::point(is_float(e->type) ? e : cast(Type::index, e));
+  if (e->type == Type::pointer) return {};
+  if (is_float(e->type)) return of_float(e);
+  if (!varies(e) && (size_of(e->type) < 8 || e->type == Type::index)) return Interval::point(cast(Type::index, e));
   return e->type == Type::index ? of_constrained_sum(Linear(e)) : of_atom(e);
 }
 
@@ -146,22 +177,26 @@ Interval IntervalFinder::of_atom(const Expr& e) {
   if (const auto found = variables_.find(e); found != variables_.end()) return found->second;
   if (!varies(e) && e->type == Type::index) return Interval::point(e);
   Interval result;
-  if (e->op == Op::load) {
-    if (const auto found = contents_.find(e->storage.get()); found != contents_.end()) result = found->second;
-  } else if (e->op == Op::require || e->op == Op::print) {
-    result = (*this)(e[e->op == Op::require ? 1 : 0]);
-  } else if (e->op == Op::select) {
-    result = hull((*this)(e[1]), (*this)(e[2]));
+  if (e->op == Op::load || e->op == Op::require || e->op == Op::print || e->op == Op::select) {
+    result = of_picked_operand(e);
+  } else if (is_float(e->type)) {
+    result = e->op == Op::min || e->op == Op::max ? of_float_extreme(e) : float_ends(e);
   } else if (e->op == Op::min || e->op == Op::max) {
     result = extreme(e->op, (*this)(e[0]), (*this)(e[1]));
-  } else if (is_float(e->type)) {
-    result = without_nan(of_float(e), e->type);
   } else if (is_integer(e->type)) {
     result = e->op == Op::cast || e->op == Op::saturating_cast ? of_conversion(e) : of_integer(e);
   }
   if (result.is_bounded()) return result;
   const Interval fallback = from_range(e);
-  return {result.lo ? result.lo : fallback.lo, result.hi ? result.hi : fallback.hi, result.inexact || fallback.inexact};
+  return {result.lo ? result.lo : fallback.lo, result.hi ? result.hi : fallback.hi, result.inexact, result.nan};
+}
+
+/// Of an operation that only passes a value on.
+Interval IntervalFinder::of_picked_operand(const Expr& e) {
+  if (e->op == Op::select) return hull((*this)(e[1]), (*this)(e[2]));
+  if (e->op != Op::load) return (*this)(e[e->op == Op::require ? 1 : 0]);
+  const auto found = contents_.find(e->storage.get());
+  return found != contents_.end() ? found->second : Interval{.nan = is_float(e->type) ? boolean(true) : Expr()};
 }
 
 bool IntervalFinder::may_wrap(const Expr& e) {
@@ -226,61 +261,17 @@ Interval IntervalFinder::of_remainder(const Expr& e) {
 }
 
 Interval IntervalFinder::of_conversion(const Expr& e) {
+  if (is_float(e[0]->type)) return of_truncation(e);
   Interval a = (*this)(e[0]);
-  const Range whole = range_of(size_of(e->type) > 4 ? Type::i32 : e->type);
-  if (!is_float(e[0]->type)) {
-    if (!may_wrap(e) && facts_.range(e[0]).within(range_of(e->type))) return a;
-    if (!a.is_bounded() || size_of(e->type) > 4) return {};
-    // A narrow unsigned type takes the remainder of a coordinate.
-    const Expr largest = index(static_cast<int64_t>(whole.hi));
-    const bool is_remainder = is_unsigned(e->type) && !e->reads_memory && !a.inexact;
-    if (e->op == Op::cast)
-      return is_remainder ? remainder(a, index(static_cast<int64_t>(whole.hi) + 1), largest) : Interval{};
-    return map_ends(a, [&](const Expr& end) {
-      return min(max(end, index(static_cast<int64_t>(whole.lo))), index(static_cast<int64_t>(whole.hi)));
-    });
-  }
-  // Constant bounds account for NaN and for rounding, so they are preferred where the operand comes from memory.
-  Interval constant = from_range(e);
-  if (!a.is_bounded() || (e->reads_memory && constant.is_bounded() && !may_wrap(e))) return constant;
-  const Interval ends = map_ends(a, [&](const Expr& end) {
-    if (size_of(e->type) <= 4) return cast(Type::index, make(Op::saturating_cast, e->type, {end}));
-    const Expr far = real(end->type, 0x1p61);
-    return cast(Type::index, make(Op::saturating_cast, Type::i64, {min(max(end, real(end->type, -0x1p61)), far)}));
-  });
-  return {min(ends.lo, ends.hi), max(ends.lo, ends.hi), true};
-}
-
-Interval IntervalFinder::of_float(const Expr& e) {
-  const auto of_end = [&](const Expr& end) { return make(e->op, e->type, {end}); };
-  switch (e->op) {
-    case Op::add: return sum((*this)(e[0]), (*this)(e[1]));
-    case Op::sub: return difference((*this)(e[0]), (*this)(e[1]));
-    case Op::mul:
-      if (e[0] != e[1]) return corners(Op::mul, (*this)(e[0]), (*this)(e[1]));
-      return map_ends(absolute((*this)(e[0]), real(e->type, 0)), [](const Expr& end) { return end * end; });
-    case Op::div: {
-      const Range divisor = facts_.range(e[1]);
-      const bool keeps_sign = !varies(e[1]) || divisor.lo > 0 || divisor.hi < 0;
-      return keeps_sign ? corners(Op::div, (*this)(e[0]), (*this)(e[1])) : Interval{};
-    }
-    case Op::fma: return sum(corners(Op::mul, (*this)(e[0]), (*this)(e[1])), (*this)(e[2]));
-    case Op::neg: return negated((*this)(e[0]));
-    case Op::abs: return absolute((*this)(e[0]), real(e->type, 0));
-    case Op::sin:
-    case Op::cos:
-    case Op::tanh:
-    case Op::erf: return {real(e->type, -1), real(e->type, 1), true};
-    case Op::cast:
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round:
-    case Op::exp: return map_ends((*this)(e[0]), of_end);
-    case Op::sqrt:
-    case Op::log: return map_ends((*this)(e[0]), [&](const Expr& end) { return of_end(max(end, real(e->type, 0))); });
-    default: return {};
-  }
+  if (!may_wrap(e) && facts_.range(e[0]).within(range_of(e->type))) return a;
+  if (!a.is_bounded() || size_of(e->type) > 4) return {};
+  const auto lowest = static_cast<int64_t>(range_of(e->type).lo);
+  const auto highest = static_cast<int64_t>(range_of(e->type).hi);
+  if (e->op == Op::saturating_cast)
+    return map_ends(a, [&](const Expr& end) { return min(max(end, index(lowest)), index(highest)); });
+  // A narrow unsigned type takes the remainder of a coordinate.
+  const bool is_remainder = is_unsigned(e->type) && !e->reads_memory && !a.inexact;
+  return is_remainder ? remainder(a, index(highest + 1), index(highest)) : Interval{};
 }
 
 Interval IntervalFinder::from_range(const Expr& e) {

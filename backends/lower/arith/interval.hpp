@@ -5,11 +5,14 @@
 
 namespace weft::ir::loop {
 
-/// Both ends are included, and a null end is unbounded. The ends of any integer's interval have type index.
+/// Both ends are included, and a null end is unbounded. The ends of any integer's interval have type index. Those of a
+/// float's are never NaN, and bound its other values.
 struct Interval {
   Expr lo, hi;
-  /// It came through float arithmetic, so a NaN or a fused multiply-add could give a value outside it.
+  /// It came through floats, which a GPU or an approximate operation may round to a value just outside it.
   bool inexact = false;
+  /// Of a float: a condition without which it cannot be NaN. Null if it never is.
+  Expr nan = {};
 
   static Interval point(const Expr& e) { return {e, e}; }
   bool is_point() const { return lo && lo == hi; }
@@ -18,6 +21,17 @@ struct Interval {
 };
 
 Interval hull(const Interval& a, const Interval& b);
+
+// The rules that integers and floats share. They leave `nan` null.
+Interval map_ends(const Interval& a, const std::function<Expr(const Expr&)>& rising);
+/// `op` is min or max.
+Interval extreme(Op op, const Interval& a, const Interval& b);
+Interval sum(const Interval& a, const Interval& b);
+Interval difference(const Interval& a, const Interval& b);
+Interval negated(const Interval& a);
+Interval absolute(const Interval& a, const Expr& zero);
+/// Bounds an operation that is monotonic in each operand.
+Interval corners(Op op, const Interval& a, const Interval& b);
 
 /// What is known of the elements of each stored Func, in terms of the arguments alone.
 using ContentBounds = std::unordered_map<const Storage*, Interval>;
@@ -32,6 +46,8 @@ class IntervalFinder {
 
   /// The ends are not simplified.
   Interval operator()(const Expr& e);
+  /// The hull for one index or more, with simplified ends.
+  Interval of_all(std::span<const Expr> indices, Simplifier& simplify);
 
   /// Unless all of these hold, the constraints leave no value, and the intervals found so far mean nothing.
   const std::vector<Expr>& conditions() const { return conditions_; }
@@ -47,9 +63,18 @@ class IntervalFinder {
   Interval of_quotient(const Expr& e);
   Interval of_remainder(const Expr& e);
   Interval of_conversion(const Expr& e);
-  Interval of_float(const Expr& e);
+  Interval of_picked_operand(const Expr& e);
   Interval from_range(const Expr& e);
   bool may_wrap(const Expr& e);
+
+  // In float_interval.cpp.
+  Interval of_float(const Expr& e);
+  Interval float_ends(const Expr& e);
+  Interval of_float_product(const Expr& e);
+  Interval of_float_extreme(const Expr& e);
+  Interval of_truncation(const Expr& e);
+  Expr makes_nan(const Expr& e);
+  Expr may_be_infinite(const Expr& e);
 
   Facts& facts_;
   const ContentBounds& contents_;

@@ -1,5 +1,7 @@
 #include "lower/arith/range.hpp"
 
+#include <weft/ir/scalar.hpp>
+
 #include "lower/arith/linear.hpp"
 
 #include <bit>
@@ -91,10 +93,9 @@ Range binary_integer_range(const Expr& e, const Range& a, const Range& b) {
 
 Range integer_range(const Expr& e, const OperandRange& of) {
   switch (e->op) {
-    case Op::cast: {
-      const Range a = of(e[0]);
-      return a.may_be_nan ? Range{} : Range{std::trunc(a.lo), std::trunc(a.hi)};
-    }
+    case Op::cast:
+      if (!is_float(e[0]->type)) return of(e[0]);
+      [[fallthrough]];
     case Op::saturating_cast: {
       const Range a = of(e[0]);
       const Range result = clamped({std::trunc(a.lo), std::trunc(a.hi)}, range_of(e->type));
@@ -111,24 +112,41 @@ Range integer_range(const Expr& e, const OperandRange& of) {
   }
 }
 
-/// Covers a result both rounded to its type and left unrounded, as it is inside a fused multiply-add.
-Range rounded(const Range& exact, Type type) {
-  const auto round = [&](Number v) -> Number {
-    const Number largest = type == Type::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-    if (std::abs(v) > largest) return std::copysign(infinity, v);
-    return type == Type::f32 ? static_cast<Number>(static_cast<float>(v)) : static_cast<double>(v);
-  };
-  return hull(exact, {round(exact.lo), round(exact.hi)});
+/// A GPU may flush a subnormal to zero.
+Range with_flushed(const Range& range, Type type) {
+  const Number smallest = type == Type::f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  const auto flushed = [&](Number v) { return std::abs(v) < smallest ? 0 : v; };
+  return hull(range, {flushed(range.lo), flushed(range.hi)});
 }
 
-Range float_arithmetic(const Expr& e, const Range& a, const Range& b) {
-  if (a.may_be_nan || b.may_be_nan || std::isinf(a.magnitude()) || std::isinf(b.magnitude())) return any_float;
-  if (e->op == Op::div && b.lo <= 0 && b.hi >= 0) return any_float;
-  const auto apply = [&](Number p, Number q) {
-    if (e->op == Op::add || e->op == Op::sub) return e->op == Op::add ? p + q : p - q;
-    return e->op == Op::mul ? p * q : p / q;
+/// For an operation that is monotonic in each operand. Its rounding is too, so its own results at the corners bound it.
+Range float_corners(const Expr& e, std::initializer_list<Range> operands) {
+  const std::array types{e->type, e->type, e->type};
+  Range result{infinity, -infinity, std::ranges::any_of(operands, &Range::may_be_nan)};
+  for (size_t corner = 0; corner < size_t{1} << operands.size(); ++corner) {
+    std::array<uint64_t, 3> bits{};
+    for (size_t i = 0; const Range& operand : operands) {
+      bits[i] = scalar::from_double(e->type, static_cast<double>((corner >> i & 1) != 0 ? operand.hi : operand.lo));
+      ++i;
+    }
+    const Number value = scalar::to_double(e->type, evaluate(e->op, e->type, types.data(), bits.data()));
+    if (std::isnan(value)) return any_float;
+    result = hull(result, {value, value});
+  }
+  return with_flushed(result, e->type);
+}
+
+/// An infinity may meet another, or a zero, between the corners.
+Range float_arithmetic(const Expr& e, std::initializer_list<Range> operands) {
+  const auto is_finite = [](const Range& a) { return !a.may_be_nan && std::isfinite(a.magnitude()); };
+  return std::ranges::all_of(operands, is_finite) ? float_corners(e, operands) : any_float;
+}
+
+Range converted(const Range& a, Type type) {
+  const auto round = [&](Number v) -> Number {
+    return type == Type::f32 ? static_cast<float>(v) : static_cast<double>(v);
   };
-  return rounded(corners(a, b, apply), e->type);
+  return with_flushed({round(a.lo), round(a.hi), a.may_be_nan}, type);
 }
 
 /// `a < b ? a : b` and its mirror: a NaN on the left gives the right operand, and one on the right stays.
@@ -139,34 +157,29 @@ Range float_extreme(Op op, const Range& a, const Range& b) {
 }
 
 Range float_range(const Expr& e, const OperandRange& of) {
-  if (size_of(e->type) == 2) return any_float;
-  const auto monotonic = [&](Number (*f)(Number)) {
-    const Range a = of(e[0]);
-    return Range{f(a.lo), f(a.hi), a.may_be_nan};
-  };
+  if (size_of(e->type) == 2 || is_approximate(*e.get())) return any_float;
   switch (e->op) {
     case Op::constant: {
       const Number value =
           e->type == Type::f32 ? std::bit_cast<float>(static_cast<uint32_t>(e->bits)) : std::bit_cast<double>(e->bits);
-      return std::isnan(value) ? any_float : Range{value, value};
+      return std::isnan(value) ? any_float : with_flushed({value, value}, e->type);
     }
-    case Op::cast: return rounded(of(e[0]), e->type);
+    case Op::cast: return converted(of(e[0]), e->type);
     case Op::add:
     case Op::sub:
-    case Op::mul:
-    case Op::div: return float_arithmetic(e, of(e[0]), of(e[1]));
+    case Op::mul: return float_arithmetic(e, {of(e[0]), of(e[1])});
+    case Op::fma: return float_arithmetic(e, {of(e[0]), of(e[1]), of(e[2])});
+    case Op::div: return of(e[1]).lo > 0 || of(e[1]).hi < 0 ? float_arithmetic(e, {of(e[0]), of(e[1])}) : any_float;
+    case Op::hypot: return float_corners(e, {absolute(of(e[0])), absolute(of(e[1]))});
     case Op::min:
     case Op::max: return float_extreme(e->op, of(e[0]), of(e[1]));
     case Op::neg: return {-of(e[0]).hi, -of(e[0]).lo, of(e[0]).may_be_nan};
     case Op::abs: return absolute(of(e[0]));
-    case Op::floor: return monotonic([](Number v) { return std::floor(v); });
-    case Op::ceil: return monotonic([](Number v) { return std::ceil(v); });
-    case Op::trunc: return monotonic([](Number v) { return std::trunc(v); });
-    case Op::round: return monotonic([](Number v) { return std::nearbyint(v); });
-    case Op::sqrt: {
-      const Range a = of(e[0]);
-      return a.lo < 0 ? any_float : rounded({std::sqrt(a.lo), std::sqrt(a.hi), a.may_be_nan}, e->type);
-    }
+    case Op::floor:
+    case Op::ceil:
+    case Op::trunc:
+    case Op::round:
+    case Op::sqrt: return float_corners(e, {of(e[0])});
     default: return any_float;
   }
 }

@@ -8,6 +8,8 @@ namespace {
 
 // Each pair of operands of a min or max costs a proof, so long lists only lose those a constant apart.
 constexpr size_t most_operands_compared = 6;
+// Even that takes a look at each pair, for each operand that is added. A list that has grown this long is left alone.
+constexpr size_t most_operands_sorted = 16;
 
 std::optional<int64_t> fold_integers(Op op, int64_t a, int64_t b) {
   const auto ua = static_cast<uint64_t>(a);
@@ -55,7 +57,7 @@ Expr rewrite_select(const Expr& e) {
 /// The operands of a nest of `op`, with sums pushed inside: min(min(a, b) + 1, c) has a + 1, b + 1 and c.
 void collect_operands(Op op, const Linear& form, std::vector<Linear>& operands) {
   const auto nested = [&](const Term& term) { return term.atom->op == op && term.coefficient == 1; };
-  if (std::ranges::count_if(form.terms(), nested) != 1 || operands.size() > 64) {
+  if (std::ranges::count_if(form.terms(), nested) != 1 || operands.size() > most_operands_sorted) {
     operands.push_back(form);
     return;
   }
@@ -196,7 +198,9 @@ Expr Simplifier::rewrite_comparison(const Expr& e) {
 Expr Simplifier::rewrite_extreme(const Expr& e) {
   std::vector<Linear> candidates;
   for (const Expr& operand : e->operands) collect_operands(e->op, Linear(operand), candidates);
-  if (e->has_effects || std::ranges::any_of(candidates, &Linear::overflowed)) return e;
+  if (e->has_effects || candidates.size() > most_operands_sorted ||
+      std::ranges::any_of(candidates, &Linear::overflowed))
+    return e;
   const auto beats = [&](const Linear& a, const Linear& b) {
     const Linear& low = e->op == Op::min ? a : b;
     const Linear& high = e->op == Op::min ? b : a;

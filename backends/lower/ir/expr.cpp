@@ -2,6 +2,8 @@
 
 #include <weft/ir/format.hpp>
 
+#include "lower/large_stack.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <mutex>
@@ -43,11 +45,13 @@ void summarize(Node& node) {
   node.reads_mutable = node.reads_memory &&
                        (node.storage->kind == Storage::Kind::output || node.storage->kind == Storage::Kind::scratch);
   node.has_effects = node.op == Op::require || node.op == Op::print || node.op == Op::call_extern;
+  node.has_approximations = is_approximate(node);
   for (const Expr& operand : node.operands) {
     node.depth = std::max(node.depth, operand->depth + 1);
     node.reads_memory |= operand->reads_memory;
     node.reads_mutable |= operand->reads_mutable;
     node.has_effects |= operand->has_effects;
+    node.has_approximations |= operand->has_approximations;
   }
 }
 
@@ -79,6 +83,7 @@ class Interner {
     summarize(*node);
     link(node);
     ++size_;
+    ++count_by_depth_bits_[std::bit_width(node->depth)];
     result.node_ = node;
     return result;
   }
@@ -100,6 +105,13 @@ class Interner {
     }
   }
 
+  uint32_t depth_bound() {
+    const std::scoped_lock lock(mutex_);
+    size_t bits = count_by_depth_bits_.size() - 1;
+    while (bits > 0 && count_by_depth_bits_[bits] == 0) --bits;
+    return (uint32_t{1} << bits) - 1;
+  }
+
  private:
   /// Takes a reference, unless another thread has dropped the last one and is about to free the node.
   static bool revive(const Node& node) {
@@ -118,6 +130,7 @@ class Interner {
     while (*place != node) place = &(*place)->next_in_bucket_;
     *place = node->next_in_bucket_;
     --size_;
+    --count_by_depth_bits_[std::bit_width(node->depth)];
   }
 
   void grow() {
@@ -130,6 +143,7 @@ class Interner {
   std::mutex mutex_;
   std::vector<const Node*> buckets_ = std::vector<const Node*>(4096);
   size_t size_ = 0;
+  std::array<size_t, std::bit_width(max_expression_depth + 1) + 1> count_by_depth_bits_{};
 };
 
 Expr::~Expr() {
@@ -137,6 +151,8 @@ Expr::~Expr() {
     Interner::instance().destroy(node_);
   }
 }
+
+uint32_t deepest_live_expression() { return Interner::instance().depth_bound(); }
 
 StoragePtr make_storage(std::string name, Storage::Kind kind, Type type, int rank) {
   return std::make_shared<const Storage>(Storage{std::move(name), kind, type, rank, next_serial()});
@@ -149,6 +165,7 @@ Expr make(NodeFields fields) {
          "an expression is nested more than " + std::to_string(max_expression_depth) +
              " operations deep; use a reduction, or store part of it with compute_root()");
   }
+  detail::need_stack_for(e->depth);
   return e;
 }
 
@@ -160,6 +177,8 @@ Expr with_operands(const Expr& e, std::vector<Expr> operands) {
   if (operands == e->operands) return e;
   return make({e->op, e->type, e->bits, std::move(operands), e->variable, e->storage, e->foreign, e->message});
 }
+
+Expr approximated(const Expr& e) { return make({e->op, e->type, approximate, e->operands}); }
 
 Expr fresh_variable(std::string name, Type type) {
   auto variable = std::make_shared<const Variable>(Variable{std::move(name), type, next_serial()});

@@ -94,6 +94,7 @@ struct Node : NodeFields {
   bool reads_memory = false;
   bool reads_mutable = false;  // loads from an output or an allocation, so its value holds for one statement only
   bool has_effects = false;    // require, print or call_extern
+  bool has_approximations = false;
 
  private:
   friend class Expr;
@@ -117,14 +118,21 @@ using ExprSet = std::unordered_set<Expr, ExprHash>;
 /// Whether it may be evaluated early, twice or never without anyone being able to tell.
 inline bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
 
-/// Deeper expressions are refused with Errc::limit. Recursion this deep needs `on_large_stack`.
+/// Whether the operation itself is marked `approximate`.
+inline bool is_approximate(const NodeFields& node) { return may_be_approximate(node.op) && node.bits == approximate; }
+
+/// Deeper expressions are refused with Errc::limit. Recursion over them needs `on_large_stack`.
 inline constexpr uint32_t max_expression_depth = 250'000;
+/// No expression that exists now, on any thread, is deeper.
+uint32_t deepest_live_expression();
 
 // Constructors. None of them simplifies or checks types.
 Expr make(NodeFields fields);
 Expr make(Op op, Type type, std::vector<Expr> operands);
 /// The same operation on other operands.
 Expr with_operands(const Expr& e, std::vector<Expr> operands);
+/// The same float operation, marked `approximate`.
+Expr approximated(const Expr& e);
 Expr fresh_variable(std::string name, Type type = Type::index);
 /// An integer or boolean constant, wrapped to its type.
 Expr integer(Type type, int64_t value);

@@ -176,7 +176,7 @@ ExprPrinter::Forms ExprPrinter::compose(const Expr& e) const {
     case Op::print:
       return {{"printed(" + alone(e[0]) + ", " + with_details(e->message->text, operands.subspan(1)) + ")"}};
     case Op::call_extern: return {extern_call(e)};
-    default: return {operation(e)};
+    default: return {is_approximate(*e.get()) ? Text{"approx(" + operation(e).text + ")"} : operation(e)};
   }
 }
 

@@ -41,6 +41,7 @@ constexpr auto operation_table = std::to_array<Operation>({
     {Op::rounding_mul_shift_right, "rounding_mul_shift_right", Accepts::integers, 3, true},
     {Op::fma, "fma", Accepts::floats, 3},
     {Op::sqrt, "sqrt", Accepts::floats, 1},
+    {Op::hypot, "hypot", Accepts::floats, 2},
     {Op::exp, "exp", Accepts::floats, 1},
     {Op::log, "log", Accepts::floats, 1},
     {Op::pow, "pow", Accepts::floats, 2},
@@ -186,10 +187,10 @@ bool is_python_keyword(std::string_view name) {
 
 bool is_builtin(std::string_view name) {
   static constexpr auto others = std::to_array<std::string_view>(
-      {"accumulate", "allocate",        "call_stage", "cast",   "chain",       "clamp",
-       "constant",   "extern",          "from_bits",  "needs",  "prefetch",    "print",
-       "printed",    "produce",         "reads",      "region", "reinterpret", "require",
-       "ring",       "saturating_cast", "select",     "task",   "wait",        "writes"});
+      {"accumulate", "allocate", "approx",    "call_stage",  "cast",     "chain", "clamp",
+       "constant",   "extern",   "from_bits", "needs",       "prefetch", "print", "printed",
+       "produce",    "reads",    "region",    "reinterpret", "require",  "ring",  "saturating_cast",
+       "select",     "task",     "wait",      "writes"});
   return std::ranges::binary_search(others, name) || find_operation(name) != nullptr || find_type(name) ||
          find_by_name(name, LoopKind::serial, LoopKind::gpu_thread);
 }

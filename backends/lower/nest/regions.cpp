@@ -43,9 +43,8 @@ Box footprint_box(Plan& plan, const Stage& stage, const Footprint& footprint, Ex
   IntervalFinder bounds(plan.facts, plan.contents, std::move(variables), stage.constraints);
   Box box{{}, when};
   for (const std::vector<Expr>& indices : footprint.indices) {
-    Interval all = simplified(plan, bounds(indices[0]));
-    for (const Expr& index : std::span(indices).subspan(1)) all = simplified(plan, hull(all, bounds(index)));
-    box.intervals.push_back(all);
+    const Interval all = bounds.of_all(indices, plan.simplify);
+    box.intervals.push_back(all.is_bounded() ? all : Interval{});
   }
   for (const Expr& condition : bounds.conditions()) box.when = both(box.when, condition);
   box.when = plan.simplify(box.when);
@@ -146,7 +145,7 @@ const Region* Regions::enclosing_region(const Function& function) const {
   return nullptr;
 }
 
-Box Regions::named(const Function& function, Box box) {
+Box Regions::named(const Function& function, Box box, std::optional<size_t> stage) {
   constexpr uint32_t deepest_unnamed_condition = 8;
   for (size_t d = 0; d < box.intervals.size(); ++d) {
     Interval& interval = box.intervals[d];
@@ -156,7 +155,9 @@ Box Regions::named(const Function& function, Box box) {
     }
     const Region* outer = interval.inexact ? enclosing_region(function) : nullptr;
     if (outer != nullptr && outer->storage().intervals[d].is_bounded()) {
-      const Interval& limits = (outer->stages.empty() ? outer->needed : outer->stages.back()).intervals[d];
+      const Box& whole =
+          outer->stages.empty() ? outer->needed : outer->stages[stage.value_or(outer->stages.size() - 1)];
+      const Interval& limits = whole.intervals[d];
       interval = {min(max(interval.lo, limits.lo), limits.hi), min(max(interval.hi, limits.lo), limits.hi)};
     }
     const std::string label = function.name + "_" + (d < function.labels.size() ? name_of(function.labels[d]) : "v");
@@ -190,7 +191,7 @@ Region Regions::region_from(const Function& function, const Box& needed) {
       if (const Expr more = rounded_extent(stage, d, extent); more != extent) interval.hi = interval.lo + more - 1;
     }
     if (function.is_output) reached.push_back(std::exchange(box, own));
-    region.stages[s] = named(function, box);
+    region.stages[s] = named(function, box, s);
     if (s == 0) break;
     auto [variables, runs] = whole_run(stage, region.stages[s]);
     const Box touched = footprint_box(plan, stage, stage.self, std::move(variables), runs);

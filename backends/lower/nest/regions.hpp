@@ -46,7 +46,7 @@ class Regions {
   Box needed_by_readers(const Function& function, bool with_sliding);
   Region region_from(const Function& function, const Box& needed);
   Box united(const std::vector<Box>& boxes);
-  Box named(const Function& function, Box box);
+  Box named(const Function& function, Box box, std::optional<size_t> stage = {});
   const Region* enclosing_region(const Function& function) const;
 
   Writer& writer_;

@@ -141,7 +141,9 @@ Expr ExactArithmetic::convert_cast(const Expr& from, Trust trust) {
     const bool is_entry = e->op == Op::cast && e[0]->type == Type::i32 && (is_integer(e->type) || is_float(e->type));
     // A narrow type bounds the value however it wrapped.
     const Trust needed = size_of(e->type) < 4 ? Trust::proof : std::min(trust, Trust::tame_check);
-    return is_entry && is_ring_operation(e[0]) ? cast(e->type, exact(e[0], needed)) : e;
+    if (!is_entry) return e;
+    const bool is_split_axis = e[0]->op == Op::cast && e[0][0]->type == Type::index && !e[0][0]->operands.empty();
+    return is_split_axis || is_ring_operation(e[0]) ? cast(e->type, exact(e[0], needed)) : e;
   })(from);
   if (inner->type == Type::i64) return if_fits(cast(Type::index, inner), trust);
   return cast(Type::index, cast(Type::i32, inner));

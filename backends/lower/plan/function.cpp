@@ -1,5 +1,7 @@
 #include "lower/plan/function.hpp"
 
+#include "lower/large_stack.hpp"
+
 namespace weft::ir::loop {
 
 void refuse(const Directive& directive, const std::string& reason) {
@@ -43,6 +45,14 @@ void Stage::rewrite(const std::function<Expr(const Expr&)>& change) {
   }
 }
 
+bool Stage::has_floats() const {
+  return std::ranges::any_of(values, [](const Expr& value) { return is_float(value->type); });
+}
+
+void Stage::note_regrouping(const Directive& directive) {
+  if (has_floats() && std::ranges::count(regrouped_by, &directive) == 0) regrouped_by.push_back(&directive);
+}
+
 std::vector<Type> Function::types() const {
   std::vector<Type> types;
   types.reserve(storages.size());
@@ -65,6 +75,7 @@ Interval Function::given_bounds(size_t dimension) const {
 }
 
 Function& Plan::add_function(std::string name, const std::vector<Type>& types, size_t rank, Storage::Kind kind) {
+  detail::need_stack_for(functions.size());  // regions and loop nests recurse from each Function to its readers
   Function& function = functions.emplace_back();
   function.name = std::move(name);
   function.dimensions.resize(rank);

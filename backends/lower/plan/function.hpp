@@ -111,6 +111,9 @@ struct Stage {
   std::optional<ExternCall> extern_call;
   LoopSchedule schedule;
 
+  /// The directives that change the order in which it combines floats, and so may change its values.
+  std::vector<const Directive*> regrouped_by;
+
   const Directive* compute_with = nullptr;
   Stage* fused_parent = nullptr;
   size_t shared_loops = 0;  // how many of its outermost loops are those of the parent
@@ -127,6 +130,9 @@ struct Stage {
   /// Every expression of the definition.
   std::vector<Expr> expressions() const;
   void rewrite(const std::function<Expr(const Expr&)>& change);
+  bool has_floats() const;
+  /// Adds to `regrouped_by`, if it has floats.
+  void note_regrouping(const Directive& directive);
 };
 
 /// A loop of a stage. With no stage it is the root, and with no loop it is the stage's innermost point.
@@ -164,6 +170,7 @@ struct Function {
   std::deque<Stage> stages;
   std::vector<Constant::Dimension> constant_shape;
   bool is_output = false;
+  FloatMode float_mode = FloatMode::strict;
 
   Placement compute, store, hoist;
   std::vector<StorageDimension> dimensions;
@@ -204,13 +211,13 @@ struct EntryStep {
 };
 
 struct Plan {
+  Pipeline source;  // with its float modes applied. It owns the Directives that the rest points to
   std::deque<Function> functions;
   std::vector<Function*> outputs;
   std::vector<Function*> stored;  // every Func that gets storage, producers first
   std::vector<Function*> given;   // the Inputs and constants that are read
   std::vector<EntryStep> entry;
   Module module;  // all but its body
-  FloatMode float_mode = FloatMode::contract;
 
   Facts facts;
   Simplifier simplify{facts};

@@ -1,5 +1,6 @@
 #include "lower/plan/import.hpp"
 
+#include "lower/large_stack.hpp"
 #include "lower/plan/indices.hpp"
 
 #include <cstring>
@@ -164,6 +165,7 @@ Function& Importer::constant_function(const Image& image) {
 
 void Importer::define(Function& function, const Image& image) {
   function.labels = image.variables;
+  function.float_mode = *image.float_mode;
   if (image.extern_stage) define_extern_stage(function, image);
   for (const Definition& definition : image.definitions) define_stage(function, definition);
   for (const Stage& stage : function.stages) {
@@ -221,7 +223,6 @@ const std::vector<ReductionAxis>& Importer::axes_of(const Domain& domain) {
     const Expr first = uniform(axis.min, "the min of an RDom", domain.where);
     axes.push_back(
         plan_.reduction_axis(axis.variable, first, uniform(axis.extent, "the extent of an RDom", domain.where)));
-    variables_[axis.variable.get()] = axes.back().variable;
   }
   return domains_[&domain] = std::move(axes);
 }
@@ -262,6 +263,7 @@ Expr Importer::expression(const NodePtr& node, const Function* self) {
          "the pipeline is nested more than " + std::to_string(max_expression_depth) +
              " operations deep; use a reduction in place of a very long expression");
   }
+  detail::need_stack_for(depth_);
   Expr result = convert(*node, self);
   --depth_;
   converted_.emplace(std::pair(node.get(), self), result);
@@ -275,12 +277,11 @@ Expr Importer::shape_field(const ir::Node& node) {
 }
 
 Expr Importer::convert(const ir::Node& node, const Function* self) {
-  NodeFields fields{.op = node.op, .type = node.type};
+  NodeFields fields{.op = node.op, .type = node.type, .bits = node.bits};
   switch (node.op) {
-    case Op::constant: fields.bits = node.bits; break;
     case Op::variable:
-      if (node.domain) axes_of(*node.domain);
-      return cast(node.type, coordinate(node.variable));
+      if (!node.domain) return cast(node.type, coordinate(node.variable));
+      return cast(node.type, std::ranges::find(axes_of(*node.domain), node.variable, &ReductionAxis::label)->variable);
     case Op::buffer_min:
     case Op::buffer_extent:
     case Op::buffer_stride: return shape_field(node);

@@ -34,12 +34,6 @@ ExprMap<Interval> sample_intervals(const Stage& stage) {
   return intervals;
 }
 
-bool has_float(const Expr& e) {
-  bool found = false;
-  for_each_node(e, [&](const Expr& node) { found |= is_float(node->type); });
-  return found;
-}
-
 class StageAnalyzer {
  public:
   StageAnalyzer(Plan& plan, Stage& stage)
@@ -130,8 +124,7 @@ class StageAnalyzer {
     for (size_t d = 0; d < indices.size(); ++d) {
       if (!recorded_.emplace(footprint.source, d, indices[d].get()).second) continue;
       footprint.indices[d].push_back(indices[d]);
-      const bool may_reassociate = plan_.float_mode == FloatMode::fast && has_float(indices[d]);
-      if (may_reassociate || bounds_(indices[d]).inexact) stage_.inexact_indices.insert(indices[d]);
+      if (indices[d]->has_approximations || bounds_(indices[d]).inexact) stage_.inexact_indices.insert(indices[d]);
     }
   }
 
@@ -174,8 +167,8 @@ void bound_contents(Plan& plan, const Function& function, size_t element) {
     }
   }
   for (Expr* end : {&interval->lo, &interval->hi}) *end = *end ? plan.simplify(*end) : Expr();
-  const auto computes_with_floats = [&](const Stage& stage) { return has_float(stage.values[element]); };
-  interval->inexact |= plan.float_mode == FloatMode::fast && std::ranges::any_of(function.stages, computes_with_floats);
+  const auto approximates = [&](const Stage& stage) { return stage.values[element]->has_approximations; };
+  interval->inexact |= std::ranges::any_of(function.stages, approximates);
   plan.contents[storage.get()] = *interval;
   if (!interval->inexact) plan.facts.bind_contents(storage, *range);
 }

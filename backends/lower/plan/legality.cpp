@@ -100,8 +100,8 @@ class ConflictFinder {
 
 class UpdateChecker {
  public:
-  UpdateChecker(Plan& plan, const Stage& update, LoopSchedule& schedule)
-      : plan_(plan), update_(update), schedule_(schedule), conflicts_(plan, update), none_(update.domain.size()) {
+  UpdateChecker(Plan& plan, Stage& update, LoopSchedule& schedule)
+      : update_(update), schedule_(schedule), conflicts_(plan, update), none_(update.domain.size()) {
     sources_.assign(schedule.variables.size(), none_);
     for (size_t a = 0; a < none_.size(); ++a) sources_[variable_of(a)][a] = true;
     for (const LoopStep& step : schedule.steps) {
@@ -135,18 +135,25 @@ class UpdateChecker {
         conflict = found;
       }
     }
-    if (!conflict || commutes()) return;
+    const Directive* const reorders = conflict ? changes_order_of(std::move(ordered)) : nullptr;
+    if (reorders == nullptr) return;
+    if (!commutes()) refuse_order(*reorders, *conflict);
+    update_.note_regrouping(*reorders);
+  }
+
+  /// The directive that changes the order of these loops, if one does.
+  const Directive* changes_order_of(std::vector<size_t> ordered) const {
     for (const LoopStep& step : schedule_.steps) {
-      if (!follow(step, ordered)) refuse_order(*step.directive, *conflict);
+      if (!follow(step, ordered)) return step.directive;
     }
     std::vector<size_t> scheduled;
     for (auto loop = schedule_.loops.rbegin(); loop != schedule_.loops.rend(); ++loop) {
       if (std::ranges::count(ordered, loop->variable) != 0) scheduled.push_back(loop->variable);
     }
-    if (scheduled == ordered) return;
+    if (scheduled == ordered) return nullptr;
     // Only a reorder moves a loop past another, or a fuse, which puts the outer loop where the inner one was.
     const auto fuse = std::ranges::find(schedule_.steps, true, &LoopStep::is_fuse);
-    refuse_order(schedule_.reordered_by != nullptr ? *schedule_.reordered_by : *fuse->directive, *conflict);
+    return schedule_.reordered_by != nullptr ? schedule_.reordered_by : fuse->directive;
   }
 
   /// Applies a step to a list of loops, and tells whether it keeps their order.
@@ -168,9 +175,8 @@ class UpdateChecker {
   }
 
   bool commutes() const {
-    const bool has_floats = std::ranges::any_of(update_.values, [](const Expr& v) { return is_float(v->type); });
-    const bool may_round_differently = plan_.float_mode != FloatMode::strict || schedule_.atomic != nullptr;
-    return as_accumulation(update_) && (!has_floats || may_round_differently);
+    const bool may_round_differently = update_.owner->float_mode != FloatMode::strict || schedule_.atomic != nullptr;
+    return as_accumulation(update_) && (!update_.has_floats() || may_round_differently);
   }
 
   [[noreturn]] void refuse_order(const Directive& directive, const Expr& conflict) const {
@@ -193,6 +199,7 @@ class UpdateChecker {
     const bool accumulates = as_accumulation(update_).has_value();
     if (schedule_.atomic != nullptr && accumulates) {
       (loop.kind == LoopKind::vectorized ? schedule_.lanes_collide : schedule_.threads_collide) = true;
+      update_.note_regrouping(*schedule_.atomic);
       return;
     }
     std::string advice = "; keep this loop serial";
@@ -203,8 +210,7 @@ class UpdateChecker {
                                 " cannot run at once: " + conflicts_.describe(*conflict) + advice);
   }
 
-  Plan& plan_;
-  const Stage& update_;
+  Stage& update_;
   LoopSchedule& schedule_;
   ConflictFinder conflicts_;
   Axes none_;

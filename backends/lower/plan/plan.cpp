@@ -1,11 +1,13 @@
+#include <weft/ir/float_modes.hpp>
+
 #include "lower/plan/indices.hpp"
 #include "lower/plan/steps.hpp"
 
 namespace weft::ir::loop {
 
 void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
-  plan.float_mode = options.float_mode;
-  Importer importer(plan, pipeline);
+  plan.source = with_float_modes(pipeline, options.float_mode, options.float_unit);
+  Importer importer(plan, plan.source);
   replay_schedules(importer);
   inline_functions(plan);
   analyze_indices(plan);

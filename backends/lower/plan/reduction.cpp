@@ -40,8 +40,7 @@ class Matcher {
   std::optional<Accumulation> accumulation(const Expr& e, const Expr& self) const {
     if (e == self) return Accumulation{};
     if (e->op == Op::select && !reads_self(e[0])) return conditional(e, self);
-    if (e->op == Op::fma)
-      return reads_self(e[0]) || reads_self(e[1]) ? std::nullopt : accumulation(e[2] + e[0] * e[1], self);
+    if (e->op == Op::fma) return fused(e, self);
     const Op op = e->op == Op::sub ? Op::add : e->op;
     if (!is_regroupable(op, e->type) || reads_self(e[0]) == reads_self(e[1])) return std::nullopt;
     const size_t own = reads_self(e[0]) ? 0 : 1;
@@ -81,6 +80,14 @@ class Matcher {
   }
 
  private:
+  std::optional<Accumulation> fused(const Expr& e, const Expr& self) const {
+    if (reads_self(e[0]) || reads_self(e[1])) return std::nullopt;
+    const auto inner = accumulation(e[2], self);
+    if (!inner || inner->op != Op::add) return std::nullopt;
+    return inner->term ? Accumulation{Op::add, with_operands(e, {e[0], e[1], inner->term})}
+                       : Accumulation{Op::add, e[0] * e[1], true};
+  }
+
   std::optional<Accumulation> conditional(const Expr& e, const Expr& self) const {
     const auto a = accumulation(e[1], self);
     const auto b = accumulation(e[2], self);
@@ -95,6 +102,10 @@ class Matcher {
 };
 
 }  // namespace
+
+Expr Accumulation::applied_to(const Expr& held) const {
+  return is_fused ? make(Op::fma, held->type, {term[0], term[1], held}) : make(op, held->type, {held, term});
+}
 
 Expr identity_of(Op op, Type type) {
   const Range whole = range_of(type);

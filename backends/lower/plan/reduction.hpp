@@ -10,6 +10,10 @@ namespace weft::ir::loop {
 struct Accumulation {
   Op op = Op::add;
   Expr term;
+  bool is_fused = false;  // the term is a product, which was added by an fma
+
+  /// `op(held, term)`
+  Expr applied_to(const Expr& held) const;
 };
 
 /// One Accumulation per tuple element, if the whole update has that form.

@@ -38,6 +38,7 @@ class Factorizer {
     Function& partial = declare_partial();
     define_partial_update(partial);
     define_merge(partial);
+    if (accumulations_) update_.note_regrouping(directive_);
     return partial;
   }
 
@@ -177,6 +178,7 @@ class Factorizer {
     for (const RFactor::Kept& kept : rfactor_.kept) labels.push_back(kept.pure);
     Function& partial = importer_.declare(*rfactor_.intermediate, partial_types(), labels.size());
     partial.part_of = &function_;
+    partial.float_mode = function_.float_mode;
     partial.named_readers = {&function_};
     define_pure(plan_, partial, labels, [&](const std::vector<Expr>&) { return start_values(); });
     return partial;
@@ -205,16 +207,9 @@ class Factorizer {
       stage.values =
           select_all(selection_->replaces(selection_->candidate[key], held[key]), selection_->candidate, held);
     } else {
-      stage.values = accumulated(held, [&](size_t k) { return (*accumulations_)[k].term; });
+      for (size_t k = 0; k < held.size(); ++k) stage.values.push_back((*accumulations_)[k].applied_to(held[k]));
     }
     stage.rewrite([&](const Expr& e) { return substitute(e, renamed_); });
-  }
-
-  std::vector<Expr> accumulated(const std::vector<Expr>& held, const std::function<Expr(size_t)>& term) const {
-    std::vector<Expr> values;
-    for (size_t k = 0; k < held.size(); ++k)
-      values.push_back(make((*accumulations_)[k].op, held[k]->type, {held[k], term(k)}));
-    return values;
   }
 
   /// The update keeps its pure loops and the kept reduction loops, and gains a loop for each dimension it scattered to.
@@ -256,7 +251,8 @@ class Factorizer {
     const std::vector<Expr> held = loads_of(function_, update_.indices);
     if (accumulations_) {
       const std::vector<Expr> slices = slices_of(partial, update_.indices);
-      update_.values = accumulated(held, [&](size_t k) { return slices[k]; });
+      for (size_t k = 0; k < held.size(); ++k)
+        update_.values[k] = Accumulation{(*accumulations_)[k].op, slices[k]}.applied_to(held[k]);
       return;
     }
     // The Func has no room for an ordinal, so the best slice is found aside and merged in the first iteration.

@@ -1,5 +1,7 @@
 #include "mlir/analysis/expand.hpp"
 
+#include <weft/ir/scalar.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -139,7 +141,28 @@ Expr f64_to_odd_f32(const Expr& value) {
   return reinterpret(Type::f32, truncated | cast(Type::u32, ne(back, value)));
 }
 
-Expr expand_cast(const Expr& e) {
+/// The `bits` of a cast from a float that is the bare instruction, whose result means nothing if the float does not
+/// fit.
+constexpr uint64_t unchecked = 1;
+
+/// Leaves out each step that the float's range makes needless.
+Expr saturate_float(Type type, const Expr& a, Facts& facts) {
+  const Facts::Reals values = facts.reals(a);
+  const Interval limits = range_of(type);
+  const auto low = static_cast<double>(limits.low);
+  const auto beyond = static_cast<double>(limits.high + 1);  // a float may not hold the largest integer, but holds this
+  const bool is_narrow = bits_of(type) < bits_of(a->type);
+  Expr inside = a;
+  if (values.low <= low - 1 || (values.may_be_nan && !is_signed(type))) inside = max(inside, real(a->type, low));
+  if (values.may_be_nan && is_signed(type)) inside = select(is_nan(a), zero(a->type), inside);
+  if (values.high >= beyond && is_narrow) inside = min(inside, real(a->type, beyond - 1));
+  // Vector units convert floats to no fewer than 32 bits.
+  Expr result = cast(type, make({Op::cast, bits_of(type) < 32 ? Type::i32 : type, unchecked, {inside}}));
+  if (values.high < beyond || is_narrow) return result;
+  return select(le(real(a->type, beyond), a), integer(type, static_cast<int64_t>(limits.high)), result);
+}
+
+Expr expand_cast(const Expr& e, Facts& facts) {
   const Expr& a = e[0];
   if (a->type == e->type) return a;
   if (is_half(a->type) && e->type == Type::f64) return cast(e->type, cast(Type::f32, a));
@@ -149,31 +172,36 @@ Expr expand_cast(const Expr& e) {
   if (a->type == Type::bf16) return reinterpret(Type::f32, cast(Type::u32, reinterpret(Type::u16, a)) << 16);
   if (e->type == Type::bf16) return f32_to_bf16(a);
   if (e->type == Type::boolean) return ne(a, zero(a->type));
+  if (is_float(a->type) && is_integer(e->type) && e->bits != unchecked) return saturate_float(e->type, a, facts);
   // Vector units convert between floats and 32-bit integers only.
-  if (is_float(a->type) && bits_of(e->type) < 32) return cast(e->type, cast(Type::i32, a));
   if (is_float(e->type) && bits_of(a->type) < 32) return cast(e->type, cast(Type::i32, a));
   return {};
 }
 
-Expr saturate_float(Type type, const Expr& a) {
-  const Interval limits = range_of(type);
-  const auto high = static_cast<double>(limits.high);
-  Expr floored = max(a, real(a->type, static_cast<double>(limits.low)));
-  if (is_signed(type)) floored = select(is_nan(a), zero(a->type), floored);
-  if (bits_of(type) < bits_of(a->type)) return cast(type, min(floored, real(a->type, high)));
-  // The float cannot hold the largest integer, but it holds the next one.
-  const Expr too_large = le(real(a->type, static_cast<double>(limits.high + 1)), a);
-  return select(too_large, integer(type, static_cast<int64_t>(limits.high)), cast(type, floored));
-}
-
-Expr expand_saturating_cast(const Expr& e) {
+Expr expand_saturating_cast(const Expr& e, Facts& facts) {
   const Expr& a = e[0];
-  if (is_float(a->type)) return saturate_float(e->type, a);
+  if (is_float(a->type)) return saturate_float(e->type, a, facts);
   const Interval limits = range_of(e->type);
   Expr clamped = a;
   if (range_of(a->type).low < limits.low) clamped = max(clamped, integer(a->type, static_cast<int64_t>(limits.low)));
   if (range_of(a->type).high > limits.high) clamped = min(clamped, integer(a->type, static_cast<int64_t>(limits.high)));
   return cast(e->type, clamped);
+}
+
+/// As scalar::hypot, of operands that are not negative.
+Expr expand_hypot(const Expr& a, const Expr& b) {
+  const auto number = [&](double value) { return real(a->type, value); };
+  const auto [threshold, factor] = scalar::hypot_scale(a->type);
+  const auto by_size = [&](double if_large, double if_small) {
+    return select(lt(number(threshold), max(a, b)), number(if_large),
+                  select(lt(max(a, b), number(1 / threshold)), number(if_small), number(1)));
+  };
+  const auto square = [&](const Expr& value) {
+    return (value * by_size(1 / factor, factor)) * (value * by_size(1 / factor, factor));
+  };
+  const Expr infinity = number(std::numeric_limits<double>::infinity());
+  return select(eq(a, infinity) | eq(b, infinity), infinity,
+                unary(Op::sqrt, square(a) + square(b)) * by_size(factor, 1 / factor));
 }
 
 Expr expand_float(const Expr& e) {
@@ -184,6 +212,7 @@ Expr expand_float(const Expr& e) {
     case Op::min: return select(lt(a, b), a, b);
     case Op::max: return select(lt(b, a), a, b);
     case Op::absd: return unary(Op::abs, a - b);
+    case Op::hypot: return expand_hypot(unary(Op::abs, a), unary(Op::abs, b));
     case Op::is_nan: return ne(a, a);
     default: return {};
   }
@@ -219,8 +248,8 @@ Expr expand_integer(const Expr& e, Facts& facts) {
 
 Expr expand(const Expr& e, Facts& facts, const Machine& machine) {
   switch (e->op) {
-    case Op::cast: return expand_cast(e);
-    case Op::saturating_cast: return expand_saturating_cast(e);
+    case Op::cast: return expand_cast(e, facts);
+    case Op::saturating_cast: return expand_saturating_cast(e, facts);
     case Op::reinterpret:
     case Op::select: return {};
     default: break;

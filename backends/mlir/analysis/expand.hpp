@@ -10,7 +10,7 @@ namespace weft::ir::emit {
 ///
 /// Among the primitives, an integer is divided only if it is not negative and the divisor is positive, a shift amount
 /// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. Facts prove the first
-/// two.
+/// two. A float is cast to an integer only if it fits, or if the result is not chosen.
 Expr expand(const Expr& e, Facts& facts, const Machine& machine);
 
 }  // namespace weft::ir::emit

@@ -1,5 +1,7 @@
 #include "mlir/analysis/facts.hpp"
 
+#include <weft/ir/scalar.hpp>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -84,13 +86,19 @@ Interval comparison(Op op, const Interval& a, const Interval& b) {
 
 bool is_finite(const Reals& a) { return !a.may_be_nan && std::isfinite(a.low) && std::isfinite(a.high); }
 
-/// Allows for rounding to f32, and for a fused operation that skips it.
+/// Allows for rounding to f32, and for a subnormal that is flushed to zero.
 Reals rounded(double low, double high) {
   constexpr double slack = 0x1p-20;
   constexpr double largest = 1e30;
   constexpr double smallest = 1e-30;
   if (low < -largest || high > largest) return {};
   return {low - (std::abs(low) * slack + smallest), high + (std::abs(high) * slack + smallest), false};
+}
+
+Reals product(const Reals& a, const Reals& b) {
+  if (!is_finite(a) || !is_finite(b)) return {};
+  const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+  return rounded(low, high);
 }
 
 /// `a > b ? a : b`, which is b when a is NaN.
@@ -246,10 +254,13 @@ std::optional<Interval> Facts::conversion_range(const Expr& e) {
     const Interval limits = range_of(e->type);
     return Interval{std::clamp(from.low, limits.low, limits.high), std::clamp(from.high, limits.low, limits.high)};
   }
-  const Reals from = of(e[0]).reals;
-  constexpr double limit = 0x1p62;
-  if (e->op == Op::reinterpret || !is_finite(from) || from.low < -limit || from.high > limit) return std::nullopt;
-  return Interval{static_cast<int64_t>(from.low), static_cast<int64_t>(from.high)};
+  if (e->op == Op::reinterpret) return std::nullopt;
+  const Reals from = reals(e[0]);
+  const auto saturated = [&](double end) {
+    return scalar::to_wide(e->type, scalar::float_to_integer(e->type, Type::f64, std::bit_cast<uint64_t>(end)));
+  };
+  const Interval ends{saturated(from.low), saturated(from.high)};
+  return from.may_be_nan ? hull(ends, {}) : ends;
 }
 
 std::optional<Interval> Facts::remainder_range(const Expr& e) {
@@ -294,7 +305,7 @@ Facts::Reals Facts::derive_reals(const Expr& e) {
         e->type == Type::f64 ? std::bit_cast<double>(e->bits) : std::bit_cast<float>(static_cast<uint32_t>(e->bits));
     return std::isnan(value) ? Reals{} : Reals{value, value, false};
   }
-  if (e->operands.empty()) return {};
+  if (e->operands.empty() || is_approximate(*e.get())) return {};
   if (e->op == Op::cast && is_integral(e[0]->type)) {
     return rounded(static_cast<double>(range(e[0]).low), static_cast<double>(range(e[0]).high));
   }
@@ -302,16 +313,20 @@ Facts::Reals Facts::derive_reals(const Expr& e) {
   const Reals b = of(e->operands.back()).reals;
   if (e->op == Op::max) return greater_of(a, b);
   if (e->op == Op::min) return negated(greater_of(negated(a), negated(b)));
+  if (e->op == Op::select) return {std::min(a.low, b.low), std::max(a.high, b.high), a.may_be_nan || b.may_be_nan};
   if (!is_finite(a) || !is_finite(b)) return {};
   switch (e->op) {
     case Op::cast: return rounded(a.low, a.high);
     case Op::add: return rounded(a.low + b.low, a.high + b.high);
     case Op::sub: return rounded(a.low - b.high, a.high - b.low);
-    case Op::mul: {
-      const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-      return rounded(low, high);
+    case Op::mul: return product(a, b);
+    case Op::fma: {
+      const Reals scaled = product(a, reals(e[1]));
+      return is_finite(scaled) ? rounded(scaled.low + b.low, scaled.high + b.high) : Reals{};
     }
-    case Op::select: return {std::min(a.low, b.low), std::max(a.high, b.high), false};
+    case Op::div: return b.low > 0 || b.high < 0 ? product(a, {1 / b.high, 1 / b.low, false}) : Reals{};
+    case Op::neg: return negated(a);
+    case Op::abs: return {0, std::max(-a.low, a.high), false};
     case Op::floor:
     case Op::ceil:
     case Op::trunc:

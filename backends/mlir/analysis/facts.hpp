@@ -65,6 +65,7 @@ class Facts {
     double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
     bool may_be_nan = true;
   };
+  Reals reals(const Expr& e) { return of(e).reals; }
 
  private:
   /// The value is `bits` modulo 2 to the power of `count`.

@@ -114,7 +114,7 @@ struct CallArgument {
 class Builder {
  public:
   /// Opens the kernel.
-  Builder(mlir::MLIRContext& context, std::string_view kernel_name, FloatMode float_mode);
+  Builder(mlir::MLIRContext& context, std::string_view kernel_name);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -122,8 +122,6 @@ class Builder {
   mlir::Operation* finish();
 
   void set_location(const Location& where);
-  /// Returns the earlier setting. It matters only under FloatMode::fast.
-  bool allow_reassociation(bool allowed) { return std::exchange(may_reassociate_, allowed); }
 
   // Types. One lane is a scalar. An index or a pointer of the loop IR is an i64, and f16 and bf16 are i16.
   mlir::Type type(Type type, int lanes = 1) const;
@@ -140,7 +138,8 @@ class Builder {
   Value constant(mlir::Type type, std::span<const int64_t> lanes);
   Value index(int64_t value) { return constant(type(Type::index), value); }
   Value unary(Unary op, Value a);
-  Value binary(Binary op, Value a, Value b);
+  /// Floats round exactly as written, unless they `may_reassociate`.
+  Value binary(Binary op, Value a, Value b, bool may_reassociate = false);
   Value compare(Compare op, Value a, Value b);
   Value select(Value condition, Value a, Value b);
   Value fma(Value a, Value b, Value c);
@@ -196,7 +195,11 @@ class Builder {
 
   // Calls. `result` is null for void.
   Value call(const std::string& symbol, mlir::Type result, llvm::ArrayRef<CallArgument> arguments);
+  /// Of something that the linker supplies.
+  Value address_of(const std::string& symbol);
   Value kernel_arguments() const;
+  /// The same before any was repacked.
+  Value given_arguments();
   Value frame();
   Value done_token();
   void unwind();
@@ -274,14 +277,15 @@ class Builder {
   Value open_loop(ScopeKind kind, bool affine, ValueSpan carried);
   mlir::Block& open(ScopeKind kind, ValueSpan arguments = {});
   std::unique_ptr<mlir::Block> close();
+  Value call_at(int level, const std::string& symbol, mlir::Type result, llvm::ArrayRef<CallArgument> arguments);
+  Value frame_of(int function);
   Value marker(int level, std::string_view name, mlir::Type result);
 
   mlir::MLIRContext& context_;
   mlir::Operation* module_ = nullptr;
   mlir::Operation* kernel_ = nullptr;
   mlir::Attribute location_;
-  FloatMode float_mode_;
-  bool may_reassociate_ = true;
+  Value given_arguments_;
   std::vector<Scope> scopes_;
   llvm::DenseMap<mlir::Block*, int> levels_;  // of the open blocks
   llvm::DenseMap<Key, Value, KeyInfo> made_;

@@ -64,8 +64,8 @@ mlir::DictionaryAttr extension(mlir::OpBuilder& builder, Type type) {
 
 // The module.
 
-Builder::Builder(mlir::MLIRContext& context, std::string_view kernel_name, FloatMode float_mode)
-    : context_(context), location_(mlir::UnknownLoc::get(&context)), float_mode_(float_mode) {
+Builder::Builder(mlir::MLIRContext& context, std::string_view kernel_name)
+    : context_(context), location_(mlir::UnknownLoc::get(&context)) {
   context.loadDialect<affine::AffineDialect, mlir::arith::ArithDialect, async::AsyncDialect, func::FuncDialect,
                       llvm_ir::LLVMDialect, mlir::math::MathDialect, scf::SCFDialect, mlir::vector::VectorDialect>();
   module_ = mlir::ModuleOp::create(location());
@@ -413,6 +413,11 @@ Value Builder::stack_cell(int level, Value initial) {
 // Calls.
 
 Value Builder::call(const std::string& symbol, mlir::Type result, llvm::ArrayRef<CallArgument> arguments) {
+  return call_at(level(), symbol, result, arguments);
+}
+
+Value Builder::call_at(int level, const std::string& symbol, mlir::Type result,
+                       llvm::ArrayRef<CallArgument> arguments) {
   mlir::OpBuilder builder = at_module_start(module_);
   ValueList operands;
   llvm::SmallVector<mlir::Attribute> extensions;
@@ -426,7 +431,7 @@ Value Builder::call(const std::string& symbol, mlir::Type result, llvm::ArrayRef
   if (declared == nullptr) declared = llvm_ir::LLVMFuncOp::create(builder, location(), symbol, signature);
   auto callee = mlir::cast<llvm_ir::LLVMFuncOp>(declared);
 
-  builder = here();
+  builder = at(level);
   const bool direct = callee.getFunctionType() == signature;  // a program may give one symbol two signatures
   if (!direct) operands.insert(operands.begin(), llvm_ir::AddressOfOp::create(builder, location(), callee));
   auto op = direct ? llvm_ir::CallOp::create(builder, location(), callee, operands)
@@ -453,8 +458,24 @@ Value Builder::marker(int level, std::string_view name, mlir::Type result) {
 
 Value Builder::kernel_arguments() const { return scopes_[0].block->getArgument(1); }
 
-Value Builder::frame() {
-  const int function = scopes_.back().function;
+Value Builder::given_arguments() {
+  if (!given_arguments_) given_arguments_ = call_at(0, "weft_rt_given_arguments", pointer_type(), {{frame_of(0)}});
+  return given_arguments_;
+}
+
+Value Builder::address_of(const std::string& symbol) {
+  mlir::OpBuilder builder = at_module_start(module_);
+  mlir::Operation*& declared = functions_[symbol];
+  if (declared == nullptr)
+    declared =
+        llvm_ir::LLVMFuncOp::create(builder, location(), symbol, llvm_ir::LLVMFunctionType::get(pointer_type(), {}));
+  builder = here();
+  return llvm_ir::AddressOfOp::create(builder, location(), mlir::cast<llvm_ir::LLVMFuncOp>(declared));
+}
+
+Value Builder::frame() { return frame_of(scopes_.back().function); }
+
+Value Builder::frame_of(int function) {
   if (!scopes_[function].frame) scopes_[function].frame = marker(function, frame_marker, pointer_type());
   return scopes_[function].frame;
 }

@@ -162,9 +162,8 @@ Value Builder::unary(Unary op, Value a) {
   return pure<llvm_ir::FreezeOp>(result, a, 0, a);
 }
 
-Value Builder::binary(Binary op, Value a, Value b) {
-  Flags flags = float_mode_ == FloatMode::strict ? Flags::none : Flags::contract;
-  if (float_mode_ == FloatMode::fast && may_reassociate_) flags = flags | Flags::reassoc | Flags::nsz;
+Value Builder::binary(Binary op, Value a, Value b, bool may_reassociate) {
+  const Flags flags = may_reassociate ? Flags::contract | Flags::reassoc | Flags::nsz : Flags::none;
   const auto detail = static_cast<uintptr_t>(flags);
   const mlir::Type result = a.getType();
   switch (op) {

@@ -79,15 +79,13 @@ Expr division_by_zero(const Expr& e) {
   return e[0] * loop::real(e->type, e[1]->bits == 0 ? infinity : -infinity);
 }
 
-bool is_transcendental(Op op) { return op >= Op::exp && op <= Op::erf; }
-
 }  // namespace
 
-Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode float_mode) {
+Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_approximate) {
   if (is_transcendental(e->op)) {
     return e->type == Type::f64 ? loop::expand_f64_math(e) : loop::expand_math(e, device.rounds_as_ieee);
   }
-  const bool must_mend_rounding = float_mode == FloatMode::strict && !device.rounds_as_ieee;
+  const bool must_mend_rounding = !may_approximate && !device.rounds_as_ieee;
   switch (e->op) {
     case Op::saturating_add:
     case Op::saturating_sub: return expand_saturating(e);
@@ -102,7 +100,5 @@ Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode floa
     default: return {};
   }
 }
-
-bool expansion_rounds_exactly(const Expr& e) { return is_transcendental(e->op) && e->type == Type::f64; }
 
 }  // namespace weft::ir::emit

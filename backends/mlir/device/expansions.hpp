@@ -8,9 +8,6 @@ namespace weft::ir::emit {
 
 /// An equal expression made of simpler operations, or null if `expand` or an instruction takes the node as it is.
 /// Throws Errc::unsupported, without a place, if the device has no way to compute it.
-Expr expand_for_device(const Expr& e, const DeviceTraits& device, FloatMode float_mode);
-
-/// Whether the expansion carries rounding errors along. Kernels leave such an expansion unfused.
-bool expansion_rounds_exactly(const Expr& e);
+Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_approximate);
 
 }  // namespace weft::ir::emit

@@ -40,6 +40,7 @@ void bound_gpu_loops(Block& block, loop::Facts& facts) {
 void check_that_loops_finished(GpuKernel& kernel) {
   const auto repeats = [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>() || stmt.as<Accumulate>(); };
   if (!any_stmt(kernel.body, repeats)) return;
+  kernel.checks_only_loops = kernel.checks().empty();
   const Expr two = fresh_variable("two", Type::u32);  // as a word, so that the driver cannot unroll the loop
   kernel.words.push_back({two, integer(Type::u32, 2)});
   const StoragePtr cell = make_storage("last_step", Storage::Kind::scratch, Type::i32, 1);
@@ -221,7 +222,7 @@ class Offloader {
     flatten(kernel, std::move(layouts), device_, checked_);
     Expr may_launch = narrow_indices(kernel);
     if (device_.has_wide_accesses) add_aligned_copy(kernel);
-    if (device_.cuts_loops_short) check_that_loops_finished(kernel);
+    if (device_.may_cut_loops_short) check_that_loops_finished(kernel);
     check_parameters(kernel);
 
     CallStage launch{program_.launch, {{index(number)}}};

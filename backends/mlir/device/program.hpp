@@ -80,6 +80,7 @@ struct GpuKernel {
   /// What each thread runs. See flatten.hpp and narrow_indices.hpp.
   Block body;
   Facts facts;
+  bool checks_only_loops = false;  // as WEFT_CHECKS_ONLY_LOOPS
 
   std::string title() const { return (where.known() ? where.text() + ": " : "") + "the GPU kernel of " + stage; }
   [[noreturn]] void refuse(const Location& at, const std::string& why, Errc code = Errc::bad_schedule) const {

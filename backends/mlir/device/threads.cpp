@@ -91,7 +91,7 @@ class ThreadMapper {
       give_to_first_thread(kernel_.body[0]);
     }
     // Lavapipe fills its vectors with lanes that read only zeros. In a while loop they might use up every iteration.
-    if (device.cuts_loops_short &&
+    if (device.may_cut_loops_short &&
         any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<While>() != nullptr; })) {
       kernel_.threads = (kernel_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
     }

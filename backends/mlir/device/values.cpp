@@ -88,16 +88,16 @@ Value KernelValues::derive(const Expr& e) {
     if (const auto condition = kernel_.facts.constant(e[0])) return (*this)(e[*condition != 0 ? 1 : 2]);
   }
   if (const Value value = expanded(e)) return value;
-  if (const Value value = fused(e)) return value;
   if (e->op == Op::cast || e->op == Op::reinterpret) return conversion(e);
   return e->op >= Op::eq && e->op <= Op::le ? comparison(e) : primitive(e);
 }
 
 /// Null if the node is primitive.
 Value KernelValues::expanded(const Expr& e) {
+  const bool may_approximate = is_in_approximation_ || is_approximate(*e.get());
   Expr simpler;
   try {
-    simpler = expand_for_device(e, *options_.device, options_.float_mode);
+    simpler = expand_for_device(e, *options_.device, may_approximate);
   } catch (const Error& error) {
     kernel_.refuse({}, std::string(error.what()) + ". Compute that Func on the host", error.code());
   }
@@ -105,19 +105,10 @@ Value KernelValues::expanded(const Expr& e) {
   if (!simpler) simpler = expand(e, kernel_.facts, Machine{});
   if (!simpler) return {};
   for (const Expr& operand : e->operands) (*this)(operand);
-  const bool could_fuse = std::exchange(may_fuse_, may_fuse_ && !expansion_rounds_exactly(e));
+  const bool was_in_approximation = std::exchange(is_in_approximation_, may_approximate);
   const Value value = (*this)(simpler);
-  may_fuse_ = could_fuse;
+  is_in_approximation_ = was_in_approximation;
   return value;
-}
-
-/// Fusing is spelled out here, so that a backend can forbid its driver all liberties with floats.
-Value KernelValues::fused(const Expr& e) {
-  if (!may_fuse_ || !is_float(e->type) || (e->op != Op::add && e->op != Op::sub)) return {};
-  const auto signed_part = [&](const Expr& part) { return e->op == Op::sub ? make(Op::neg, e->type, {part}) : part; };
-  if (e[1]->op == Op::mul) return (*this)(make(Op::fma, e->type, {signed_part(e[1][0]), e[1][1], e[0]}));
-  if (e[0]->op == Op::mul) return (*this)(make(Op::fma, e->type, {e[0][0], e[0][1], signed_part(e[1])}));
-  return {};
 }
 
 Value KernelValues::constant(Type of, uint64_t bits) {

@@ -26,7 +26,6 @@ class KernelValues {
   void remember(const Expr& e, mlir::Value value);
   mlir::Value derive(const Expr& e);
   mlir::Value expanded(const Expr& e);
-  mlir::Value fused(const Expr& e);
   mlir::Value constant(Type type, uint64_t bits);
   mlir::Value conversion(const Expr& e);
   mlir::Value comparison(const Expr& e);
@@ -36,8 +35,8 @@ class KernelValues {
   GpuKernel& kernel_;
   const EmitOptions& options_;
   ExprMap<mlir::Value> known_;
-  std::vector<Expr> remembered_;  // in order
-  bool may_fuse_ = options_.float_mode != FloatMode::strict;
+  std::vector<Expr> remembered_;      // in order
+  bool is_in_approximation_ = false;  // while the expansion of an approximate operation is emitted
 };
 
 }  // namespace weft::ir::emit

@@ -24,6 +24,23 @@ Value field_address(Builder& builder, Value structure, size_t offset) {
   return builder.advance(structure, Type::u8, builder.index(static_cast<int64_t>(offset)));
 }
 
+Value argument_in(Builder& builder, Value arguments, int number) {
+  return builder.read_argument(builder.pointer_type(),
+                               builder.advance(arguments, Type::pointer, builder.index(number)));
+}
+
+/// Of a weft_buffer. `field` is buffer_min, buffer_extent or buffer_stride.
+Value read_field(Builder& builder, Value buffer, Op field, size_t dimension) {
+  const size_t within = field == Op::buffer_stride ? offsetof(weft_dim, stride)
+                        : field == Op::buffer_min  ? offsetof(weft_dim, min)
+                                                   : offsetof(weft_dim, extent);
+  const Value dims =
+      builder.read_argument(builder.pointer_type(), field_address(builder, buffer, offsetof(weft_buffer, dims)));
+  const Value address = field_address(builder, dims, (dimension * sizeof(weft_dim)) + within);
+  return builder.resize(
+      builder.read_argument(builder.type(field == Op::buffer_stride ? Type::i64 : Type::i32), address), 64, true);
+}
+
 }  // namespace
 
 void Arrays::bind(const loop::Module& module) {
@@ -47,8 +64,7 @@ Space* Arrays::new_space(const loop::Storage& storage) {
 void Arrays::bind_argument(const loop::Argument& argument, int number) {
   Builder& builder = kernel_.builder;
   const mlir::Type pointer = builder.pointer_type();
-  const Value given =
-      builder.read_argument(pointer, builder.advance(builder.kernel_arguments(), Type::pointer, builder.index(number)));
+  const Value given = argument_in(builder, builder.kernel_arguments(), number);
   if (argument.variable) {
     const Type type = argument.variable->type;
     Value value = builder.read_argument(builder.type(in_memory(type)), given);
@@ -57,27 +73,23 @@ void Arrays::bind_argument(const loop::Argument& argument, int number) {
     return;
   }
   const loop::StoragePtr& storage = argument.storage;
-  arguments_[storage.get()] = {
-      number, builder.read_argument(pointer, field_address(builder, given, offsetof(weft_buffer, dims)))};
+  arguments_[storage.get()] = number;
   Array array{.storage = storage, .space = new_space(*storage)};
   for (int d = 0; d < storage->rank; ++d) {
     const auto stride = declared_stride(argument.layout, storage->rank, d);
     array.mins.push_back(buffer_field(Op::buffer_min, storage, d));
     array.extents.push_back(buffer_field(Op::buffer_extent, storage, d));
-    array.strides.push_back(stride ? index(*stride) : cast(Type::index, buffer_field(Op::buffer_stride, storage, d)));
+    array.strides.push_back(
+        stride ? index(*stride)
+               : kernel_.values.variable_for(read_field(builder, given, Op::buffer_stride, d), Type::index));
   }
   place(std::move(array), builder.read_argument(pointer, field_address(builder, given, offsetof(weft_buffer, data))));
 }
 
 Value Arrays::field(const Expr& e) {
   Builder& builder = kernel_.builder;
-  const bool is_stride = e->op == Op::buffer_stride;
-  const size_t within = is_stride                 ? offsetof(weft_dim, stride)
-                        : e->op == Op::buffer_min ? offsetof(weft_dim, min)
-                                                  : offsetof(weft_dim, extent);
-  const Value address =
-      field_address(builder, arguments_.at(e->storage.get()).dimensions, e->bits * sizeof(weft_dim) + within);
-  return builder.resize(builder.read_argument(builder.type(is_stride ? Type::i64 : Type::i32), address), 64, true);
+  const Value arguments = e->op == Op::buffer_stride ? builder.given_arguments() : builder.kernel_arguments();
+  return read_field(builder, argument_in(builder, arguments, argument_number(e->storage)), e->op, e->bits);
 }
 
 void Arrays::bind_constant(const loop::Constant& constant) {

@@ -37,9 +37,9 @@ class Arrays {
   void bind(const loop::Module& module);
 
   Array& operator[](const loop::StoragePtr& storage) { return arrays_.at(storage.get()); }
-  /// The value of a buffer_min, buffer_extent or buffer_stride.
+  /// The value of a buffer_min, buffer_extent or buffer_stride. A stride is the caller's, where an Array's is a copy's.
   Value field(const Expr& e);
-  int argument_number(const loop::StoragePtr& storage) const { return arguments_.at(storage.get()).number; }
+  int argument_number(const loop::StoragePtr& storage) const { return arguments_.at(storage.get()); }
 
   void allocate(const loop::Allocate& allocation);
   /// Does nothing if the storage has been freed already.
@@ -55,10 +55,6 @@ class Arrays {
   void around_loop(llvm::function_ref<void()> emit);
 
  private:
-  struct Argument {
-    int number = 0;
-    Value dimensions;
-  };
   struct StackSlot {
     Value memory;
     int64_t bytes = 0;
@@ -86,7 +82,7 @@ class Arrays {
 
   Kernel& kernel_;
   std::unordered_map<const loop::Storage*, Array> arrays_;
-  std::unordered_map<const loop::Storage*, Argument> arguments_;
+  std::unordered_map<const loop::Storage*, int> arguments_;
   std::unordered_map<const loop::Storage*, StackSlot> on_stack_;
   std::unordered_map<const loop::Storage*, Value> on_heap_;
   std::unordered_set<const loop::Storage*> seen_by_externs_;

@@ -1,6 +1,7 @@
 #include "mlir/host/kernel.hpp"
 
 #include "lower/passes/probes.hpp"
+#include "mlir/guarded_calls.hpp"
 #include "mlir/host/notes.hpp"
 
 #include <algorithm>
@@ -66,21 +67,56 @@ const char* library_name(Op op) {
   }
 }
 
-Value call_in_each_lane(Kernel& kernel, const std::string& symbol, const Expr& e) {
+mlir::Type result_type(Kernel& kernel, const ForeignFunction& function) {
+  return kernel.builder.type(function.result == Type::boolean ? Type::u8 : function.result);
+}
+
+Value call_directly(Kernel& kernel, const ForeignFunction& function, ValueSpan values) {
+  Builder& builder = kernel.builder;
+  llvm::SmallVector<CallArgument> arguments;
+  for (const auto [value, type] : llvm::zip_equal(values, function.parameters)) {
+    arguments.push_back(
+        {type == Type::pointer ? builder.convert(Convert::to_pointer, value, builder.pointer_type()) : value, type});
+  }
+  const mlir::Type result = result_type(kernel, function);
+  if (function.result != Type::pointer) return builder.call(function.symbol, result, arguments);
+  return builder.convert(Convert::from_pointer, builder.call(function.symbol, builder.pointer_type(), arguments),
+                         result);
+}
+
+Value call_guarded(Kernel& kernel, const ForeignFunction& function, ValueSpan values) {
+  Builder& builder = kernel.builder;
+  const Value words = builder.stack(8 * std::max<int64_t>(std::ssize(values), 1));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Value bits = builder.convert(Convert::bitcast, values[i], builder.integer_type(Builder::bits(values[i])));
+    builder.write(builder.resize(bits, 64, is_signed(function.parameters[i])),
+                  builder.advance(words, Type::u64, builder.index(static_cast<int64_t>(i))));
+  }
+  const Value callee = builder.address_of(callee_symbol(function));
+  unwind_unless_zero(kernel, builder.call(std::string(guarded_call_symbol), builder.type(Type::i32),
+                                          {{builder.frame()}, {callee}, {words}}));
+  return builder.read(result_type(kernel, function), words);
+}
+
+using Caller = Value (*)(Kernel&, const ForeignFunction&, ValueSpan);
+
+Value call_in_each_lane(Kernel& kernel, const ForeignFunction& function, const Expr& e, Caller call) {
   Builder& builder = kernel.builder;
   ValueList operands;
   for (const Expr& operand : e->operands) operands.push_back(kernel.values(operand));
-  const mlir::Type held = builder.type(e->type == Type::boolean ? Type::u8 : e->type);
-  if (most_lanes(operands) > 1) tell(LanesNote{kernel.where, LanesNote::Kind::calls, symbol});
-  const Value results = for_each_lane(kernel, most_lanes(operands), held, [&](Value lane) {
-    llvm::SmallVector<CallArgument> arguments;
-    for (size_t i = 0; i < operands.size(); ++i) {
-      arguments.push_back(c_argument(kernel, builder.extract(operands[i], lane), e[i]->type));
-    }
-    if (e->type != Type::pointer) return builder.call(symbol, held, arguments);
-    return builder.convert(Convert::from_pointer, builder.call(symbol, builder.pointer_type(), arguments), held);
+  if (most_lanes(operands) > 1) tell(LanesNote{kernel.where, LanesNote::Kind::calls, function.symbol});
+  const Value results = for_each_lane(kernel, most_lanes(operands), result_type(kernel, function), [&](Value lane) {
+    ValueList arguments;
+    for (const Value operand : operands) arguments.push_back(builder.extract(operand, lane));
+    return call(kernel, function, arguments);
   });
   return e->type == Type::boolean ? builder.resize(results, 1, false) : results;
+}
+
+Value call_math_library(Kernel& kernel, const Expr& e) {
+  const ForeignFunction function{
+      .symbol = library_name(e->op), .result = e->type, .parameters = std::vector(e->operands.size(), e->type)};
+  return call_in_each_lane(kernel, function, e, call_directly);
 }
 
 Value emit_probe(Kernel& kernel, const Expr& e) {
@@ -145,9 +181,8 @@ void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& mess
   });
 }
 
-CallArgument c_argument(Kernel& kernel, Value value, Type type) {
-  if (type != Type::pointer) return {value, type};
-  return {kernel.builder.convert(Convert::to_pointer, value, kernel.builder.pointer_type()), type};
+Value call_foreign(Kernel& kernel, const ForeignFunction& function, ValueSpan arguments) {
+  return (kernel.options.guards_externs ? call_guarded : call_directly)(kernel, function, arguments);
 }
 
 Value emit_call(Kernel& kernel, const Expr& e) {
@@ -156,8 +191,9 @@ Value emit_call(Kernel& kernel, const Expr& e) {
       emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
       return kernel.values(e[1]);
     case Op::print: return emit_print(kernel, e);
-    case Op::call_extern: return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, e->foreign->symbol, e);
-    default: return call_in_each_lane(kernel, library_name(e->op), e);
+    case Op::call_extern:
+      return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, *e->foreign, e, call_foreign);
+    default: return call_math_library(kernel, e);
   }
 }
 

@@ -16,7 +16,7 @@ struct InnermostLoop {
 struct Kernel {
   Kernel(mlir::MLIRContext& context, const EmitOptions& options, Expressions::Environment environment)
       : options(options),
-        builder(context, options.kernel_name, options.float_mode),
+        builder(context, options.kernel_name),
         values(builder, facts, indices, options.machine, std::move(environment)) {}
 
   const EmitOptions& options;
@@ -42,8 +42,9 @@ void unwind_unless_zero(Kernel& kernel, Value status);
 /// Fails, with the details of the first active lane in which the condition does not hold.
 void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details);
 
-/// An argument as C takes it.
-CallArgument c_argument(Kernel& kernel, Value value, Type type);
+/// One call of a C function. The arguments and the result are scalars as expressions give them, but a bool comes back
+/// as a byte.
+Value call_foreign(Kernel& kernel, const ForeignFunction& function, ValueSpan arguments);
 
 /// A require, a print, a call of an extern, or an f64 function of the C math library.
 Value emit_call(Kernel& kernel, const Expr& e);

@@ -70,12 +70,14 @@ void emit_needs(Kernel& kernel, Arrays& arrays, const loop::Needs& needs) {
 
 void emit_call_stage(Kernel& kernel, Arrays& arrays, const CallStage& call) {
   Builder& builder = kernel.builder;
-  llvm::SmallVector<CallArgument> arguments;
+  ValueList arguments;
   for (const CallStage::Argument& argument : call.arguments) {
-    arguments.push_back(argument.scalar ? c_argument(kernel, kernel.values(argument.scalar), argument.scalar->type)
-                                        : CallArgument{buffer_argument(kernel, arrays[argument.storage], argument)});
+    arguments.push_back(argument.scalar ? kernel.values(argument.scalar)
+                                        : builder.convert(Convert::from_pointer,
+                                                          buffer_argument(kernel, arrays[argument.storage], argument),
+                                                          builder.type(Type::pointer)));
   }
-  const Value status = builder.call(call.function->symbol, builder.type(Type::i32), arguments);
+  const Value status = call_foreign(kernel, *call.function, arguments);
   builder.forget_loads();
   const Expr result = kernel.values.variable_for(status, Type::i32);
   const std::string text =

@@ -222,7 +222,7 @@ class Statements {
     const Carried carried(chains_, {&branch.then_body, &branch.else_body});
     const ValueList before = carried.get();
     const auto then_body = [&] {
-      with_known_strides(branch.condition, [&] { emit(branch.then_body); });
+      emit_with(known_strides(branch.condition), branch.then_body, carried);
       return carried.get();
     };
     const auto else_body = [&] {
@@ -234,9 +234,15 @@ class Statements {
     carried.set(builder_.branch(condition, then_body, has_else ? Builder::BranchBody(else_body) : nullptr));
   }
 
-  /// Uses the constant for each stride that the condition says is one.
-  void with_known_strides(const Expr& condition, llvm::function_ref<void()> body) {
-    std::vector<std::pair<Expr*, Expr>> replaced;
+  /// A stride of the caller's that a condition says is a constant.
+  struct KnownStride {
+    Expr* in_use;
+    Expr constant;
+    bool holds_for_copies;
+  };
+
+  std::vector<KnownStride> known_strides(const Expr& condition) {
+    std::vector<KnownStride> known;
     std::vector<Expr> conjuncts{condition};
     constexpr size_t max_conjuncts = 64;
     for (size_t i = 0; i < conjuncts.size() && i < max_conjuncts; ++i) {
@@ -248,12 +254,36 @@ class Statements {
       const Expr& atom = gap.terms[0].atom;
       if (atom->op != Op::cast || atom[0]->op != Op::buffer_stride) continue;
       Expr& stride = arrays_[atom[0]->storage].strides[atom[0]->bits];
-      // A declared stride stays: the buffer's own may differ where its extent is 1.
-      if (stride != atom) continue;
-      replaced.emplace_back(&stride, std::exchange(stride, loop::index((gap * -gap.terms[0].factor).constant)));
+      const int64_t value = (gap * -gap.terms[0].factor).constant;
+      // A declared stride stays: the buffer's own may differ where its extent is 1. A copy is dense.
+      if (stride->op != Op::constant) known.push_back({&stride, loop::index(value), atom[0]->bits == 0 && value == 1});
     }
-    body();
-    for (auto& [stride, earlier] : replaced) *stride = std::move(earlier);
+    return known;
+  }
+
+  /// Addresses with the constants. An argument that was repacked may have other strides, and then takes a second copy.
+  void emit_with(std::vector<KnownStride> known, const Block& body, const Carried& carried) {
+    Expr hold = loop::boolean(true);
+    for (const KnownStride& stride : known) {
+      if (!stride.holds_for_copies) hold = both(hold, eq(*stride.in_use, stride.constant));
+    }
+    const ValueList before = carried.get();
+    const auto with_constants = [&] {
+      for (KnownStride& stride : known) std::swap(*stride.in_use, stride.constant);
+      emit(body);
+      for (KnownStride& stride : llvm::reverse(known)) std::swap(*stride.in_use, stride.constant);
+      return carried.get();
+    };
+    const auto as_they_are = [&] {
+      carried.set(before);
+      emit(body);
+      return carried.get();
+    };
+    if (is_constant(hold, 1)) {
+      with_constants();
+    } else {
+      carried.set(builder_.branch(values_(hold), with_constants, as_they_are));
+    }
   }
 
   /// For `lane < count`, which holds in some lane only if it does in the first: that test. Else null.

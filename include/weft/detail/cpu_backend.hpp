@@ -22,6 +22,8 @@ struct WEFT_API Compiler {
   /// What aot::write writes. There is one variant for each target.
   static Library to_library(std::span<const TargetedPipeline> variants, const Options& options);
 
+  /// For `verify`: what the JIT's code computes floats on.
+  static ir::FloatUnit float_unit(const Options& options);
   /// For `verify`: the first pass whose output, run on script::Evaluator, is not right. Empty if there is none.
   static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options, const Judge& is_right);
 

@@ -63,6 +63,7 @@ WEFT_API void emit(const Module& module, const std::filesystem::path& path);
 /// every access checked. It runs a Module as it stands, through no more passes.
 struct WEFT_API Evaluator {
   static std::shared_ptr<const Executable> compile(const ir::Pipeline& pipeline, const Options& options);
+  static ir::FloatUnit float_unit(const Options& options);
   static std::string first_wrong_pass(const ir::Pipeline& pipeline, const Options& options,
                                       const detail::Judge& is_right);
 

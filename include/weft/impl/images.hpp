@@ -24,7 +24,13 @@ inline bool is_same_view(const ir::Image& image, const weft_buffer& view, const 
 
 WEFT_DEFINITION ir::ImagePtr constant_image(const weft_buffer& view, const std::shared_ptr<const void>& owner,
                                             const Location& where) {
-  thread_local std::vector<std::weak_ptr<const ir::Image>> live;
+  struct Constants {
+    std::mutex mutex;
+    std::vector<std::weak_ptr<const ir::Image>> live;
+  };
+  static auto* const constants = new Constants;  // never destroyed, since a static destructor may record a pipeline
+  auto& [mutex, live] = *constants;
+  const std::scoped_lock lock(mutex);
   std::erase_if(live, [](const auto& entry) { return entry.expired(); });
   for (const auto& entry : live) {
     ir::ImagePtr image = entry.lock();
@@ -42,6 +48,15 @@ WEFT_DEFINITION std::shared_ptr<ir::Image> func_reading(const ir::ImagePtr& sour
   const std::vector<NodePtr> indices = ir::read_all(source->variables);
   ir::define(*func, indices, {{ir::load(source, indices, 0, where)}}, where);
   return func;
+}
+
+WEFT_DEFINITION void set_float_mode(ir::Image& func, FloatMode mode, const Location& where) {
+  if (func.kind == ir::Image::Kind::placeholder) {
+    ir::fail(Errc::bad_definition, where,
+             "float_mode on " + func.name +
+                 ": it was made by rfactor, in or clone_in, which change no mode. Set the original's");
+  }
+  func.float_mode = mode;
 }
 
 WEFT_DEFINITION NodePtr load(const ir::ImagePtr& image, Terms indices, const Location& where) {

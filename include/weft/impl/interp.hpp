@@ -6,13 +6,17 @@
 #include <weft/interp/argument_checks.hpp>
 #include <weft/interp/machine.hpp>
 #include <weft/interp/regions.hpp>
+#include <weft/ir/float_modes.hpp>
+#include <weft/target.hpp>
 
 namespace weft {
 namespace detail::interp {
 
 class Interpreted final : public Executable {
  public:
-  explicit Interpreted(Program program) : program_(std::move(program)) {}
+  /// The pipeline has been through ir::with_float_modes.
+  Interpreted(const ir::Pipeline& pipeline, const Options& options)
+      : program_(Translator(pipeline, options).translate()) {}
 
   Status run(weft_context* context, void* const* arguments) const override {
     return guarded([&] { compute(context, Arguments(arguments)); });
@@ -30,6 +34,7 @@ class Interpreted final : public Executable {
  private:
   template <class Body>
   Status guarded(Body body) const {
+    const DefaultFloatEnvironment environment;
     try {
       body();
       return {};
@@ -77,7 +82,10 @@ class Interpreted final : public Executable {
 
 WEFT_DEFINITION std::shared_ptr<const Executable> Interp::compile(const ir::Pipeline& pipeline,
                                                                   const Options& options) {
-  return std::make_shared<detail::interp::Interpreted>(detail::interp::Translator(pipeline, options).translate());
+  return std::make_shared<detail::interp::Interpreted>(
+      ir::with_float_modes(pipeline, options.float_mode, float_unit(options)), options);
 }
+
+WEFT_DEFINITION ir::FloatUnit Interp::float_unit(const Options& options) { return {Target(options.target).has_fma()}; }
 
 }  // namespace weft

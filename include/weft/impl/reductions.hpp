@@ -14,7 +14,7 @@ class InlineReduction {
       : name_(name), where_(where), operand_(operand), axis_(std::move(axis)) {
     ir::NodeOrder nodes({&operand, 1});
     if (!axis_) find_axis(nodes);
-    predicates_ = *axis_->open_predicates;
+    predicates_ = ir::take_predicates(*axis_);
     nodes.add(predicates_);
     const ir::Rewrite rewrite(nodes, [this](const NodePtr& node) { return localized(node); });
     operand_ = rewrite(operand_);
@@ -107,6 +107,7 @@ class InlineReduction {
     std::vector<Type> types;
     for (const NodePtr& value : initial) types.push_back(value->type);
     auto func = ir::make_image(ir::Image::Kind::func, name_, types, point_.size(), where_);
+    func->is_inline_reduction = true;
     ir::define(*func, point_, initial, where_);
     return func;
   }

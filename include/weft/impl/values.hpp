@@ -25,7 +25,7 @@ inline NodePtr retyped(const Term& term, Type to, const Location& where, const c
                    origin + ": widen the other operand with cast, or cast the number to wrap it");
     }
   }
-  return ir::constant(to, ir::scalar::cast(to, term.type, term.bits), where);
+  return ir::cast_constant(to, term.type, term.bits, where);
 }
 
 WEFT_DEFINITION NodePtr coerce(const Term& term, Type to, const Location& where) {

@@ -29,7 +29,7 @@ inline std::string axis_name(std::string_view domain, size_t d) {
 inline std::vector<NodePtr> make_axes(std::span<const Range> ranges, std::string_view name, const Location& where) {
   if (ranges.empty()) ir::fail(Errc::bad_definition, where, "an RDom needs at least one axis");
   const auto domain = std::make_shared<ir::Domain>(ir::Domain{.where = where});
-  const auto predicates = std::make_shared<std::vector<NodePtr>>();
+  const auto predicates = std::make_shared<std::vector<ir::Predicate>>();
   std::vector<NodePtr> axes;
   for (const Range& range : ranges) {
     const auto axis =
@@ -90,7 +90,15 @@ WEFT_DEFINITION const RDom& RDom::where(const Expr<bool>& condition, ir::Locatio
   // The list must not own itself.
   const ir::Rewrite close(
       nodes, [this](const ir::NodePtr& node) { return node->domain == domain() ? ir::closed(node) : node; });
-  axes_[0]->open_predicates->push_back(close(condition.node()));
+  const auto is_taken = std::make_shared<std::atomic<bool>>(false);
+  axes_[0]->open_predicates->push_back({close(condition.node()), is_taken});
+  for (const ir::NodePtr& node : nodes) {
+    if (!ir::reads_func(*node)) continue;
+    ir::Readers& readers = *node->image->readers;
+    const std::scoped_lock lock(readers.mutex);
+    std::erase_if(readers.conditions, [](const ir::Readers::Condition& earlier) { return earlier.is_taken->load(); });
+    readers.conditions.push_back({is_taken, domain(), node->image->definitions.size(), where});
+  }
   return *this;
 }
 

@@ -8,26 +8,38 @@
 
 namespace weft::detail {
 
-inline bool may_reassociate(const ir::Image& log) {
-  bool found = false;
-  for (const ir::Directive& directive : log.schedule) {
-    const ir::Image* const placeholder = ir::placeholder_of(directive.action);
-    found = found || std::holds_alternative<ir::RFactor>(directive.action) ||
-            std::holds_alternative<ir::Atomic>(directive.action) ||
-            (placeholder != nullptr && may_reassociate(*placeholder));
-  }
-  return found;
+/// Whether a directive may change the order of a reduction's steps. Under FloatMode::strict, such a `reorder` or `fuse`
+/// is refused.
+inline bool may_regroup(const ir::Directive::Action& action, FloatMode mode) {
+  const auto is_rvar = [](const ir::VariablePtr& loop) { return loop->kind == ir::Variable::Kind::reduction; };
+  if (const auto* reorder = std::get_if<ir::Reorder>(&action))
+    return mode != FloatMode::strict && std::ranges::count_if(reorder->innermost_first, is_rvar) > 1;
+  if (const auto* fuse = std::get_if<ir::Fuse>(&action))
+    return mode != FloatMode::strict && (is_rvar(fuse->inner) || is_rvar(fuse->outer));
+  return std::holds_alternative<ir::RFactor>(action) || std::holds_alternative<ir::Atomic>(action);
 }
 
-/// Whether every backend must give the same floats.
-inline bool has_exact_floats(const ir::Pipeline& pipeline, const Options& options) {
+inline bool may_regroup(const ir::Image& log, FloatMode mode) {
+  return std::ranges::any_of(log.schedule, [&](const ir::Directive& directive) {
+    const auto* placeholder = ir::placeholder_in(directive.action);
+    return may_regroup(directive.action, mode) || (placeholder != nullptr && may_regroup(**placeholder, mode));
+  });
+}
+
+/// Whether a backend must give Interp's floats, for a pipeline that has been through ir::with_float_modes. One that is
+/// not known to follow the rule of fusing may do as it likes with products that are not strict.
+inline bool has_exact_floats(const ir::Pipeline& pipeline, bool is_known) {
   for (const ir::Image* image : ir::ImageOrder(pipeline.outputs)) {
-    const bool is_reordered = may_reassociate(*image);
+    const FloatMode mode = image->float_mode.value_or(FloatMode::strict);
+    const bool is_regrouped = mode == FloatMode::fast || may_regroup(*image, mode);
     for (const NodePtr& node : ir::nodes_of(*image)) {
-      if ((node->op >= Op::exp && node->op <= Op::erf) || (is_reordered && ir::is_float(node->type))) return false;
+      const bool is_approximate = ir::may_be_approximate(node->op) && node->bits == ir::approximate;
+      const bool may_be_fused = !is_known && mode != FloatMode::strict && (node->op == Op::mul || node->op == Op::fma);
+      const bool is_loose = is_regrouped || is_approximate || may_be_fused || ir::is_transcendental(node->op);
+      if (is_loose && ir::is_float(node->type)) return false;
     }
   }
-  return options.float_mode == FloatMode::strict;
+  return true;
 }
 
 /// A dense copy of a Buffer argument, or zeros in its shape.
@@ -49,11 +61,11 @@ class Scratch {
 /// Interp's results for a call. The caller's Buffers stay as they are, even where an output overlaps an input.
 class Expectation final : public Judge {
  public:
-  /// The arguments have the right types, and none is null.
-  Expectation(const ir::Pipeline& pipeline, const VerifyOptions& options, std::vector<void*> arguments)
+  /// The pipeline has been through ir::with_float_modes. The arguments have the right types, and none is null.
+  Expectation(const ir::Pipeline& pipeline, bool is_exact, const VerifyOptions& options, std::vector<void*> arguments)
       : parameters_(parameters_of(pipeline)),
         tolerance_(options.tolerance),
-        is_exact_(has_exact_floats(pipeline, options.options)),
+        is_exact_(is_exact),
         arguments_(std::move(arguments)) {
     scratch_.reserve(arguments_.size());
     for (size_t i = 0; i < arguments_.size(); ++i) {
@@ -63,7 +75,7 @@ class Expectation final : public Judge {
       if (parameters_[i].role == Role::output)
         arguments_[i] = &scratch_.emplace_back(buffer_at(arguments_, i), false).view;
     }
-    status_ = Interp::compile(pipeline, {})->run(nullptr, arguments_.data());
+    status_ = interp::Interpreted(pipeline, {}).run(nullptr, arguments_.data());
   }
 
   /// Judges the outputs of a call that has succeeded.
@@ -122,6 +134,7 @@ class Expectation final : public Judge {
   }
 
   Verdict compare(const std::string& name, const weft_buffer& expected, const weft_buffer& actual) const {
+    const DefaultFloatEnvironment environment;
     const Type type = element_type(expected);
     const double allowed = allowed_error(expected);
     Verdict verdict;
@@ -146,16 +159,24 @@ class Expectation final : public Judge {
 };
 
 WEFT_DEFINITION Verdict verify(const ir::Pipeline& pipeline, const Compiled& compiled, const VerifyOptions& options,
-                               std::span<const AnyArgument> arguments, PassFinder find_pass) {
+                               std::span<const AnyArgument> arguments, std::optional<ir::FloatUnit> unit,
+                               PassFinder find_pass) {
   check(check_types(&compiled, types_of(arguments), true));
   const std::vector<void*> pointers = pointers_to(arguments, false);
   for (size_t i = 0; i < pointers.size(); ++i) {
     if (pointers[i] == nullptr) throw_failure(default_buffer(compiled, i));
   }
-  Expectation expectation(pipeline, options, pointers);
+  const auto expect_on = [&](ir::FloatUnit assumed) {
+    const ir::Pipeline applied = ir::with_float_modes(pipeline, options.options.float_mode, assumed);
+    return Expectation(applied, has_exact_floats(applied, unit.has_value()), options, pointers);
+  };
+  // A backend that says nothing of its floats may fuse as Interp does, or not at all.
+  Expectation expectation = expect_on(unit ? *unit : Interp::float_unit(options.options));
+  const auto unfused = unit ? std::nullopt : std::optional(expect_on({.has_fma = false}));
   if (find_pass != nullptr) expectation.keep_inputs();
   check(compiled.executable->run(nullptr, pointers.data()));
   Verdict verdict = expectation.judge(pointers);
+  if (!verdict && unfused && unfused->judge(pointers)) return {};
   if (verdict || find_pass == nullptr) return verdict;
   const std::string pass = find_pass(pipeline, options.options, expectation);
   verdict.message +=

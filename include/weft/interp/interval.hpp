@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 namespace weft::detail::interp {
 
@@ -55,17 +56,24 @@ class IntervalRule {
     if (op_ == Op::min || op_ == Op::max) return extreme();
     bool are_points = true;
     bool may_be_nan = false;
-    for (const Interval& operand : x_) {
-      are_points = are_points && operand.is_point();
-      may_be_nan = may_be_nan || operand.may_be_nan;
+    for (size_t i = 0; i < x_.size(); ++i) {
+      are_points = are_points && x_[i].is_point() && !hides_sign_of_zero(i);
+      may_be_nan = may_be_nan || x_[i].may_be_nan;
     }
     if (are_points) return at_corners();
-    if (op_ == Op::saturating_cast) return may_be_nan ? hull(at_corners(), {}) : at_corners();
+    const bool truncates = op_ == Op::cast && ir::is_float(types_[0]) && ir::is_integer(type_);
+    if (truncates || op_ == Op::saturating_cast) return may_be_nan ? hull(at_corners(), {}) : at_corners();
     if (may_be_nan || type_ == ir::Type::boolean) return whole_range(type_);
     return ir::is_float(type_) ? of_floats() : of_integers();
   }
 
  private:
+  /// An interval cannot tell 0 from -0, which these operations can.
+  bool hides_sign_of_zero(size_t i) const {
+    const bool sees_sign = (op_ == Op::div && i == 1) || op_ == Op::pow || op_ == Op::atan2 || op_ == Op::reinterpret;
+    return sees_sign && ir::is_float(types_[i]) && x_[i].low == 0;
+  }
+
   /// For an operation that is monotonic in each operand, and does not wrap.
   Interval at_corners() const {
     Interval result;
@@ -95,11 +103,12 @@ class IntervalRule {
     return {low, high};
   }
   static Bound magnitude(const Interval& a) { return std::max(-a.low, a.high); }
+  static Interval absolute(const Interval& a) { return {std::max({a.low, -a.high, Bound{0}}), magnitude(a)}; }
   static bool holds_zero(const Interval& a) { return a.low <= 0 && a.high >= 0; }
 
   Interval of_floats() const {
     const Interval all = whole_range(type_);
-    const bool is_finite = magnitude(x_[0]) < all.high && magnitude(x_.back()) < all.high;
+    const bool is_finite = std::ranges::all_of(x_, [&](const Interval& a) { return magnitude(a) < all.high; });
     switch (op_) {
       case Op::cast:
       case Op::neg:
@@ -114,9 +123,11 @@ class IntervalRule {
       case Op::erf: return at_corners();
       case Op::add:
       case Op::sub:
-      case Op::mul: return is_finite ? at_corners() : all;
+      case Op::mul:
+      case Op::fma: return is_finite ? at_corners() : all;
+      case Op::hypot: return IntervalRule(op_, type_, types_, {{absolute(x_[0]), absolute(x_[1])}}).at_corners();
       case Op::div: return is_finite && !holds_zero(x_[1]) ? at_corners() : all;
-      case Op::abs: return holds_zero(x_[0]) ? Interval{0, magnitude(x_[0])} : at_corners();
+      case Op::abs: return absolute(x_[0]);
       case Op::sin:
       case Op::cos: return is_finite ? Interval{-1, 1} : all;
       default: return all;
@@ -128,12 +139,12 @@ class IntervalRule {
     const Interval& a = x_[0];
     const Interval& b = x_.back();
     switch (op_) {
-      case Op::cast: return unless_it_wraps({std::trunc(a.low), std::trunc(a.high)});
+      case Op::cast: return unless_it_wraps(a);
       case Op::add: return unless_it_wraps({a.low + b.low, a.high + b.high});
       case Op::sub: return unless_it_wraps({a.low - b.high, a.high - b.low});
       case Op::neg: return unless_it_wraps({-a.high, -a.low});
       case Op::mul: return unless_it_wraps(product(a, b));
-      case Op::abs: return unless_it_wraps({std::max({a.low, -a.high, Bound{0}}), magnitude(a)});
+      case Op::abs: return unless_it_wraps(absolute(a));
       case Op::absd: return {0, magnitude({a.low - b.high, a.high - b.low})};
       case Op::div: return b.low > 0 || b.high < -1 ? at_corners() : unless_it_wraps({-magnitude(a), magnitude(a)});
       case Op::mod: return remainder();

@@ -5,6 +5,7 @@
 // that stack at most once, and one set of registers per stage is enough.
 #pragma once
 
+#include <weft/detail/thrown.hpp>
 #include <weft/interp/program.hpp>
 #include <weft/interp/table.hpp>
 #include <weft/ir/format.hpp>
@@ -372,7 +373,7 @@ class Machine {
     try {
       return foreign.invoke(foreign.address, arguments);
     } catch (...) {
-      program_.fail(Errc::extern_failed, foreign.symbol + " threw an exception, which a C function must not");
+      program_.fail(Errc::extern_failed, describe_exception_from(foreign.symbol));
     }
   }
 

@@ -1,10 +1,11 @@
 // Constructors of recorded nodes and images. The typed layer has already checked the types.
 #pragma once
 
+#include <weft/detail/float_environment.hpp>
+#include <weft/ir/identity.hpp>
 #include <weft/ir/image.hpp>
 #include <weft/ir/scalar.hpp>
 
-#include <atomic>
 #include <span>
 
 namespace weft::ir {
@@ -59,17 +60,22 @@ inline NodePtr constant(Type type, uint64_t bits, const Location& where = {}) {
   return node;
 }
 
-/// An integer, cast to any type.
-inline NodePtr number(Type type, int64_t value) {
-  return constant(type, scalar::cast(type, Type::i64, static_cast<uint64_t>(value)));
+/// A constant of the type `from`, cast as a call would cast it.
+inline NodePtr cast_constant(Type to, Type from, uint64_t bits, const Location& where = {}) {
+  if (to == from || !(is_float(to) || is_float(from))) return constant(to, scalar::cast(to, from, bits), where);
+  const detail::DefaultFloatEnvironment environment;
+  return constant(to, scalar::settled(scalar::cast(to, from, scalar::settled(bits))), where);
 }
+
+/// An integer, cast to any type.
+inline NodePtr number(Type type, int64_t value) { return cast_constant(type, Type::i64, static_cast<uint64_t>(value)); }
 
 /// A cast. The 16-bit floats convert only to and from f32 and f64.
 inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}) {
   const Type from = value->type;
   const Location& place = where.known() ? where : value->where;
   if (from == to) return value;
-  if (value->op == Op::constant) return constant(to, scalar::cast(to, from, value->bits), place);
+  if (value->op == Op::constant) return cast_constant(to, from, value->bits, place);
   NodePtr source = value;
   if ((is_half(to) || is_half(from)) && to != Type::f32 && to != Type::f64 && from != Type::f32 && from != Type::f64) {
     source = make(Op::cast, to == Type::bf16 && bits_of(from) > 16 ? Type::f64 : Type::f32, {value});
@@ -129,10 +135,6 @@ inline std::vector<NodePtr> read_all(std::span<const VariablePtr> variables) {
   return nodes;
 }
 
-// Exported, so that a program and the libraries in it count together.
-WEFT_API inline std::atomic<uint64_t> images_made{0};
-WEFT_API inline std::atomic<uint32_t> random_streams_made{0};
-
 inline std::shared_ptr<Image> make_image(Image::Kind kind, std::string name, std::span<const Type> types, size_t rank,
                                          const Location& where) {
   if (rank > WEFT_MAX_RANK) {
@@ -142,7 +144,7 @@ inline std::shared_ptr<Image> make_image(Image::Kind kind, std::string name, std
   }
   std::shared_ptr<Image> image(new Image, FlatDelete<Image>{});
   image->kind = kind;
-  image->id = ++images_made;
+  image->id = new_image_id();
   image->name = std::move(name);
   image->types.assign(types.begin(), types.end());
   image->rank = static_cast<int>(rank);

@@ -42,6 +42,16 @@ inline NodePtr closed(const NodePtr& node) {
   return copy;
 }
 
+/// The conditions that `where` has put on an axis's RDom so far, for a definition or a reduction over it.
+inline std::vector<NodePtr> take_predicates(const Node& axis) {
+  std::vector<NodePtr> conditions;
+  for (const Predicate& predicate : *axis.open_predicates) {
+    predicate.is_taken->store(true, std::memory_order_relaxed);
+    conditions.push_back(predicate.condition);
+  }
+  return conditions;
+}
+
 /// Checks that `reader` may read `image`, and notes that it does.
 inline void note_read(const Image& reader, const ImagePtr& image, const Location& where) {
   if (image->kind == Image::Kind::placeholder) {
@@ -54,7 +64,7 @@ inline void note_read(const Image& reader, const ImagePtr& image, const Location
          reader.name + " reads " + image->name + ", which has no definition yet: give " + image->name +
              " a first value with = before anything reads or updates it");
   }
-  if (image.get() != &reader) std::atomic_ref(image->has_readers).store(true, std::memory_order_relaxed);
+  if (image.get() != &reader) image->readers->has_funcs.store(true, std::memory_order_relaxed);
 }
 
 /// Checks one definition of a Func, and brings it to the form that Definition describes.
@@ -101,7 +111,7 @@ class Definer {
     for (const NodePtr& node : nodes_) {
       if (!node->domain || definition_.domain) continue;
       definition_.domain = node->domain;
-      if (node->open_predicates) append(definition_.predicates, *node->open_predicates);
+      if (node->open_predicates) append(definition_.predicates, take_predicates(*node));
     }
   }
 
@@ -137,7 +147,7 @@ class Definer {
   }
 
   void check_for_cycle() const {
-    if (!std::atomic_ref(func_.has_readers).load(std::memory_order_relaxed)) return;
+    if (!func_.readers->has_funcs.load(std::memory_order_relaxed)) return;
     for (const NodePtr& node : nodes_) {
       if (!reads_func(*node) || node->image.get() == &func_) continue;
       const ImageOrder used({&node->image, 1});

@@ -126,5 +126,27 @@ struct Directive {
   int branch = 0;  // 0, or the Specialize::branch that it applies to
 };
 
+/// The expressions that an action holds. `Action` is Directive::Action, or that with const.
+template <class Action>
+auto expressions_in(Action& action) {
+  using List = std::vector<decltype(&std::get<Split>(action).factor)>;
+  if (auto* split = std::get_if<Split>(&action)) return List{&split->factor};
+  if (auto* specialize = std::get_if<Specialize>(&action)) return List{&specialize->condition};
+  if (auto* prefetch = std::get_if<Prefetch>(&action)) return List{&prefetch->offset};
+  if (auto* fold = std::get_if<FoldStorage>(&action)) return List{&fold->factor};
+  if (auto* align = std::get_if<AlignStorage>(&action)) return List{&align->alignment};
+  if (auto* bound = std::get_if<Bound>(&action)) return List{&bound->min, &bound->extent};
+  if (auto* ring = std::get_if<RingBuffer>(&action)) return List{&ring->slots};
+  return List{};
+}
+
+/// Where an action holds the placeholder that it made, or null.
+template <class Action>
+auto* placeholder_in(Action& action) {
+  if (auto* rfactor = std::get_if<RFactor>(&action)) return &rfactor->intermediate;
+  auto* wrap = std::get_if<Wrap>(&action);
+  return wrap != nullptr ? &wrap->wrapper : nullptr;
+}
+
 }  // namespace ir
 }  // namespace weft

@@ -80,7 +80,7 @@ inline NodePtr random_float(const NodePtr& seed) {
   const NodePtr point =
       read(std::make_shared<Variable>(Variable{Variable::Kind::pure, Type::u32, "random_float()", {}, true}));
   const NodePtr hash =
-      mix_into(point, mix_into(mix_into(number(Type::u32, 0), number(Type::u32, random_streams_made++)), seed));
+      mix_into(point, mix_into(mix_into(number(Type::u32, 0), number(Type::u32, new_random_stream())), seed));
   const NodePtr top_bits = convert(Type::f32, convert(Type::i32, apply(Op::shift_right, hash, 8)));
   return apply(Op::mul, top_bits, constant(Type::f32, detail::bits_of_value(0x1p-24F)));
 }

@@ -3,7 +3,9 @@
 
 #include <weft/runtime.h>
 #include <weft/ir/directive.hpp>
+#include <weft/options.hpp>
 
+#include <mutex>
 #include <optional>
 
 namespace weft::ir {
@@ -48,6 +50,20 @@ struct ConstantData {
   std::shared_ptr<const void> owner;
 };
 
+/// What the front end notes on a Func as others read it, which they may do on any thread.
+struct Readers {
+  /// A `where` whose condition reads the Func.
+  struct Condition {
+    std::shared_ptr<const std::atomic<bool>> is_taken;
+    std::weak_ptr<const Domain> domain;
+    size_t definitions = 0;  // that the Func had by then
+    Location where;
+  };
+  std::atomic<bool> has_funcs{false};  // so an update could close a cycle
+  std::mutex mutex;
+  std::vector<Condition> conditions;
+};
+
 struct Image {
   /// A placeholder is what rfactor, in and clone_in return: it has a schedule, and lowering makes its definitions.
   enum class Kind : uint8_t { func, input, constant, placeholder };
@@ -64,12 +80,14 @@ struct Image {
   ConstantData constant;
   Layout layout;
   std::vector<Directive> schedule;
+  std::optional<FloatMode> float_mode;  // if it has one of its own
+  bool is_inline_reduction = false;     // it has the float mode of the definition that holds it
 
   bool is_defined() const { return kind != Kind::func || !definitions.empty() || extern_stage; }
 
   // For the front end's own use.
-  mutable bool has_readers = false;  // another Func reads this one, so an update could close a cycle
-  uint64_t wrapped_input = 0;        // of a placeholder: the id of the Input whose log owns it
+  std::shared_ptr<Readers> readers = std::make_shared<Readers>();
+  uint64_t wrapped_input = 0;  // of a placeholder: the id of the Input whose log owns it
 };
 using ImagePtr = std::shared_ptr<const Image>;
 

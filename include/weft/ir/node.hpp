@@ -5,6 +5,7 @@
 #include <weft/ir/op.hpp>
 #include <weft/ir/type.hpp>
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,6 +31,13 @@ struct Variable {
   bool is_point_hash = false;  // stands for a hash of a definition's variables, and is replaced in every Definition
 };
 using VariablePtr = std::shared_ptr<const Variable>;
+
+/// A condition that was given to RDom::where.
+struct Predicate {
+  NodePtr condition;
+  /// Set once a definition or a reduction has taken it. The Funcs that it reads share this.
+  std::shared_ptr<std::atomic<bool>> is_taken;
+};
 
 /// A C function. `address` is null where only the symbol is known.
 struct ForeignFunction {
@@ -59,7 +67,7 @@ struct Node {
   Location where;       // where it is known
   /// An axis of an RDom, until a Definition takes it: the conditions given to `where` so far. The Domain cannot hold
   /// them, since they may read a Func that owns the Domain.
-  std::shared_ptr<std::vector<NodePtr>> open_predicates;
+  std::shared_ptr<std::vector<Predicate>> open_predicates;
 };
 
 /// One axis of a reduction domain. Its bounds are i32, and depend on no Var, RVar or Func.

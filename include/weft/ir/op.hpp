@@ -19,7 +19,7 @@ enum class Op : uint8_t {
   load_self,  // recorded IR only: an update reads its own Func, without owning it
 
   // Conversions. The operand has another type.
-  cast,  // to boolean: the operand is not 0
+  cast,  // to boolean: the operand is not 0. From a float to an integer: as saturating_cast
   saturating_cast,
   reinterpret,
 
@@ -62,6 +62,7 @@ enum class Op : uint8_t {
   // Floats.
   fma,
   sqrt,
+  hypot,
   exp,
   log,
   pow,
@@ -82,5 +83,21 @@ enum class Op : uint8_t {
   print,        // (value, details of any type...): the value, after printing the node's message and a newline
   call_extern,  // the operands are the C function's arguments
 };
+
+/// The `bits` of a float operation that need not round as IEEE says: one under FloatMode::fast, or one that is left to
+/// a GPU's driver. Nothing may be concluded about its value.
+inline constexpr uint64_t approximate = 1;
+
+/// Whether the last bits of the result depend on whose math library computes it.
+constexpr bool is_transcendental(Op op) { return op >= Op::exp && op <= Op::erf; }
+
+constexpr bool is_reassociable(Op op) { return op == Op::add || op == Op::sub || op == Op::mul; }
+
+/// Whether it takes a division, a root or an fma, which not every device rounds exactly.
+constexpr bool needs_exact_device(Op op) {
+  return op == Op::div || op == Op::mod || op == Op::fma || op == Op::sqrt || op == Op::hypot || is_transcendental(op);
+}
+
+constexpr bool may_be_approximate(Op op) { return is_reassociable(op) || needs_exact_device(op); }
 
 }  // namespace weft::ir

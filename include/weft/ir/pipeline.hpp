@@ -27,4 +27,11 @@ struct Pipeline {
   Location where = {};
 };
 
+/// What the float modes need to know of the hardware that a pipeline is compiled for.
+struct FloatUnit {
+  bool has_fma = true;
+  /// Whether division, roots and fma are certain to round once, to the nearest.
+  bool rounds_exactly = true;
+};
+
 }  // namespace weft::ir

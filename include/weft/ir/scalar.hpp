@@ -187,6 +187,27 @@ T settled(T value) {
   return stored;
 }
 
+/// hypot is sqrt(a * a + b * b), of operands that are scaled by a power of two where a square would leave the range.
+struct HypotScale {
+  double threshold, factor;
+};
+constexpr HypotScale hypot_scale(Type type) {
+  return type == Type::f32 ? HypotScale{0x1p50, 0x1p90} : HypotScale{0x1p500, 0x1p600};
+}
+
+/// Of operands that are not negative.
+template <class T>
+T hypot(T a, T b) {
+  constexpr Type type = detail::type_of<T>;
+  if (detail::bits_of_value(a) == infinity(type)) return a;
+  if (detail::bits_of_value(b) == infinity(type)) return b;
+  const auto [threshold, factor] = hypot_scale(type);
+  const T larger = a > b ? a : b;
+  const T scale = settled(static_cast<T>(larger > threshold ? 1 / factor : larger < 1 / threshold ? factor : 1));
+  const auto square = [&](T value) { return settled(settled(value * scale) * settled(value * scale)); };
+  return settled(std::sqrt(settled(square(a) + square(b)))) / scale;
+}
+
 template <class T>
 T float_operation(Op op, const uint64_t* x) {
   constexpr Type type = detail::type_of<T>;
@@ -203,6 +224,7 @@ T float_operation(Op op, const uint64_t* x) {
     case Op::absd: return magnitude(at(0) - at(1));
     case Op::fma: return std::fma(at(0), at(1), at(2));
     case Op::sqrt: return std::sqrt(at(0));
+    case Op::hypot: return hypot(magnitude(at(0)), magnitude(at(1)));
     case Op::floor: return std::floor(at(0));
     case Op::ceil: return std::ceil(at(0));
     case Op::trunc: return std::trunc(at(0));

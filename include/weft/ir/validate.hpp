@@ -6,24 +6,6 @@
 
 namespace weft::ir {
 
-inline std::vector<NodePtr> expressions_of(const Directive::Action& action) {
-  if (const auto* split = std::get_if<Split>(&action)) return {split->factor};
-  if (const auto* specialize = std::get_if<Specialize>(&action)) return {specialize->condition};
-  if (const auto* prefetch = std::get_if<Prefetch>(&action)) return {prefetch->offset};
-  if (const auto* fold = std::get_if<FoldStorage>(&action)) return {fold->factor};
-  if (const auto* align = std::get_if<AlignStorage>(&action)) return {align->alignment};
-  if (const auto* bound = std::get_if<Bound>(&action)) return {bound->min, bound->extent};
-  if (const auto* ring = std::get_if<RingBuffer>(&action)) return {ring->slots};
-  return {};
-}
-
-/// The placeholder that a directive made, or null.
-inline const Image* placeholder_of(const Directive::Action& action) {
-  if (const auto* rfactor = std::get_if<RFactor>(&action)) return rfactor->intermediate.get();
-  if (const auto* wrap = std::get_if<Wrap>(&action)) return wrap->wrapper.get();
-  return nullptr;
-}
-
 /// Who asks, which decides the advice that a message gives.
 enum class Caller : uint8_t { compile, realize };
 
@@ -37,6 +19,7 @@ class Validator {
     check_outputs();
     for (const Image* image : images_) {
       check_algorithm(*image);
+      check_conditions_on(*image);
       check_schedule(*image, *image);
     }
     for (const Requirement& requirement : pipeline_.requirements) {
@@ -87,11 +70,30 @@ class Validator {
     }
   }
 
+  /// A `where` that reads a Func, and that nothing has taken, was meant for an update of that Func if there is one that
+  /// follows it or that runs over its RDom.
+  static void check_conditions_on(const Image& func) {
+    const std::scoped_lock lock(func.readers->mutex);
+    for (const auto& [is_taken, domain, definitions, where] : func.readers->conditions) {
+      for (size_t i = 1; i < func.definitions.size() && !is_taken->load(); ++i) {
+        const Definition& update = func.definitions[i];
+        const bool is_too_late =
+            update.domain && !domain.owner_before(update.domain) && !update.domain.owner_before(domain);
+        if (i < definitions && !is_too_late) continue;
+        fail(Errc::bad_definition, where,
+             "this `where` reads " + func.name + ", but has no effect on its update at " + update.where.text() +
+                 (is_too_late ? ", which was made first: call `where` before the update"
+                              : ", which uses no axis of that RDom: use one in it, as in `+ 0 * r`"));
+      }
+    }
+  }
+
   /// `log` is `owner`, or a placeholder that came from it.
   void check_schedule(const Image& log, const Image& owner) {
     for (const Directive& directive : log.schedule) {
-      check_nodes(NodeOrder(expressions_of(directive.action)), {&owner, "the schedule of ", directive.where});
-      if (const Image* placeholder = placeholder_of(directive.action)) check_schedule(*placeholder, owner);
+      for (const NodePtr* value : expressions_in(directive.action))
+        check_nodes(NodeOrder({value, 1}), {&owner, "the schedule of ", directive.where});
+      if (const auto* placeholder = placeholder_in(directive.action)) check_schedule(**placeholder, owner);
     }
   }
 

@@ -150,6 +150,7 @@ class ImageOrder {
 
   auto begin() const { return images_.begin(); }
   auto end() const { return images_.end(); }
+  size_t size() const { return images_.size(); }
   bool contains(const Image* image) const { return positions_.contains(image); }
   size_t position(const Image* image) const { return positions_[image]; }
   /// Null for a root that no earlier root uses.

@@ -9,6 +9,7 @@ namespace detail {
 
 /// A Func that equals an Input.
 WEFT_API std::shared_ptr<ir::Image> func_reading(const ir::ImagePtr& source, const Location& where);
+WEFT_API void set_float_mode(ir::Image& func, FloatMode mode, const Location& where);
 
 }  // namespace detail
 
@@ -40,6 +41,13 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
   const Func& define_extern(const Extern<int(Parameters...)>& function, const detail::StageVars<N>& vars,
                             const Given&... arguments) const {
     detail::define_extern(*this->image(), function.function(), vars.vars, {arguments...}, vars.where);
+    return *this;
+  }
+
+  /// Takes the place of Options::float_mode in this Func's definitions, and in the reductions that they hold, wherever
+  /// they are inlined. It is part of the algorithm, not of the schedule.
+  const Func& float_mode(FloatMode mode, Location where = Location::current()) const {
+    detail::set_float_mode(*this->image(), mode, where);
     return *this;
   }
 

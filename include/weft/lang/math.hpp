@@ -100,7 +100,7 @@ Expr<bool> compare_with_infinity(Op op, const Expr<T>& magnitude) {
 
 // Conversions.
 
-/// Integers wrap, and floats are truncated.
+/// Integers wrap. A float is truncated and clamped to an integer type's range, and NaN gives 0.
 template <class T, detail::Castable<T> A>
 Expr<T> cast(const A& a, ir::Location where = ir::Location::current()) {
   return detail::wrap<T>(detail::convert(ir::Op::cast, detail::type_of<T>, detail::term(a), where));
@@ -438,12 +438,12 @@ template <detail::Numeric A>
 auto atan(const A& a) {
   return detail::stage<detail::Real<A>>(ir::Op::atan2, a, 1);
 }
-/// `sqrt(a * a + b * b)`, in at least a `float`. The squares may overflow.
+/// `sqrt(a * a + b * b)`, in at least a `float`. It overflows or underflows only where the result does.
 template <class A, detail::Numeric<A> B>
 auto hypot(const A& a, const B& b) {
   using T = detail::Real<A, B>;
   using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
-  return weft::cast<T>(weft::sqrt(detail::stage<Wide>(ir::Op::mul, a, a) + detail::stage<Wide>(ir::Op::mul, b, b)));
+  return weft::cast<T>(detail::stage<Wide>(ir::Op::hypot, a, b));
 }
 /// `a * b + c`, rounded once.
 template <class A, class B, detail::Numeric<A, B> C>
