@@ -26,7 +26,11 @@ Term field(Op op, int input, int d) {
 class Author {
  public:
   Author(Case& c, Dice& dice, const Flavor& flavor)
-      : case_(c), dice_(dice), terms_(c, dice, flavor), rank_(dice.pick({1, 1, 2, 2, 2, 2, 3})) {}
+      : case_(c),
+        dice_(dice),
+        terms_(c, dice, flavor),
+        is_for_gpu_(flavor.gpu),
+        rank_(dice.pick({1, 1, 2, 2, 2, 2, 3})) {}
 
   void write() {
     for (int inputs = dice_.pick({0, 1, 1, 1, 2}); inputs > 0; --inputs) add_input();
@@ -300,6 +304,8 @@ class Author {
     if (!is_last && dice_.percent(2)) func.types[0] = Type::pointer;
     if (is_argmax) func.types = {dice_.pick({Type::i32, Type::u8, Type::i16}), Type::i32};
     while (!is_argmax && func.types.size() < 3 && dice_.percent(12)) func.types.push_back(terms_.any_type());
+    // Where a GPU is not strict, its division may differ from Interp's.
+    if (dice_.percent(10)) func.float_mode = is_for_gpu_ || dice_.percent(70) ? FloatMode::strict : FloatMode::contract;
     case_.images.push_back(func);
 
     terms_.coordinates = vars(func.rank);
@@ -434,6 +440,7 @@ class Author {
   Case& case_;
   Dice& dice_;
   Terms terms_;
+  bool is_for_gpu_;
   int rank_;
   int lookup_ = -1;  // the Input for `unproved_read`
   std::vector<int> readable_, unread_, ever_read_, sized_inputs_;

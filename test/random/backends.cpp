@@ -1,7 +1,12 @@
 #include "backends.hpp"
 
+#include <weft/interp.hpp>
+#include <weft/ir/float_modes.hpp>
+
 #include "lower/large_stack.hpp"
 #include "lower/lower.hpp"
+#include "lower/plan/steps.hpp"
+#include "lower/ring_checks.hpp"
 #include "script/compare.hpp"
 #include "script/evaluate.hpp"
 #include "script/parse.hpp"
@@ -23,7 +28,15 @@ namespace {
 
 namespace loop = ir::loop;
 
-Options strict(bool checked) { return {.float_mode = FloatMode::strict, .checked = checked}; }
+/// The host, or in one case of four a lower level of it, whose vectors take other paths through the emitter.
+std::string target_for(uint64_t seed) {
+  if (seed % 4 != 0 || !Target{}.is_x86()) return "host";
+  return seed % 8 == 0 || Target{}.isa() == Target::Isa::sse42 ? "sse4.2" : "avx2";
+}
+
+loop::LowerOptions lowering_for(const Options& options) {
+  return {.float_mode = options.float_mode, .float_unit = Interp::float_unit(options), .verify_each_pass = true};
+}
 
 loop::Module reparsed(const loop::Module& module) {
   const std::string text = loop::print(module);
@@ -36,27 +49,26 @@ loop::Module reparsed(const loop::Module& module) {
   throw RoundTripFailure("the script after " + module.last_pass + " parses to another module");
 }
 
-std::vector<Subject> evaluators(const ir::Pipeline& pipeline, bool for_every_pass) {
+std::vector<Subject> evaluators(const ir::Pipeline& pipeline, const Options& options, bool for_every_pass) {
   std::vector<Subject> all;
   const auto add = [&](const loop::Module& module) {
-    all.push_back({"after " + module.last_pass, loop::make_evaluator(module, strict(true))});
+    all.push_back({"after " + module.last_pass, loop::make_evaluator(module, options)});
   };
-  loop::LowerOptions options{.float_mode = FloatMode::strict, .verify_each_pass = true};
-  if (for_every_pass) options.after_pass = [&](const loop::Module& module) { add(reparsed(module)); };
+  const auto add_as_dump = [&](const loop::Module& module) {
+    loop::Module parsed = reparsed(module);
+    loop::check_rings(parsed);
+    add(parsed);
+  };
+  loop::LowerOptions lowering = lowering_for(options);
+  if (for_every_pass) lowering.after_pass = add_as_dump;
   detail::on_large_stack([&] {
-    const loop::Module module = loop::lower(pipeline, options);
+    const loop::Module module = loop::lower(pipeline, lowering);
     if (!for_every_pass) add(module);
   });
   return all;
 }
 
 #ifdef WEFT_RANDOM_HAS_CPU
-
-/// The host, or in one case of four a lower level of it, whose vectors take other paths through the emitter.
-std::string target_for(uint64_t seed) {
-  if (seed % 4 != 0 || !Target{}.is_x86()) return "host";
-  return seed % 8 == 0 || Target{}.isa() == Target::Isa::sse42 ? "sse4.2" : "avx2";
-}
 
 void link_library(std::string object, std::string library) {
   std::vector<std::string> words{"cc", "-shared", std::move(object), "-o", std::move(library)};
@@ -131,9 +143,9 @@ class OnDevice : public Executable {
 };
 
 std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
-  Options checked = strict(true);
-  Options unchecked = strict(false);
-  checked.target = unchecked.target = target_for(seed);
+  const Options unchecked = options_for(mode, seed);
+  Options checked = unchecked;
+  checked.checked = true;
   const std::string place = " on " + checked.target;
   if (mode == Mode::vulkan || mode == Mode::cuda) {
     // A driver compiles each kernel again, so a case gets only one of the two.
@@ -155,19 +167,54 @@ std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t 
           {"unchecked" + place, Cpu::compile(pipeline, unchecked)}};
 }
 
+constexpr auto compile_for_cpu = Cpu::compile;
+
 #else
 
-std::vector<Subject> compiled(const ir::Pipeline&, Mode, uint64_t) {
+[[noreturn]] void fail_without_cpu() {
   throw std::runtime_error("this build has no Cpu backend: use --backend evaluator or --passes");
 }
+std::vector<Subject> compiled(const ir::Pipeline&, Mode, uint64_t) { fail_without_cpu(); }
+std::shared_ptr<const Executable> compile_for_cpu(const ir::Pipeline&, const Options&) { fail_without_cpu(); }
 
 #endif
 
 }  // namespace
 
+Options options_for(Mode mode, uint64_t seed) {
+  // Vulkan divides as Interp does only when it is strict.
+  const bool is_strict = mode == Mode::vulkan || seed % 11 == 0;
+  return {.float_mode = is_strict ? FloatMode::strict : Options{}.float_mode, .target = target_for(seed)};
+}
+
+bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
+  loop::LowerOptions lowering = lowering_for(options);
+  lowering.has_gpu = true;
+  bool found = false;
+  detail::on_large_stack([&] {
+    loop::Plan plan;
+    loop::make_plan(plan, pipeline, lowering);
+    for (const loop::Function& function : plan.functions) {
+      for (const loop::Stage& stage : function.stages) found = found || !stage.regrouped_by.empty();
+    }
+  });
+  return found;
+}
+
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
-  if (mode == Mode::evaluator || mode == Mode::passes) return evaluators(pipeline, mode == Mode::passes);
-  return compiled(pipeline, mode, seed);
+  if (mode != Mode::evaluator && mode != Mode::passes) return compiled(pipeline, mode, seed);
+  return evaluators(pipeline, options_for(mode, seed), mode == Mode::passes);
+}
+
+std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options) {
+  const ir::Pipeline copy = ir::with_float_modes(pipeline, options.float_mode, Interp::float_unit(options));
+  for (const ir::Image* image : ir::ImageOrder(copy.outputs)) {
+    if (image->kind != ir::Image::Kind::func) continue;
+    ir::Image& func = *const_cast<ir::Image*>(image);  // it is this function's own copy
+    func.schedule.clear();
+    func.float_mode = FloatMode::strict;  // its products are fused already
+  }
+  return compile_for_cpu(copy, options);
 }
 
 }  // namespace weft::random

@@ -17,7 +17,16 @@ struct RoundTripFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The default options, but that some seeds have strict floats or a lower target.
+Options options_for(Mode mode, uint64_t seed);
+
+/// Whether the schedule asks for floats to be combined in another order, so that there is no one right answer.
+bool regroups_floats(const ir::Pipeline& pipeline, const Options& options);
+
 /// The first is the most trusted: it sizes the inputs, and in Mode::aot it is the reference.
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed);
+
+/// The algorithm with no schedule, on Cpu.
+std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options);
 
 }  // namespace weft::random

@@ -1,4 +1,5 @@
 // Records a case through the front end's untyped layer, as the program that `print` writes would through the typed one.
+#include <weft/ir/identity.hpp>
 #include <weft/weft.hpp>
 
 #include "externs.hpp"
@@ -101,6 +102,16 @@ class Builder {
     }
   }
 
+  static NodePtr expand(const Term& term, const std::vector<NodePtr>& operands) {
+    switch (static_cast<Expansion>(term.ref)) {
+      case Expansion::lerp: return ir::lerp(operands[0], operands[1], operands[2]);
+      case Expansion::mux: return ir::mux(operands[0], std::span(operands).subspan(1), {});
+      case Expansion::random_float: break;
+    }
+    ir::random_streams_made = static_cast<uint32_t>(term.bits);  // copies of a term are one stream
+    return ir::random_float(operands[0]);
+  }
+
   NodePtr node(const Term& term) {
     const std::vector<NodePtr> operands = nodes(term.operands);
     switch (term.kind) {
@@ -112,6 +123,7 @@ class Builder {
       case Term::Kind::read: return ir::load(images_[term.ref], operands, term.bits, {});
       case Term::Kind::operation: return operate(term, operands);
       case Term::Kind::reduction: return reduce(term, operands[0]);
+      case Term::Kind::expansion: return expand(term, operands);
       case Term::Kind::call: break;
     }
     const auto call = ir::make_node(Op::call_extern, term.type, operands, {});
@@ -164,6 +176,7 @@ class Builder {
       default: break;
     }
     ir::Image& func = start(ir::Image::Kind::func);
+    func.float_mode = image.float_mode;
     for (const Definition& definition : image.definitions) {
       const std::vector<NodePtr> indices = nodes(definition.indices);
       ir::define(func, indices, nodes(definition.values), {});

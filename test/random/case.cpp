@@ -82,6 +82,11 @@ const char* name_of(Boundary boundary) {
   return names[static_cast<size_t>(boundary)];
 }
 
+const char* name_of(Expansion expansion) {
+  constexpr std::array names{"lerp", "mux", "random_float"};
+  return names[static_cast<size_t>(expansion)];
+}
+
 Term range_condition(const Case& c, int i) {
   const Term value{.kind = Term::Kind::param, .ref = i};
   return operation(Op::bit_and, {operation(Op::le, {numeral(c.parameters[i].low), value}),

@@ -13,6 +13,7 @@ using ir::Type;
 
 enum class Reduction : uint8_t { sum, product, minimum, maximum, argmin, argmax };
 enum class Foreign : uint8_t { mix, scale, peek, delay };  // see externs.hpp
+enum class Expansion : uint8_t { lerp, mux, random_float };
 
 struct Term {
   enum class Kind : uint8_t {
@@ -25,6 +26,7 @@ struct Term {
     operation,  // `op`
     reduction,  // the Reduction `ref` of the operand; of an argmin or argmax, element `bits`
     call,       // the Foreign `ref`
+    expansion,  // the Expansion `ref`; of random_float, stream `bits`
   };
   Kind kind = Kind::constant;
   Type type = Type::i32;
@@ -89,6 +91,7 @@ struct Image {
   bool is_output = false;
   std::vector<Shape> shapes = {};  // of an input or an output, for each call
   ir::Layout layout = {};
+  std::optional<FloatMode> float_mode = {};
 };
 
 enum class Verb : uint8_t {
@@ -127,6 +130,7 @@ enum class Verb : uint8_t {
 const char* name_of(Verb verb);
 const char* name_of(Reduction reduction);
 const char* name_of(Boundary boundary);
+const char* name_of(Expansion expansion);
 /// Whether the directive's loop is one of Step::other.
 inline bool names_a_level(Verb verb) {
   return verb == Verb::compute_with || verb == Verb::compute_at || verb == Verb::store_at ||
@@ -180,7 +184,7 @@ uint64_t sample(Type type, uint64_t seed);
 struct Flavor {
   bool async = false;    // many async stages, and calls that delay them
   bool gpu = false;      // most stages in kernels, and no calls of C functions
-  bool inexact = false;  // functions such as exp, whose last bits differ between backends
+  bool inexact = false;  // functions such as exp, whose last bits differ from Interp's
 };
 
 Case generate(uint64_t seed, const Flavor& flavor);

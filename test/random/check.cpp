@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "backends.hpp"
 #include "externs.hpp"
+#include "in_place.hpp"
 
 #include <atomic>
 #include <cstdlib>
@@ -88,12 +89,26 @@ Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Su
   return refusal;
 }
 
+bool has_math_functions(const ir::Pipeline& pipeline) {
+  return std::ranges::any_of(ir::ImageOrder(pipeline.outputs), [](const ir::Image* image) {
+    return std::ranges::any_of(ir::nodes_of(*image), [](const auto& node) { return ir::is_transcendental(node->op); });
+  });
+}
+
 }  // namespace
 
 Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls) try {
-  const std::vector<Subject> all = subjects(pipeline, mode, calls.at(0).data_seed);
-  const auto oracle =
-      mode == Mode::aot ? all[0].executable : Interp::compile(pipeline, {.float_mode = FloatMode::strict});
+  const uint64_t seed = calls.at(0).data_seed;
+  const Options options = options_for(mode, seed);
+  if (regroups_floats(pipeline, options)) return {Kind::refused, "the schedule regroups floats, as it may"};
+  if ((mode == Mode::evaluator || mode == Mode::passes) && has_math_functions(pipeline))
+    return {Kind::refused, "the evaluator has math functions of its own"};
+  std::vector<Subject> all = subjects(pipeline, mode, seed);
+  const auto oracle = mode == Mode::aot              ? all[0].executable
+                      : has_math_functions(pipeline) ? unscheduled(pipeline, options)
+                                                     : Interp::compile(pipeline, options);
+  if (const auto overlapping = in_place(pipeline, all[0].executable))
+    all.push_back({all[0].label + ", in place", overlapping});
   Outcome result;
   for (const Call& call : calls) {
     Outcome outcome = check_call(pipeline, call, all, *oracle, mode);

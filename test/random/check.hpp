@@ -48,7 +48,8 @@ struct Outcome {
   bool is_fault() const { return kind != Kind::agreed && kind != Kind::refused; }
 };
 
-/// Floats are strict. Mode::cpu compiles twice: with `checked` on, then off.
+/// Floats must have the same bits, but that one NaN is as good as another. Where the pipeline has math functions, the
+/// oracle is its unscheduled form in place of Interp. Mode::cpu compiles twice: with `checked` on, then off.
 Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls);
 
 }  // namespace weft::random

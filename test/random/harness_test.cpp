@@ -24,6 +24,7 @@ TEST_CASE("the first seeds use every directive, tail, type, operation and bounda
   std::set<Type> types;
   std::set<Op> ops;
   std::set<Boundary> boundaries;
+  std::set<int> expansions;
   for (uint64_t seed = 1; seed <= 1500; ++seed) {
     const Case c = generate(seed, {.gpu = seed % 10 == 0, .inexact = seed % 2 == 0});
     for (const Step& step : c.steps) {
@@ -34,13 +35,17 @@ TEST_CASE("the first seeds use every directive, tail, type, operation and bounda
       types.insert(image.types.begin(), image.types.end());
       if (image.kind == Image::Kind::boundary) boundaries.insert(image.boundary);
       for (const Definition& each : image.definitions)
-        for_each_term(c, each, [&](const Term& term) { ops.insert(term.op); });
+        for_each_term(c, each, [&](const Term& term) {
+          ops.insert(term.op);
+          if (term.kind == Term::Kind::expansion) expansions.insert(term.ref);
+        });
     }
   }
   CHECK(verbs.size() == static_cast<size_t>(Verb::clone_in) + 1);
   CHECK(tails.size() == 4);
   CHECK(types.size() == static_cast<size_t>(Type::pointer));
   CHECK(boundaries.size() == 5);
+  CHECK(expansions.size() == 3);
   for (int op = static_cast<int>(Op::cast); op <= static_cast<int>(Op::require); ++op) {
     CHECK_MESSAGE(ops.contains(static_cast<Op>(op)), "operation ", op);
   }

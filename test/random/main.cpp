@@ -70,9 +70,15 @@ Settings parse_arguments(const std::vector<std::string>& words) {
     }
   }
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
-  settings.flavor.inexact = settings.mode == Mode::aot;
   settings.flavor.gpu = settings.mode == Mode::vulkan || settings.mode == Mode::cuda;
   return settings;
+}
+
+Case case_for(uint64_t seed, const Settings& settings) {
+  Flavor flavor = settings.flavor;
+  const bool is_compiled = settings.mode == Mode::cpu || settings.mode == Mode::async;
+  flavor.inexact = settings.mode == Mode::aot || (is_compiled && seed % 5 == 0);
+  return generate(seed, flavor);
 }
 
 Outcome check_case(const Case& c, Mode mode) {
@@ -215,7 +221,7 @@ bool run(const Settings& settings) {
   uint64_t shown = 0;
   for (uint64_t seed = settings.seed, end = seed + settings.count; seed < end;) {
     std::vector<Case> cases;
-    while (cases.size() < std::min(batch, end - seed)) cases.push_back(generate(seed + cases.size(), settings.flavor));
+    while (cases.size() < std::min(batch, end - seed)) cases.push_back(case_for(seed + cases.size(), settings));
     const std::vector<Outcome> outcomes =
         run_isolated(cases.size(), settings.timeout, [&](size_t i) { return check_case(cases[i], settings.mode); });
     for (size_t i = 0; i < outcomes.size(); ++i, ++seed) {
@@ -245,7 +251,7 @@ int main(int argc, char** argv) try {
   if (settings.mode == Mode::async) setenv("WEFT_NUM_THREADS", "8", 1);
   if (!settings.only_print) return run(settings) ? 0 : 1;
   for (uint64_t i = 0; i < settings.count; ++i) {
-    std::puts(print(generate(settings.seed + i, settings.flavor), settings.mode).c_str());
+    std::puts(print(case_for(settings.seed + i, settings), settings.mode).c_str());
   }
   return 0;
 } catch (const std::exception& error) {

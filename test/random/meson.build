@@ -15,6 +15,7 @@ random_lib = static_library(
   'build.cpp',
   'case.cpp',
   'externs.cpp',
+  'in_place.cpp',
   'nest.cpp',
   'print.cpp',
   'regions.cpp',

@@ -164,6 +164,7 @@ class Printer {
                                                  {Op::rounding_shift_right, "rounding_shift_right"},
                                                  {Op::rounding_mul_shift_right, "rounding_mul_shift_right"},
                                                  {Op::fma, "fma"},
+                                                 {Op::hypot, "hypot"},
                                                  {Op::sqrt, "sqrt"},
                                                  {Op::exp, "exp"},
                                                  {Op::log, "log"},
@@ -194,6 +195,15 @@ class Printer {
     return applied(name_of(kind) + ("<" + to_string(rank) + ">"), {operand}) + ".get<" + to_string(term.bits) + ">()";
   }
 
+  /// Declares a random stream on first use.
+  std::string expansion_text(const Term& term) {
+    const std::string call = applied(name_of(static_cast<Expansion>(term.ref)), texts(term.operands, false));
+    if (static_cast<Expansion>(term.ref) != Expansion::random_float) return call;
+    const std::string label = "noise" + to_string(term.bits);
+    if (declared_.insert(label).second) line("auto " + label + " = " + call);
+    return label;
+  }
+
   std::string text(const Term& term) {
     constexpr std::array functions{"mix", "scale", "peek", "delay"};
     const int d = static_cast<int>(term.bits);
@@ -207,6 +217,7 @@ class Printer {
       case Term::Kind::operation: return operation_text(term);
       case Term::Kind::reduction: return reduction_text(term);
       case Term::Kind::call: return applied(foreign(functions[term.ref]), texts(term.operands, false));
+      case Term::Kind::expansion: return expansion_text(term);
       case Term::Kind::read: break;
     }
     const Image& image = case_.images[term.ref];
@@ -230,6 +241,8 @@ class Printer {
       return line("auto " + name(i) + " = " + applied(name_of(image.boundary), arguments));
     }
     declare((image.kind == Kind::input ? "Input" : "Func") + shape, name(i));
+    if (image.float_mode)
+      line(name(i) + ".float_mode(FloatMode::" + (image.float_mode == FloatMode::strict ? "strict)" : "contract)"));
     for (const Definition& definition : image.definitions) {
       const Words indices = texts(definition.indices, true);
       if (image.kind == Kind::extern_stage) {

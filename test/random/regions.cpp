@@ -1,6 +1,9 @@
 #include "regions.hpp"
 
+#include <weft/ir/scalar.hpp>
+
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace weft::random {
@@ -39,15 +42,26 @@ Range range_of_operation(Op op, const Box& x) {
     case Op::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::abs: return {0, std::max(-a.low, a.high)};
     case Op::select: return hull(x[1], x[2]);
+    case Op::floor:
     case Op::cast: return a;
+    case Op::tanh:
+    case Op::sin:
+    case Op::erf: return {-1, 1};
     default: break;
   }
   return {-far, far};
 }
 
+Range range_of_constant(const Term& term) {
+  if (!ir::is_float(term.type)) return spanning({static_cast<int64_t>(term.bits)});
+  const double value = ir::scalar::to_double(term.type, term.bits);
+  if (!(std::abs(value) < far)) return {-far, far};
+  return spanning({static_cast<int64_t>(std::floor(value)), static_cast<int64_t>(std::ceil(value))});
+}
+
 Range range_of(const Case& c, const Term& term, const Box& vars) {
   switch (term.kind) {
-    case Term::Kind::constant: return spanning({static_cast<int64_t>(term.bits)});
+    case Term::Kind::constant: return range_of_constant(term);
     case Term::Kind::var: return vars[term.bits];
     case Term::Kind::param: return {c.parameters[term.ref].low, c.parameters[term.ref].high};
     case Term::Kind::axis: {
@@ -66,10 +80,15 @@ Range range_of(const Case& c, const Term& term, const Box& vars) {
     case Term::Kind::operation: {
       Box operands;
       for (const Term& operand : term.operands) {
-        operands.push_back(operand.type == Type::u8 && term.op == Op::shift_right && operands.empty() ? Range{0, 255}
-                           : operand.type == Type::i32 || operand.type == Type::u8 ? range_of(c, operand, vars)
-                                                                                   : Range{-far, far});
+        const bool is_shifted_byte = operand.type == Type::u8 && term.op == Op::shift_right && operands.empty();
+        const bool is_followed = operand.type == Type::i32 || operand.type == Type::u8 || ir::is_float(operand.type);
+        operands.push_back(is_shifted_byte ? Range{0, 255}
+                           : is_followed   ? range_of(c, operand, vars)
+                                           : Range{-far, far});
       }
+      const bool truncates =
+          term.type == Type::i32 && ir::is_float(term.operands[0].type) && term.op != Op::reinterpret;
+      if (truncates) return hull(operands[0], {0, 0});  // 0 is for NaN
       return range_of_operation(term.op, operands);
     }
     default: return {-far, far};

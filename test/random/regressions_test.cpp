@@ -18,6 +18,30 @@ void expect_agreement(const AnyPipeline& pipeline, Mode mode, const std::vector<
   CHECK_MESSAGE(outcome.kind == random::Outcome::Kind::agreed, outcome.detail);
 }
 
+TEST_CASE("an update at an index from floats touches more than its readers need") {
+  Func<float, 1> f2{"f2"}, f4{"f4"};
+  Var x{"x"};
+  RDom r2(1, 2);
+  f2(x) = 1.0F;
+  f2(cast<int32_t>(cast<double>(r2.x))) = f2(1);
+  f4(x) = f2(2);
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f4)}, Mode::passes,
+                   {{1, {}, {{{{0, 1}}, Spacing::dense}}}});
+}
+
+TEST_CASE("an index from a float of an axis that rfactor has split keeps its bounds") {
+  Input<int32_t, 1> in0{"in0"};
+  Func<int32_t, 1> f3{"f3"};
+  Var x{"x"}, u{"u"}, v{"v"};
+  RDom r(1, 6);
+  RVar inner{"inner"};
+  f3(x) = 1;
+  f3(x) += in0(cast<int32_t>(cast<float>(r.x)));
+  f3.update(0).split(r.x, r.x, inner, 2).rfactor({{r.x, u}, {inner, v}});
+  expect_agreement(Pipeline{"random_case", inputs(in0), outputs(f3)}, Mode::cpu,
+                   {{1, {}, {{{}, Spacing::dense}, {{{0, 1}}, Spacing::dense}}}});
+}
+
 TEST_CASE("a window that slides at two rates") {
   Input<int16_t, 1> in0{"in0"};
   Var x{"x"};

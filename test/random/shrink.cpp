@@ -112,7 +112,7 @@ class Shrinker {
 
   using Locator = std::function<Term&(Case&)>;
 
-  /// Simpler terms of the same type. None brings in a value that differs between backends: see `simplify`.
+  /// Simpler terms of the same type.
   std::vector<Term> replacements(const Term& term) const {
     if (term.kind == Term::Kind::constant) {
       const Term one = numeral(term.type, 1);
@@ -134,20 +134,17 @@ class Shrinker {
     return simpler;
   }
 
-  /// `guards` counts the levels, from this one down, that keep a float fit for a cast or a reinterpret, and must stay.
-  void simplify(const Locator& locate, int guards = 0) {
-    for (bool changed = guards == 0; changed;) {
+  void simplify(const Locator& locate) {
+    for (bool changed = true; changed;) {
       changed = std::ranges::any_of(replacements(locate(case_)), [&](const Term& simpler) {
         return attempt([&](Case& c) { locate(c) = simpler; });
       });
     }
     const Term& term = locate(case_);  // until the next edit
-    if (term.kind == Term::Kind::operation && ir::is_integer(term.type) && ir::is_float(term.operands[0].type)) {
-      if (term.op == Op::reinterpret) return;
-      if (term.op == Op::cast) guards = 3;
-    }
-    for (size_t i = 0, count = guards > 0 ? 1 : term.operands.size(); i < count; ++i) {
-      simplify([&](Case& c) -> Term& { return locate(c).operands[i]; }, std::max(guards - 1, 0));
+    // What lies under it keeps a NaN's bits, which differ between backends, out of the result.
+    if (term.kind == Term::Kind::operation && term.op == Op::reinterpret && ir::is_float(term.operands[0].type)) return;
+    for (size_t i = 0, count = term.operands.size(); i < count; ++i) {
+      simplify([&](Case& c) -> Term& { return locate(c).operands[i]; });
     }
   }
 

@@ -1,5 +1,7 @@
 #include "terms.hpp"
 
+#include <weft/ir/scalar.hpp>
+
 namespace weft::random {
 namespace {
 
@@ -18,6 +20,15 @@ Term call(Foreign function, Type result, std::vector<Term> arguments) {
   return {
       .kind = Term::Kind::call, .type = result, .ref = static_cast<int>(function), .operands = std::move(arguments)};
 }
+
+Term expansion(Expansion function, Type result, std::vector<Term> arguments) {
+  return {.kind = Term::Kind::expansion,
+          .type = result,
+          .ref = static_cast<int>(function),
+          .operands = std::move(arguments)};
+}
+
+Term real(Type type, double value) { return {.type = type, .bits = ir::scalar::from_double(type, value)}; }
 
 }  // namespace
 
@@ -61,8 +72,15 @@ Term Terms::pointer() {
   return operation(Op::reinterpret, Type::pointer, {operation(Op::add, {address, offset})});
 }
 
+Term Terms::noise() {
+  Term uniform = expansion(Expansion::random_float, Type::f32, {numeral(dice_.between(0, 3))});
+  uniform.bits = streams_++;
+  return operation(Op::mul, {uniform, numeral(Type::f32, 100)});
+}
+
 Term Terms::leaf(Type type) {
   if (type == Type::pointer) return pointer();
+  if (dice_.percent(5)) return convert(noise(), type);
   if (dice_.percent(45)) return constant(type);
   if (dice_.percent(25)) return parameter(type);
   Term sum = numeral(dice_.between(0, 9));
@@ -104,7 +122,7 @@ Term Terms::convert(Term value, Type type) {
   }
   if (ir::is_float(type)) return cast(type, type == working_type(type) ? value : cast(Type::f32, value));
   if (!ir::is_float(from)) return dice_.percent(15) ? operation(Op::saturating_cast, type, {value}) : cast(type, value);
-  if (dice_.percent(60)) return operation(Op::saturating_cast, type, {value});
+  if (dice_.percent(70)) return operation(dice_.pick({Op::cast, Op::saturating_cast}), type, {value});
   return cast(type, clamp(value, numeral(from, ir::is_signed(type) ? -120 : 0), numeral(from, 120)));
 }
 
@@ -150,7 +168,7 @@ Term Terms::vary_float(const Term& a, const Term& b) {
     return one_of({Op::exp, Op::log, Op::sin, Op::cos, Op::tan, Op::tanh, Op::erf}, {a});
   }
   switch (dice_.below(6)) {
-    case 0: return operation(Op::fma, {a, b, leaf(a.type)});
+    case 0: return dice_.percent(50) ? operation(Op::fma, {a, b, leaf(a.type)}) : operation(Op::hypot, {a, b});
     case 1: return operation(Op::sqrt, {dice_.percent(80) ? operation(Op::abs, {a}) : a});
     case 2: return one_of({Op::floor, Op::ceil, Op::trunc, Op::round}, {a});
     case 3: return one_of({Op::div, Op::div, Op::mod, Op::absd}, {a, b});
@@ -172,9 +190,17 @@ Term Terms::through_foreign(const Term& a) {
                          {cast(Type::i8, a), cast(Type::u16, a), leaf(Type::boolean), cast(Type::i64, a)}));
 }
 
+Term Terms::interpolation(const Term& a, const Term& b) {
+  if (ir::is_integer(a.type) && ir::size_of(a.type) == 8) return a;
+  const Type type = dice_.pick({Type::u8, Type::u16, Type::u32, Type::f32, Type::f32, Type::f64});
+  Term weight = dice_.percent(50) ? convert(b, type) : leaf(type);
+  if (ir::is_float(type)) weight = operation(Op::div, {weight, numeral(type, 64)});  // some lie outside 0 to 1
+  return expansion(Expansion::lerp, a.type, {a, b, weight});
+}
+
 Term Terms::vary(const Term& a, const Term& b) {
   const Type type = a.type;
-  switch (dice_.below(16)) {
+  switch (dice_.below(18)) {
     case 0: return one_of({Op::min, Op::max}, {a, b});
     case 1: return one_of({Op::neg, Op::abs}, {a});
     case 2:
@@ -192,6 +218,9 @@ Term Terms::vary(const Term& a, const Term& b) {
       const Term parity = operation(Op::mod, {coordinate(), numeral(2)});
       return operation(Op::require, type, {operation(Op::lt, {parity, numeral(2)}), a});
     }
+    case 9: return interpolation(a, b);
+    case 10:
+      return expansion(Expansion::mux, type, {dice_.percent(70) ? coordinate() : index_from(b), a, b, leaf(type)});
     default: return ir::is_float(type) ? vary_float(a, b) : vary_integer(a, b);
   }
 }
@@ -219,7 +248,7 @@ Term Terms::index(int favorite) {
   Term a = favorite < std::ssize(coordinates) && dice_.percent(93) ? coordinates[favorite] : coordinate();
   if (dice_.percent(62)) return a;
   const Term rate = numeral(dice_.pick({2, 2, 2, 3, 4}));
-  switch (dice_.below(20)) {
+  switch (dice_.below(21)) {
     case 0:
     case 1:
     case 2: return operation(Op::mul, {a, rate});
@@ -239,11 +268,29 @@ Term Terms::index(int favorite) {
     case 16: return operation(Op::abs, {plus(a, -dice_.between(0, 4))});
     case 17: return one_of({Op::shift_right, Op::bit_and}, {a, numeral(dice_.pick({1, 3}))});
     case 18: return operation(Op::mod, {operation(Op::mul, {a, a}), numeral(7)});
+    case 19: {  // near whole numbers, where it matters whether the product is fused
+      const Term scaled = operation(Op::mul, {cast(Type::f32, a), real(Type::f32, dice_.pick({0.1, 0.7, 1.3}))});
+      const Term place = operation(Op::add, {scaled, real(Type::f32, dice_.pick({0.1, -0.3, 0.9}))});
+      return cast(Type::i32, dice_.percent(50) ? operation(Op::floor, {place}) : place);
+    }
     default: return numeral(dice_.between(-1, 3));
   }
 }
 
+/// Only the rules for floats bound it.
+Term Terms::index_from_float(const Term& data) {
+  const Type type = dice_.pick({Type::f32, Type::f32, Type::f64});
+  const Term value = operation(Op::div, {convert(data, type), numeral(type, 30)});
+  const Term low = numeral(type, dice_.between(-2, 1));
+  Term bounded = clamp(value, low, numeral(type, 2));
+  if (flavor_.inexact && dice_.percent(50)) bounded = one_of({Op::tanh, Op::sin, Op::erf}, {value});
+  if (dice_.percent(50))
+    bounded = operation(Op::add, {operation(Op::mul, {bounded, real(type, 1.5)}), numeral(type, 3)});
+  return operation(dice_.pick({Op::cast, Op::saturating_cast}), Type::i32, {bounded});
+}
+
 Term Terms::index_from(const Term& data) {
+  if (dice_.percent(20)) return index_from_float(data);
   switch (dice_.below(4)) {
     case 0: {
       const Term high = numeral(dice_.between(0, 5));

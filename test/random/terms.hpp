@@ -6,8 +6,8 @@
 
 namespace weft::random {
 
-/// Every value that it makes is the same on all backends under strict floats: no NaN's bits and no out-of-range cast
-/// of a float reach a result. With Flavor::inexact, that holds only between backends that share their math functions.
+/// Every value that it makes is the same on all backends that fuse the same products: no NaN's bits reach a result.
+/// With Flavor::inexact, that holds only between backends that share their math functions.
 class Terms {
  public:
   Terms(Case& c, Dice& dice, const Flavor& flavor) : case_(c), dice_(dice), flavor_(flavor) {}
@@ -39,6 +39,9 @@ class Terms {
   Term coordinate();
   Term constant(Type type);
   Term pointer();
+  Term noise();
+  Term interpolation(const Term& a, const Term& b);
+  Term index_from_float(const Term& data);
   Term vary(const Term& a, const Term& b);
   Term vary_integer(const Term& a, const Term& b);
   Term vary_float(const Term& a, const Term& b);
@@ -48,6 +51,7 @@ class Terms {
   Case& case_;
   Dice& dice_;
   Flavor flavor_;
+  uint64_t streams_ = 0;
 };
 
 }  // namespace weft::random
