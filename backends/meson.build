@@ -72,7 +72,7 @@ compiler_lib = shared_library(
     '-Wl,--build-id',  # the disk cache's name for this compiler
     '-Wl,--gc-sections',
     '-Wl,-z,nodelete',
-    '-Wl,--wrap=__cxa_atexit',
+    '-Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit',
     # Generated code calls the math library, so it must be loaded even if the compiler does not use it.
     '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
   ],

@@ -11,18 +11,29 @@
 #include <cstring>
 #include <span>
 
+// Naming them makes a program export them, even from an OpenMP that it links statically.
+extern "C" {
+[[gnu::weak]] int omp_get_num_places();
+[[gnu::weak]] int omp_get_place_num_procs(int place);
+[[gnu::weak]] void omp_get_place_proc_ids(int place, int* cpus);
+[[gnu::weak]] int omp_get_proc_bind();
+}
+
 namespace weft::runtime {
 namespace {
 
 using Path = std::array<char, PATH_MAX>;
 
 /// Under OMP_PROC_BIND and its kin, OpenMP binds the main thread to one of its places, perhaps before main. Together
-/// the places are the CPUs that the process was given.
+/// the places are the CPUs that the process was given. A null `library` is the OpenMP that the program links.
 void add_openmp_places(void* library, cpu_set_t& cpus) {
-  const auto count_places = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
-  const auto count_cpus = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
-  const auto list_cpus = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
-  const auto binding = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_proc_bind"));
+  const auto find = [&]<class Function>(const char* name, Function* linked) {
+    return library == nullptr ? linked : reinterpret_cast<Function*>(dlsym(library, name));
+  };
+  const auto count_places = find("omp_get_num_places", omp_get_num_places);
+  const auto count_cpus = find("omp_get_place_num_procs", omp_get_place_num_procs);
+  const auto list_cpus = find("omp_get_place_proc_ids", omp_get_place_proc_ids);
+  const auto binding = find("omp_get_proc_bind", omp_get_proc_bind);
   if (count_places == nullptr || count_cpus == nullptr || list_cpus == nullptr || binding == nullptr || binding() == 0)
     return;
   for (int place = 0; place < count_places(); ++place) {
@@ -85,6 +96,8 @@ long cgroup_quota(const char* root) {
     const char* const group = strsep(&rest, "\n");
     if (group == nullptr || (*controllers != '\0' && std::strstr(controllers, "cpu") == nullptr)) continue;
     least = std::min(least, least_quota_above(root, controllers, group));
+    // The mount may list its controllers in another order, and then has this link.
+    if (*controllers != '\0') least = std::min(least, least_quota_above(root, "cpu", group));
   }
   std::fclose(file);
   return least;
@@ -97,7 +110,7 @@ cpu_set_t process_cpus() {
   cpu_set_t cpus{};
   if (sched_getaffinity(getpid(), sizeof cpus, &cpus) != 0) return {};
   if (CPU_COUNT(&cpus) >= sysconf(_SC_NPROCESSORS_ONLN)) return cpus;
-  add_openmp_places(RTLD_DEFAULT, cpus);
+  add_openmp_places(nullptr, cpus);
   // A plug-in may have loaded one for itself alone.
   for (const char* name : {"libgomp.so.1", "libomp.so.5", "libomp.so", "libiomp5.so"}) {
     void* const library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);

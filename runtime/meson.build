@@ -30,6 +30,7 @@ if has_cuda
   device_sources += files('device/cuda.cpp')
 endif
 
+stack_switch_source = files('stack_switch.cpp')
 runtime_static_lib = static_library(
   'weft-runtime',
   'arguments.cpp',
@@ -48,6 +49,7 @@ runtime_static_lib = static_library(
   'run.cpp',
   'snapshot.cpp',
   'stack.cpp',
+  stack_switch_source,
   'tasks.cpp',
   'team.cpp',
   'unloading.cpp',

@@ -8,6 +8,7 @@
 #include "cpu/llvm_errors.hpp"
 #include "mlir/guarded_calls.hpp"
 #include "runtime/device_abi.h"
+#include "runtime/float_control.hpp"
 #include "script/call_foreign.hpp"
 
 #include <llvm/ADT/StringMap.h>
@@ -55,6 +56,7 @@ void* address_of(std::string_view symbol, const Externs& externs) {
 
 /// What emit::guarded_call_symbol names.
 int32_t call_guarded(weft_frame* frame, const script::ForeignCaller* callee, uint64_t* words) noexcept {
+  const runtime::DefaultFloatControl floats;  // the extern may change it
   try {
     words[0] = (*callee)(words);
     return WEFT_OK;

@@ -3,8 +3,10 @@
 #include <weft/detail/float_environment.hpp>
 
 #include "lower/ir/expr.hpp"
+#include "runtime/stack_switch.hpp"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
@@ -21,7 +23,7 @@ constexpr size_t usual_depth = 2048;
 
 size_t bytes_for(size_t depth) { return std::min(base_bytes + (depth * bytes_per_level), most_bytes); }
 
-thread_local size_t depth_that_fits = 0;  // 0 off the compiler's thread
+thread_local size_t depth_that_fits = 0;  // 0 off the compiler's stack
 
 /// It is no std::exception, so nothing on the way takes it for a fault.
 struct StackTooSmall {
@@ -30,35 +32,36 @@ struct StackTooSmall {
 
 struct Job {
   const std::function<void()>& work;
-  size_t depth;
-  std::exception_ptr failure = {};
+  mutable std::exception_ptr failure = {};
 };
 
-void* run_job(void* argument) {
-  Job& job = *static_cast<Job*>(argument);
-  const DefaultFloatEnvironment environment;
-  depth_that_fits = bytes_for(job.depth) == most_bytes ? SIZE_MAX : job.depth;
+void run_job(const void* argument) {
+  const Job& job = *static_cast<const Job*>(argument);
   try {
     job.work();
   } catch (...) {
     job.failure = std::current_exception();
   }
-  return nullptr;
 }
 
-void run_on_thread(Job job) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, bytes_for(job.depth));
-  pthread_t thread{};
-  const int status = pthread_create(&thread, &attributes, run_job, &job);
-  pthread_attr_destroy(&attributes);
-  if (status != 0) {
-    throw Error(Errc::out_of_memory, "cannot start the compiler's thread, with a stack of " +
-                                         std::to_string(bytes_for(job.depth) >> 20) + " MiB for expressions up to " +
-                                         std::to_string(job.depth) + " operations deep");
+/// It stays on the caller's thread, which may hold locks that the compiler takes: the loader's, in a plug-in's
+/// constructor.
+void run_on_stack_for(size_t depth, const std::function<void()>& work) {
+  const size_t bytes = bytes_for(depth);
+  char* const stack = runtime::map_stack(bytes);
+  if (stack == nullptr) {
+    throw Error(Errc::out_of_memory, "there is no memory for the compiler's stack: " + std::to_string(bytes >> 20) +
+                                         " MiB, for expressions up to " + std::to_string(depth) + " operations deep");
   }
-  pthread_join(thread, nullptr);
+  const DefaultFloatEnvironment environment;
+  const Job job{work};
+  int may_be_cancelled = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &may_be_cancelled);
+  depth_that_fits = bytes == most_bytes ? SIZE_MAX : depth;
+  runtime::run_on_stack(stack, bytes, run_job, &job);
+  depth_that_fits = 0;
+  pthread_setcancelstate(may_be_cancelled, nullptr);
+  munmap(stack, bytes);
   if (job.failure) std::rethrow_exception(job.failure);
 }
 
@@ -68,7 +71,7 @@ void on_large_stack(const std::function<void()>& work) {
   if (depth_that_fits != 0) return work();
   for (size_t depth = std::max<size_t>(usual_depth, ir::loop::deepest_live_expression());;) {
     try {
-      return run_on_thread({work, depth});
+      return run_on_stack_for(depth, work);
     } catch (const StackTooSmall& needed) {
       depth = std::max(std::bit_ceil(needed.depth), 2 * depth);
     }

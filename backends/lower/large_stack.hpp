@@ -1,4 +1,4 @@
-// The compiler recurses over expressions, so it runs on a thread of its own, whose stack is sized to the job.
+// The compiler recurses over expressions, so it runs on a stack of its own, which is sized to the job.
 #pragma once
 
 #include <cstddef>
@@ -6,13 +6,13 @@
 
 namespace weft::detail {
 
-/// Runs `work` on such a thread, under the default floating-point state, and passes on what it throws. Every entry to
+/// Runs `work` on such a stack, under the default floating-point state, and passes on what it throws. Every entry to
 /// the compiler goes through here, so that neither the size of the user's stack nor the state of the thread matters.
 ///
 /// If `work` turns out to need a larger stack, it is unwound and runs again. So it must not consume what it is given.
 void on_large_stack(const std::function<void()>& work);
 
-/// Says that the work will recurse so many levels deep. Off the compiler's thread it does nothing.
+/// Says that the work will recurse so many levels deep. Off the compiler's stack it does nothing.
 void need_stack_for(size_t depth);
 
 }  // namespace weft::detail

@@ -37,6 +37,7 @@ lower_sources = files(
   'plan/import.cpp',
   'plan/indices.cpp',
   'plan/inline.cpp',
+  'plan/inline_budget.cpp',
   'plan/legality.cpp',
   'plan/loop_directives.cpp',
   'plan/placement.cpp',
@@ -53,8 +54,9 @@ lower_sources = files(
 lower_lib = static_library(
   'weft-lower',
   lower_sources,
+  stack_switch_source,
   cpp_pch: 'pch/lower_pch.hpp',
-  include_directories: backends_include,
+  include_directories: [backends_include, runtime_include],
   dependencies: [weft_dep, threads_dep],
   gnu_symbol_visibility: 'hidden',
   pic: true,

@@ -220,9 +220,8 @@ void splice_scripts(Module& module, const LowerOptions& options) {
 }
 
 void approximate_floats(Block& script, FloatMode mode, FloatUnit unit) {
-  rewrite_exprs(script, [&](const Expr& e) {
-    return is_float(e->type) && is_approximate_under(mode, unit, e->op) ? approximated(e) : e;
-  });
+  rewrite_exprs(script,
+                [&](const Expr& e) { return is_approximate_under(mode, unit, e->op, e->type) ? approximated(e) : e; });
 }
 
 }  // namespace weft::ir::loop

@@ -18,7 +18,7 @@ const char* keep_forever(const std::string& name) {
   return names->insert(name).first->c_str();
 }
 
-/// Half a character, such as a stray last byte, is left out.
+/// Half of a surrogate pair becomes a question mark, and a stray last byte is left out.
 std::string from_utf16(std::string_view bytes, const std::string& name) {
   iconv_t decoder = iconv_open("UTF-8", "UTF-16");
   if (decoder == reinterpret_cast<iconv_t>(-1))
@@ -29,6 +29,8 @@ std::string from_utf16(std::string_view bytes, const std::string& name) {
   size_t unread = bytes.size();
   size_t room = text.size();
   while (iconv(decoder, &from, &unread, &to, &room) != 0 && errno == EILSEQ) {
+    *to++ = '?';
+    --room;
     from += 2;
     unread -= 2;
   }

@@ -130,6 +130,9 @@ TEST_CASE("explain names each directive that regroups floats") {
   const std::string words = "in another order";
   CHECK(!holds(report_after([](auto f, auto r) { f.update().reorder(x, r.x, r.y).unroll(r.x); }), words));
   CHECK(holds(report_after([](auto f, auto r) { f.update().reorder(r.y, r.x); }), words));
+  check_error(Errc::bad_schedule, {"fuse", "reorder its RVars first"},
+              [&] { report_after([](auto f, auto r) { f.update().fuse(r.y, r.x, RVar{}); }); });
+  CHECK(holds(report_after([](auto f, auto r) { f.update().reorder(r.y, r.x).fuse(r.y, r.x, RVar{}); }), words));
   CHECK(holds(report_after([](auto f, auto r) { f.update().atomic().parallel(r.y); }), words));
   CHECK(holds(report_after([](auto f, auto r) { f.update().rfactor(r.y, Var{}).compute_root(); }), words));
 }
@@ -207,6 +210,13 @@ TEST_CASE_TEMPLATE("the caller's rounding mode changes nothing, and is kept", Ba
   CHECK(kept == FE_UPWARD);
   CHECK(std::ranges::count(values_of(result), 5.0F) == result.size() / 2);
   CHECK(std::ranges::count(values_of(result), 6.0F) == result.size() / 2);
+}
+
+TEST_CASE_TEMPLATE("an extern's rounding mode ends with it", Backend, Cpu, Interp) {
+  const auto round_up = +[](float value) { return std::fesetround(FE_UPWARD) == 0 ? value : 0; };
+  Func<float, 1> out{"out"};
+  out(x) = Extern{"round_up", round_up}(cast<float>(x + 1)) + 1e-10F;
+  CHECK(values_of(realize<Backend>(out, {3})) == std::vector<float>{1, 2, 3});
 }
 
 #ifdef __x86_64__

@@ -54,20 +54,22 @@ TEST_CASE("a fiber can call") {
   CHECK(out(100, 20) == stage_count * 120);
 }
 
-TEST_CASE("inlined stages with edges of their own make code in step with their reads") {
-  const auto code_size_for = [](int stages) {
-    const Input<int32_t, 1> in{"in"};
-    Line f = repeat_edge(in);
-    for (int i = 0; i < stages; ++i) {
-      const Line edge = repeat_edge(f, 0, in.width()), next;
-      next(x) = edge(x - 1) + edge(x) + edge(x + 1);
-      f = next;
-    }
-    const Pipeline pipeline{"blurs", inputs(in), outputs(f)};
-    return to_mlir<Cpu>(pipeline).size();
-  };
-  // Each stage triples the reads.
-  CHECK(code_size_for(5) < 5 * code_size_for(4));
+TEST_CASE("a chain of inlined stages with edges of their own makes code in step with its length") {
+  for (const bool mirrors : {false, true}) {
+    const auto blurs = [&](int stages) {
+      const Input<int32_t, 1> in{"in"};
+      Line f = in;
+      for (int i = 0; i < stages; ++i) {
+        const Line edge = mirrors ? mirror_image(f, 0, in.width()) : repeat_edge(f, 0, in.width()), next;
+        next(x) = edge(x - 1) + edge(x) + edge(x + 1);
+        f = next;
+      }
+      f.vectorize(x, 8);
+      return Pipeline{"blurs", inputs(in), outputs(f)};
+    };
+    CHECK(to_mlir<Cpu>(blurs(12)).size() < 5 * to_mlir<Cpu>(blurs(4)).size());
+    CHECK(verify<Cpu>(blurs(6), buffer_of<int32_t>({3, 1, 4, 1, 5, 9, 2, 6, 5}), Buffer<int32_t, 1>(9)));
+  }
 }
 
 }  // namespace

@@ -255,6 +255,7 @@ TEST_CASE("a stride is the caller's, also of an argument that is repacked or use
   CHECK(result(2, 2) == 7302);
   call(wide.cropped(0, 0, 3), wide.cropped(0, 0, 3));
   CHECK(wide(2, 3) == 1707);
+  CHECK(verify<Backend>(Pipeline{"p", inputs(in), outputs(out)}, wide, wide.cropped(0, 0, 3)));
 }
 
 TEST_CASE("a call in place that fails, or is cancelled, leaves its input as it was") {

@@ -62,6 +62,13 @@ TEST_CASE("a where that reads a Func, and that no update of it takes, is refused
     f(x) += 1;
     check_error(Errc::bad_definition, {"reads f", "uses no axis"}, [&] { first(1, f(x)); });
   }
+  SUBCASE("it reads the Func through another") {
+    const Line g{"g"};
+    g(x) = f(x);
+    r.where(g(x) < 2);
+    f(x) += 1;
+    check_error(Errc::bad_definition, {"reads f", "uses no axis"}, [&] { first(1, f(x)); });
+  }
   SUBCASE("it comes too late") {
     f(x) += r;
     r.where(f(x) < 2);

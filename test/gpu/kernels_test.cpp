@@ -212,16 +212,17 @@ TEST_CASE("a very long loop finishes, or is reported") {
 TEST_CASE("an index that comes through an approximate division is kept inside its buffer") {
   const Input<uint8_t, 1> in{"in"};
   const Input<int32_t, 1> table{"table"};
-  Func<int32_t, 1> out{"out"};
-  out(x) = table(cast<int32_t>(in(x) / 3.0F));
-  out.gpu_threads(x);
-  const Pipeline pipeline{"p", inputs(in, table), outputs(out)};
-  const auto is_clamped = [&](const Options& options) {
+  const auto is_clamped = [&](auto divisor, const Options& options) {
+    Func<int32_t, 1> out{"out"};
+    out(x) = table(cast<int32_t>(in(x) / divisor));
+    out.gpu_threads(x);
+    const Pipeline pipeline{"p", inputs(in, table), outputs(out)};
     const std::string text = script::emit(script::lower<Vulkan>(pipeline, "tidy", options));
     return holds(text, "table[clamp(");
   };
-  CHECK(is_clamped({}));
-  CHECK(!is_clamped({.float_mode = FloatMode::strict}));
+  CHECK(is_clamped(3.0F, {}));
+  CHECK(!is_clamped(3.0F, {.float_mode = FloatMode::strict}));
+  CHECK(is_clamped(3.0, {.float_mode = FloatMode::strict}));
 }
 
 TEST_CASE("threads stride over a loop that has no constant bound") {

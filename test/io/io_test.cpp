@@ -276,6 +276,10 @@ TEST_CASE_FIXTURE(Folder, "a JPEG with bytes put into its pixels is refused, but
   for (const ptrdiff_t from_end : {10, 30, 50}) {
     expect_error(Errc::bad_argument, path, "", [&] { load_image(with_bytes(from_end, 0x35)); });
   }
+  Bytes unfinished = sound;
+  std::fill(unfinished.end() - 60, unfinished.end(), 0);
+  unfinished.resize(unfinished.size() + 500);
+  expect_error(Errc::bad_argument, path, "damaged", [&] { load_image(file(unfinished)); });
   const Buffer<uint8_t, 3> padded = load_image(with_bytes(2, 0));
   CHECK(distance(padded, load_image(file(sound))) == 0);
 }

@@ -211,7 +211,11 @@ std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, cons
   for (const ir::Image* image : ir::ImageOrder(copy.outputs)) {
     if (image->kind != ir::Image::Kind::func) continue;
     ir::Image& func = *const_cast<ir::Image*>(image);  // it is this function's own copy
+    const bool is_placed = std::ranges::any_of(func.schedule, [](const ir::Directive& directive) {
+      return std::holds_alternative<ir::ComputeAt>(directive.action);
+    });
     func.schedule.clear();
+    if (is_placed) func.schedule.push_back({ir::ComputeAt{{ir::Level::Kind::root}}, "compute_root"});
     func.float_mode = FloatMode::strict;  // its products are fused already
   }
   return compile_for_cpu(copy, options);

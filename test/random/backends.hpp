@@ -26,7 +26,7 @@ bool regroups_floats(const ir::Pipeline& pipeline, const Options& options);
 /// The first is the most trusted: it sizes the inputs, and in Mode::aot it is the reference.
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed);
 
-/// The algorithm with no schedule, on Cpu.
+/// The algorithm on Cpu, with scalar loops, and with each stored Func at the root.
 std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options);
 
 }  // namespace weft::random

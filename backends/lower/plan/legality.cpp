@@ -138,6 +138,12 @@ class UpdateChecker {
     const Directive* const reorders = conflict ? changes_order_of(std::move(ordered)) : nullptr;
     if (reorders == nullptr) return;
     if (!commutes()) refuse_order(*reorders, *conflict);
+    const bool is_asked_for = schedule_.reordered_by != nullptr || schedule_.atomic != nullptr ||
+                              update_.owner->float_mode == FloatMode::fast || update_.owner->part_of != nullptr;
+    if (update_.has_floats() && !is_asked_for) {
+      refuse(*reorders, "it changes the order in which " + update_.name() + " at " + update_.where.text() +
+                            " combines floats; if you mean that, reorder its RVars first");
+    }
     update_.note_regrouping(*reorders);
   }
 

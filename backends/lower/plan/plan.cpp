@@ -9,6 +9,7 @@ void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options
   plan.source = with_float_modes(pipeline, options.float_mode, options.float_unit);
   Importer importer(plan, plan.source);
   replay_schedules(importer);
+  store_runaway_chains(plan);
   inline_functions(plan);
   analyze_indices(plan);
   for (Function* function : plan.stored) {

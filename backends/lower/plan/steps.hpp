@@ -21,6 +21,9 @@ size_t find_loop(const Stage& stage, const LoopSchedule& schedule, const Variabl
 /// Splits an update in two, and returns the intermediate Function.
 Function& apply_rfactor(Importer& importer, Stage& stage, const Directive& directive);
 
+/// Places at the root the Funcs whose inlining would take exponential time.
+void store_runaway_chains(Plan& plan);
+
 /// Replaces reads of Funcs that get no storage, and fills Plan::stored.
 void inline_functions(Plan& plan);
 

@@ -92,12 +92,15 @@ WEFT_DEFINITION const RDom& RDom::where(const Expr<bool>& condition, ir::Locatio
       nodes, [this](const ir::NodePtr& node) { return node->domain == domain() ? ir::closed(node) : node; });
   const auto is_taken = std::make_shared<std::atomic<bool>>(false);
   axes_[0]->open_predicates->push_back({close(condition.node()), is_taken});
+  std::vector<ir::ImagePtr> read;
   for (const ir::NodePtr& node : nodes) {
-    if (!ir::reads_func(*node)) continue;
-    ir::Readers& readers = *node->image->readers;
+    if (ir::reads_func(*node)) read.push_back(node->image);
+  }
+  for (const ir::Image* func : ir::ImageOrder(read)) {
+    ir::Readers& readers = *func->readers;
     const std::scoped_lock lock(readers.mutex);
     std::erase_if(readers.conditions, [](const ir::Readers::Condition& earlier) { return earlier.is_taken->load(); });
-    readers.conditions.push_back({is_taken, domain(), node->image->definitions.size(), where});
+    readers.conditions.push_back({is_taken, domain(), func->definitions.size(), where});
   }
   return *this;
 }

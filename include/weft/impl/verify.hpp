@@ -8,14 +8,12 @@
 
 namespace weft::detail {
 
-/// Whether a directive may change the order of a reduction's steps. Under FloatMode::strict, such a `reorder` or `fuse`
-/// is refused.
+/// Whether a directive may change the order of a reduction's steps. Under FloatMode::strict, such a `reorder` is
+/// refused.
 inline bool may_regroup(const ir::Directive::Action& action, FloatMode mode) {
   const auto is_rvar = [](const ir::VariablePtr& loop) { return loop->kind == ir::Variable::Kind::reduction; };
   if (const auto* reorder = std::get_if<ir::Reorder>(&action))
     return mode != FloatMode::strict && std::ranges::count_if(reorder->innermost_first, is_rvar) > 1;
-  if (const auto* fuse = std::get_if<ir::Fuse>(&action))
-    return mode != FloatMode::strict && (is_rvar(fuse->inner) || is_rvar(fuse->outer));
   return std::holds_alternative<ir::RFactor>(action) || std::holds_alternative<ir::Atomic>(action);
 }
 
@@ -42,12 +40,22 @@ inline bool has_exact_floats(const ir::Pipeline& pipeline, bool is_known) {
   return true;
 }
 
-/// A dense copy of a Buffer argument, or zeros in its shape.
+/// A copy of a Buffer argument, or zeros in its shape. It has the same strides, which a pipeline may read.
 class Scratch {
  public:
   Scratch(const weft_buffer& given, bool copies) : dims_(given.dims, given.dims + given.rank) {
-    memory_ = allocate_dense(dims_, static_cast<size_t>(ir::size_of(element_type(given))), {});
-    view = weft_wrap(memory_.data, static_cast<weft_type>(given.type), given.rank, dims_.data());
+    const int64_t size = ir::size_of(element_type(given));
+    int64_t bytes = size;
+    int64_t origin = 0;
+    for (const Dim& dim : dims_) {
+      const int64_t reach = std::abs(dim.stride) * std::max(dim.extent - 1, 0) * size;
+      bytes += reach;
+      if (dim.stride < 0) origin += reach;
+    }
+    Dim whole{0, 1, 1};
+    memory_ = allocate_dense({&whole, 1}, static_cast<size_t>(bytes), {});
+    view = weft_wrap(static_cast<char*>(memory_.data) + origin, static_cast<weft_type>(given.type), given.rank,
+                     dims_.data());
     if (copies) copy_elements(given, view, {});
   }
 

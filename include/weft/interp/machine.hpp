@@ -5,6 +5,7 @@
 // that stack at most once, and one set of registers per stage is enough.
 #pragma once
 
+#include <weft/detail/float_environment.hpp>
 #include <weft/detail/thrown.hpp>
 #include <weft/interp/program.hpp>
 #include <weft/interp/table.hpp>
@@ -370,6 +371,7 @@ class Machine {
 
   uint64_t call(size_t index, const uint64_t* arguments) const {
     const Foreign& foreign = program_.foreigns[index];
+    const DefaultFloatEnvironment environment;  // the extern may change it
     try {
       return foreign.invoke(foreign.address, arguments);
     } catch (...) {

@@ -53,12 +53,17 @@ struct JpegReading : Escape {
     on_jpeg_error(state);
   }
 
-  /// Coded data that is left over was decoded wrongly, unless it is the zeros that some cameras pad a scan with.
+  /// Coded data that is left over was decoded wrongly, unless it is the zeros that some cameras pad a scan with. Zeros
+  /// that start before the decoder's look-ahead have been taken for pixels.
   void check_skipped(const jpeg_decompress_struct& state, size_t count) {
     const ByteView read = file.first(file.size() - (has_run_out ? 0 : state.src->bytes_in_buffer));
     const auto is_zero = [](uint8_t byte) { return byte == 0; };
-    if (is_after_pixels && !std::ranges::all_of(read.last(std::min(count, read.size())), is_zero))
-      fail(Errc::bad_argument, "its pixels are damaged: a scan has more data than the picture has room for");
+    const auto ends_in_zeros = [&](size_t n) {
+      return std::ranges::all_of(read.last(std::min(n, read.size())), is_zero);
+    };
+    constexpr size_t look_ahead = 12;
+    if (is_after_pixels && (!ends_in_zeros(count) || ends_in_zeros(count + look_ahead)))
+      fail(Errc::bad_argument, "its pixels are damaged: the data of a scan does not fit the picture");
   }
 
   /// A file that ends early may lack whole scans. And arithmetic coding takes missing data for zeros, without a word.

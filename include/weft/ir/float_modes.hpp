@@ -9,9 +9,12 @@
 
 namespace weft::ir {
 
-constexpr bool is_approximate_under(FloatMode mode, FloatUnit unit, Op op) {
+constexpr bool is_approximate_under(FloatMode mode, FloatUnit unit, Op op, Type type) {
+  if (!is_float(type)) return false;
   if (mode == FloatMode::fast) return may_be_approximate(op);
-  return mode == FloatMode::contract && !unit.rounds_exactly && needs_exact_device(op);
+  // Strict f32 is mended through f64, which has nothing wider to be mended through.
+  const bool is_left_to_device = mode == FloatMode::contract || (type == Type::f64 && op != Op::fma);
+  return is_left_to_device && !unit.rounds_exactly && needs_exact_device(op);
 }
 
 /// A sum or a difference with a product as one fma. Of two products it takes the second, so a long sum is one chain.
@@ -136,7 +139,7 @@ class FloatModeApplier {
     for (const NodePtr* root : roots) order.add({root, 1});
     const Rewrite rewrite(order, [&](const NodePtr& given) -> NodePtr {
       NodePtr node = mode != FloatMode::strict && unit_.has_fma ? fused(given) : given;
-      const bool approximates = may_approximate && is_float(node->type) && is_approximate_under(mode, unit_, node->op);
+      const bool approximates = may_approximate && is_approximate_under(mode, unit_, node->op, node->type);
       const bool reads_copy = node->op == Op::load && node->image->kind == Image::Kind::func;
       if (!approximates && !reads_copy && !node->domain) return node;
       const auto copy = copy_node(*node);

@@ -8,7 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <ios>
+#include <iostream>
 
 namespace weft::ir {
 
@@ -21,16 +21,21 @@ inline uint64_t new_image_id() {
   return (reinterpret_cast<uintptr_t>(&images_made) * spread + 2 * ++images_made) | 1;
 }
 
-/// The same in every run of a program, so the start cannot come from an address. It comes from the one counter that the
-/// C++ library keeps for the whole process, and is 0 for the first copy that asks.
+/// How many copies have asked before this one. Each leaves a mark in the one table that the C++ library shares across
+/// the process.
+inline uint32_t count_earlier_copies() {
+  constexpr long mark = 0x7765'6674;
+  const int own = std::ios_base::xalloc();
+  uint32_t count = 0;
+  for (int i = 0; i < own; ++i) count += std::clog.iword(i) == mark ? 1 : 0;
+  std::clog.iword(own) = mark;
+  return count;
+}
+
+/// The same in every run of a program, so the start cannot come from an address.
 WEFT_API inline uint32_t new_random_stream() {
-#ifdef __GLIBCXX__
-  constexpr int first_index = 4;
-#else
-  constexpr int first_index = 0;
-#endif
   constexpr uint32_t spread = 0x9E37'79B9;
-  static const auto start = static_cast<uint32_t>(std::ios_base::xalloc() - first_index) * spread;
+  static const uint32_t start = count_earlier_copies() * spread;
   return start + random_streams_made++;
 }
 
