@@ -6,6 +6,8 @@ runtime_args = ['-fno-exceptions', '-fno-rtti', '-U_GLIBCXX_ASSERTIONS']
 # wants a driver's functions to be declared with the very types that define them.
 foreign_call_args = get_option('b_sanitize').contains('undefined') ? cpp.get_supported_arguments('-fno-sanitize=function') : []
 runtime_args += foreign_call_args
+# A unique symbol would keep a plug-in that holds the runtime loaded for good.
+runtime_args += cpp.get_supported_arguments('-fno-gnu-unique')
 runtime_deps = [weft_dep, threads_dep, dependency('dl')]
 
 # Drivers are loaded at run time, so building needs only Vulkan's headers, and nothing of CUDA's.

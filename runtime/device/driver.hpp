@@ -87,6 +87,7 @@ struct Driver {
   bool (*check_borrowed)(uint64_t address, Problem& problem);
   /// It has finished with host memory when it returns.
   bool (*copy)(const RowCopy& copy, Problem& problem);
+  /// What it gives comes from malloc.
   void* (*load)(const weft_gpu_kernel& kernel, Problem& problem);
   /// Waits first.
   void (*unload)(void* loaded);

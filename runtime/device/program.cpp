@@ -55,7 +55,9 @@ bool load_constants(Device& device, const weft_gpu_program& program, LoadedProgr
 
 void discard(Device& device, LoadedProgram* loaded) {
   if (loaded == nullptr) return;
-  for (int32_t i = 0; i < loaded->kernel_count && device.can_free(); ++i) device.driver().unload(loaded->kernels[i]);
+  for (void* const kernel : std::span(loaded->kernels, static_cast<size_t>(loaded->kernel_count))) {
+    device.can_free() ? device.driver().unload(kernel) : std::free(kernel);
+  }
   for (int32_t i = 0; i < loaded->constant_count; ++i) loaded->constants[i].~weft_mirror();
   std::free(loaded);
 }

@@ -150,13 +150,18 @@ TEST_CASE("a long pipeline is cut into small functions, through which values, fa
 }
 
 TEST_CASE("a long expression is cut too, even when its shared values outgrow the stack") {
-  constexpr uint32_t terms = 700;
-  std::vector<Expr<uint32_t>> steps{cast<uint32_t>(x)};
-  for (uint32_t i = 1; i < terms; ++i) steps.push_back((steps.back() ^ (steps.back() >> 3)) * 3U + i);
-  Expr<uint32_t> total = steps.back();
-  for (uint32_t i = terms; i-- > 0;) total = (total ^ (total >> 5) ^ (total << 9) ^ (total >> 11)) * 5U + steps[i];
+  const auto stir = [](const Expr<uint32_t>& a, const Expr<uint32_t>& b) { return (a ^ (a >> 5) ^ (a << 9)) * 5U + b; };
+  const auto stir_all = [&](std::vector<Expr<uint32_t>> values) {
+    for (size_t i = 0; i + 1 < values.size(); i += 2) values.push_back(stir(values[i], values[i + 1]));
+    return values.back();
+  };
+  // Each step is needed again once all of them have been combined.
+  std::vector<Expr<uint32_t>> steps;
+  for (uint32_t i = 1; i <= 700; ++i) steps.push_back(stir(cast<uint32_t>(x) * i, i));
+  const Expr<uint32_t> total = stir_all(steps);
+  for (Expr<uint32_t>& step : steps) step = step ^ total;
   Func<uint32_t, 1> f{"f"};
-  f(x) = total;
+  f(x) = stir_all(steps);
   f.vectorize(x, 16, Tail::round_up);
   const Pipeline pipeline{"long", inputs(), outputs(f)};
   CHECK(holds(to_llvm<Cpu>(pipeline), "weft_rt_allocate"));
