@@ -2,6 +2,8 @@
 
 #include <weft/ir/format.hpp>
 
+#include <algorithm>
+
 #include "lower/ir/accesses.hpp"
 
 namespace weft::ir::loop {

@@ -128,13 +128,15 @@ TEST_CASE("explain names each directive that regroups floats") {
     return explain(Pipeline{"p", inputs(in), outputs(total)}, Buffer<float, 2>(8, 8), Buffer<float, 1>(2)).text;
   };
   const std::string words = "in another order";
-  CHECK(!holds(report_after([](auto f, auto r) { f.update().reorder(x, r.x, r.y).unroll(r.x); }), words));
-  CHECK(holds(report_after([](auto f, auto r) { f.update().reorder(r.y, r.x); }), words));
+  CHECK(!holds(report_after([](const auto& f, const auto& r) { f.update().reorder(x, r.x, r.y).unroll(r.x); }), words));
+  CHECK(holds(report_after([](const auto& f, const auto& r) { f.update().reorder(r.y, r.x); }), words));
   check_error(Errc::bad_schedule, {"fuse", "reorder its RVars first"},
-              [&] { report_after([](auto f, auto r) { f.update().fuse(r.y, r.x, RVar{}); }); });
-  CHECK(holds(report_after([](auto f, auto r) { f.update().reorder(r.y, r.x).fuse(r.y, r.x, RVar{}); }), words));
-  CHECK(holds(report_after([](auto f, auto r) { f.update().atomic().parallel(r.y); }), words));
-  CHECK(holds(report_after([](auto f, auto r) { f.update().rfactor(r.y, Var{}).compute_root(); }), words));
+              [&] { report_after([](const auto& f, const auto& r) { f.update().fuse(r.y, r.x, RVar{}); }); });
+  CHECK(holds(report_after([](const auto& f, const auto& r) { f.update().reorder(r.y, r.x).fuse(r.y, r.x, RVar{}); }),
+              words));
+  CHECK(holds(report_after([](const auto& f, const auto& r) { f.update().atomic().parallel(r.y); }), words));
+  CHECK(
+      holds(report_after([](const auto& f, const auto& r) { f.update().rfactor(r.y, Var{}).compute_root(); }), words));
 }
 
 TEST_CASE_TEMPLATE("a cast of a float saturates, and gives 0 for NaN", T, int8_t, uint8_t, uint16_t, int32_t, uint32_t,

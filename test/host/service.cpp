@@ -6,7 +6,8 @@
 #include <thread>
 
 #ifdef _OPENMP
-#include <omp.h>
+// Declared here, since each compiler keeps omp.h to itself and the linter has none.
+extern "C" int omp_get_num_procs();
 #endif
 
 namespace {

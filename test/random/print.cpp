@@ -197,7 +197,7 @@ class Printer {
 
   /// Declares a random stream on first use.
   std::string expansion_text(const Term& term) {
-    const std::string call = applied(name_of(static_cast<Expansion>(term.ref)), texts(term.operands, false));
+    std::string call = applied(name_of(static_cast<Expansion>(term.ref)), texts(term.operands, false));
     if (static_cast<Expansion>(term.ref) != Expansion::random_float) return call;
     const std::string label = "noise" + to_string(term.bits);
     if (declared_.insert(label).second) line("auto " + label + " = " + call);

@@ -62,8 +62,10 @@ TEST_CASE("version 1: a script written by hand keeps its meaning, also when it i
 }
 
 TEST_CASE("version 1: objects and their headers link with this runtime") {
-  check_computes([](auto src, float by, auto out) { REQUIRE(::blur(src, by, out) == WEFT_OK); }, stored::blur());
-  check_computes([](auto src, float by, auto out) { REQUIRE(::ranks(src, by, out) == WEFT_OK); }, stored::ranks());
+  check_computes([](const auto& src, float by, const auto& out) { REQUIRE(::blur(src, by, out) == WEFT_OK); },
+                 stored::blur());
+  check_computes([](const auto& src, float by, const auto& out) { REQUIRE(::ranks(src, by, out) == WEFT_OK); },
+                 stored::ranks());
   CHECK(::ranks(noise(), -1, Picture(1, 1)) == WEFT_REQUIREMENT_FAILED);
   CHECK(holds(weft_last_error(), "the gain is positive"));
 }
