@@ -8,18 +8,19 @@ endif
 
 front_end_lib = static_library(
   'weft-front-end',
-  'front_end/definitions.cpp',
+  'driver/front_end/definitions.cpp',
   dependencies: weft_dep,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
 
-subdir('lower')
+subdir('loop')
 subdir('script')
 if not has_mlir
   subdir_done()
 endif
-subdir('cpu')
+subdir('native')
+subdir('driver')
 subdir('explain')
 gpu_libs = {}
 if has_vulkan
@@ -32,21 +33,21 @@ if has_cuda
 endif
 compilers_lib = static_library(
   'weft-compilers',
-  'front_end/compilers.cpp',
+  'cpu/compilers.cpp',
   cpp_args: ['-DWEFT_HAS_VULKAN=@0@'.format(has_vulkan.to_int()), '-DWEFT_HAS_CUDA=@0@'.format(has_cuda.to_int())],
-  kwargs: cpu_settings,
+  kwargs: llvm_settings,
 )
 
 # One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, compilers_lib, explain_lib, cpu_lib, cpu_mlir_lib, mlir_lib]
-compiler_parts += [script_api_lib, script_lib, lower_lib]
+compiler_parts = [front_end_lib, compilers_lib, explain_lib, driver_lib, native_lib, mlir_lib]
+compiler_parts += [script_api_lib, script_lib, loop_lib]
 foreach name, library : gpu_libs
   compiler_parts += library
 endforeach
 compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, shares nothing with another LLVM in the process, and
-# keeps LLVM alive while the process exits (see cpu/never_destroyed.cpp).
+# keeps LLVM alive while the process exits (see loop/support/never_destroyed.cpp).
 llvm_dep = mlir_shared_dep
 static_llvm = get_option('static_llvm')
 if static_llvm.allowed()
@@ -64,7 +65,7 @@ if static_llvm.allowed()
 endif
 compiler_lib = shared_library(
   'weft',
-  'cpu/never_destroyed.cpp',
+  'loop/support/never_destroyed.cpp',
   link_whole: compiler_parts,
   dependencies: [compiler_needs, llvm_dep],
   link_args: [
@@ -111,5 +112,5 @@ compiler_internals_dep = declare_dependency(
 )
 
 if io_dep.found()
-  subdir('script/weftc')
+  subdir('weftc')
 endif

@@ -1,7 +1,7 @@
 #include "runtime/arguments.hpp"
 
-#include "runtime/device/descriptor.hpp"
 #include "runtime/device_abi.h"
+#include "runtime/device_descriptor.hpp"
 #include "runtime/failure.hpp"
 #include "runtime/overlap.hpp"
 

@@ -1,7 +1,7 @@
 // The state of one call, and of each activation of generated code within it.
 #pragma once
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 #include <atomic>
 

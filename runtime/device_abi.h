@@ -9,7 +9,7 @@
 
 #include <weft/device.h>
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -3,7 +3,7 @@
 #ifndef WEFT_PROFILE_ABI_H
 #define WEFT_PROFILE_ABI_H
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 #ifdef __cplusplus
 extern "C" {

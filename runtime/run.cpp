@@ -1,6 +1,6 @@
 // The ways into a kernel.
-#include "runtime/device/descriptor.hpp"
 #include "runtime/device_abi.h"
+#include "runtime/device_descriptor.hpp"
 #include "runtime/failure.hpp"
 #include "runtime/float_control.hpp"
 #include "runtime/profile.hpp"

@@ -1,1 +1,1 @@
-cuda_lib = static_library('weft-cuda', 'ptx.cpp', kwargs: cpu_settings)
+cuda_lib = static_library('weft-cuda', 'ptx.cpp', kwargs: llvm_settings)

@@ -1,11 +1,11 @@
 // From a `gpu.func`, through LLVM, to PTX. The emitter has expanded all math, so nothing here needs libdevice.
 #include "cuda/ptx.hpp"
 
-#include "cpu/code_generator.hpp"
-#include "cpu/llvm_errors.hpp"
-#include "cpu/llvm_passes.hpp"
-#include "cpu/mlir_passes.hpp"
 #include "mlir/device/rewriter.hpp"
+#include "mlir/passes/passes.hpp"
+#include "native/code_generator.hpp"
+#include "native/llvm_errors.hpp"
+#include "native/llvm_passes.hpp"
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>

@@ -2,7 +2,7 @@
 
 #include <weft/ir/scalar.hpp>
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "explain/census.hpp"
-#include "lower/plan/function.hpp"
+#include "loop/plan/function.hpp"
 
 namespace weft::ir::explain {
 

@@ -2,7 +2,7 @@
 
 #include <weft/ir/format.hpp>
 
-#include "lower/arith/linear.hpp"
+#include "loop/arith/linear.hpp"
 
 #include <algorithm>
 #include <array>

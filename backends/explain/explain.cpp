@@ -1,12 +1,12 @@
 // Gathers the report: an entry for each Func and Input, and the outline of the loops.
 #include <weft/explain.hpp>
 
-#include "cpu/guard.hpp"
 #include "explain/describe.hpp"
 #include "explain/words.hpp"
-#include "lower/ir/print_expr.hpp"
-#include "lower/ir/spelling.hpp"
-#include "lower/large_stack.hpp"
+#include "loop/ir/print_expr.hpp"
+#include "loop/ir/spelling.hpp"
+#include "loop/support/guard.hpp"
+#include "loop/support/large_stack.hpp"
 
 namespace weft::ir::explain {
 

@@ -1,6 +1,6 @@
 // A report as text, and as a page.
 #include "explain/report.hpp"
-#include "lower/plain_text.hpp"
+#include "loop/support/plain_text.hpp"
 
 #include <algorithm>
 

@@ -7,9 +7,9 @@ explain_lib = static_library(
   'explain.cpp',
   'layout.cpp',
   'study.cpp',
-  cpp_pch: '../lower/pch/lower_pch.hpp',
+  cpp_pch: '../loop/pch/loop_pch.hpp',
   include_directories: runtime_include,
-  dependencies: lower_dep,
+  dependencies: loop_dep,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )

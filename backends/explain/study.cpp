@@ -1,11 +1,11 @@
 #include "explain/study.hpp"
 
-#include "cpu/generate.hpp"
-#include "lower/lower.hpp"
-#include "lower/nest/build.hpp"
-#include "lower/nest/entry.hpp"
-#include "lower/plan/steps.hpp"
-#include "lower/splice.hpp"
+#include "driver/generate.hpp"
+#include "loop/lower.hpp"
+#include "loop/nest/build.hpp"
+#include "loop/nest/entry.hpp"
+#include "loop/passes/splice.hpp"
+#include "loop/plan/steps.hpp"
 
 namespace weft::ir::explain {
 

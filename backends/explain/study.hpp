@@ -1,8 +1,8 @@
 // Lowers and emits a pipeline as a backend does, and keeps what is decided on the way.
 #pragma once
 
-#include "lower/nest/stage_run.hpp"
-#include "lower/plan/notes.hpp"
+#include "loop/nest/stage_run.hpp"
+#include "loop/plan/notes.hpp"
 #include "mlir/host/notes.hpp"
 
 #include <map>

@@ -31,11 +31,11 @@
 // GPUs.  host/launches.hpp describes the launches, and device/kernels.hpp the kernels.
 #pragma once
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
+#include "loop/vector/options.hpp"
 #include "mlir/device/kernels.hpp"
 #include "mlir/host/statements.hpp"
 #include "mlir/markers.hpp"
-#include "mlir/options.hpp"
 
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/OwningOpRef.h>

@@ -1,7 +1,7 @@
 #include "mlir/expressions.hpp"
 
-#include "lower/math.hpp"
-#include "mlir/analysis/expand.hpp"
+#include "loop/math/math.hpp"
+#include "loop/vector/expand.hpp"
 
 #include <algorithm>
 

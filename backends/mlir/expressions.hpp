@@ -1,7 +1,7 @@
 // Emits the values of expressions, scalar or vector. It knows nothing of storage or of the runtime.
 #pragma once
 
-#include "mlir/analysis/narrow.hpp"
+#include "loop/vector/narrow.hpp"
 #include "mlir/builder/builder.hpp"
 
 #include <functional>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

@@ -1,7 +1,7 @@
 #include "script/evaluate.hpp"
 
-#include "lower/large_stack.hpp"
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
+#include "loop/support/large_stack.hpp"
 #include "script/evaluation.hpp"
 
 namespace weft::ir::loop {

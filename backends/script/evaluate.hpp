@@ -3,7 +3,7 @@
 
 #include <weft/backend.hpp>
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 #include "script/evaluate.hpp"
 #include "script/tape.hpp"
 

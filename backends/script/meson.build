@@ -1,4 +1,4 @@
-script_deps = [lower_dep, dependency('libffi'), dependency('dl')]
+script_deps = [loop_dep, dependency('libffi'), dependency('dl')]
 script_lib = static_library(
   'weft-script',
   'call_foreign.cpp',

@@ -1,10 +1,10 @@
 // The public functions that need no backend.
 #include <weft/io/file.hpp>
 
-#include "lower/large_stack.hpp"
-#include "lower/lower.hpp"
-#include "lower/ring_checks.hpp"
-#include "lower/splice.hpp"
+#include "loop/lower.hpp"
+#include "loop/passes/ring_checks.hpp"
+#include "loop/passes/splice.hpp"
+#include "loop/support/large_stack.hpp"
 #include "script/compare.hpp"
 #include "script/parse.hpp"
 #include "script/print.hpp"

@@ -2,9 +2,9 @@
 
 #include <weft/ir/scalar.hpp>
 
-#include "lower/large_stack.hpp"
-#include "lower/lower.hpp"
-#include "lower/verify.hpp"
+#include "loop/ir/verify.hpp"
+#include "loop/lower.hpp"
+#include "loop/support/large_stack.hpp"
 #include "script/read_stmt.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Weft Script as the loop IR.
 #pragma once
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 
 #include <string_view>
 

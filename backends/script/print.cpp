@@ -1,6 +1,6 @@
 #include "script/print.hpp"
 
-#include "lower/ir/spelling.hpp"
+#include "loop/ir/spelling.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 // The loop IR as Weft Script.
 #pragma once
 
-#include "lower/ir/print_expr.hpp"
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/print_expr.hpp"
+#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

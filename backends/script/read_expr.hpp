@@ -1,7 +1,7 @@
 // From the syntax of an expression to the loop IR: types, the casts that go without saying, and Python's laziness.
 #pragma once
 
-#include "lower/ir/spelling.hpp"
+#include "loop/ir/spelling.hpp"
 #include "script/reader.hpp"
 
 namespace weft::ir::script {

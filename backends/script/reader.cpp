@@ -2,7 +2,7 @@
 
 #include <weft/ir/scalar.hpp>
 
-#include "lower/ir/spelling.hpp"
+#include "loop/ir/spelling.hpp"
 
 #include <algorithm>
 #include <charconv>

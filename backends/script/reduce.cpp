@@ -1,6 +1,6 @@
 #include "script/reduce.hpp"
 
-#include "lower/verify.hpp"
+#include "loop/ir/verify.hpp"
 #include "script/print.hpp"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // Makes a module smaller while it keeps some property, such as showing a bug.
 #pragma once
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

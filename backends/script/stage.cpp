@@ -1,8 +1,8 @@
 // script::stage: checks a script against its arguments, and records it as an extern stage.
 #include <weft/ir/define.hpp>
 
-#include "lower/large_stack.hpp"
-#include "lower/splice.hpp"
+#include "loop/passes/splice.hpp"
+#include "loop/support/large_stack.hpp"
 #include "script/evaluate.hpp"
 #include "script/state.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <weft/detail/script_module.hpp>
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 
 namespace weft::detail {
 

@@ -1,8 +1,8 @@
 #include "script/syntax.hpp"
 
-#include "lower/large_stack.hpp"
+#include "loop/support/large_stack.hpp"
 
-#include "lower/ir/spelling.hpp"
+#include "loop/ir/spelling.hpp"
 #include "script/lexer.hpp"
 
 #include <algorithm>

@@ -1,1 +1,1 @@
-vulkan_lib = static_library('weft-vulkan', 'spirv.cpp', kwargs: cpu_settings)
+vulkan_lib = static_library('weft-vulkan', 'spirv.cpp', kwargs: llvm_settings)

@@ -1,7 +1,7 @@
 // Kernels for a Vulkan driver.
 #pragma once
 
-#include "cpu/accelerator.hpp"
+#include "native/accelerator.hpp"
 
 namespace weft::ir::vulkan {
 

@@ -1,8 +1,8 @@
 // A driver, and what the runtime keeps for it: its limits, its idle memory and its counters.
 #pragma once
 
-#include "runtime/device/descriptor.hpp"
 #include "runtime/device/driver.hpp"
+#include "runtime/device_descriptor.hpp"
 #include "runtime/sync.hpp"
 
 #include <atomic>

@@ -1,9 +1,9 @@
 // No user program is known to make the compiler fail, so these tests provoke it from inside.
-#include "cpu/generate.hpp"
-#include "cpu/guard.hpp"
-#include "cpu/link.hpp"
-#include "cpu/llvm_errors.hpp"
 #include "cpu/support.hpp"
+#include "driver/generate.hpp"
+#include "loop/support/guard.hpp"
+#include "native/link.hpp"
+#include "native/llvm_errors.hpp"
 
 #include <llvm/Support/ErrorHandling.h>
 

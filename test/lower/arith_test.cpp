@@ -1,6 +1,6 @@
 // The simplifier, the prover and interval analysis, against plain evaluation of random expressions.
-#include "lower/arith/interval.hpp"
-#include "lower/ir/print_expr.hpp"
+#include "loop/arith/interval.hpp"
+#include "loop/ir/print_expr.hpp"
 
 #include <weft/ir/scalar.hpp>
 

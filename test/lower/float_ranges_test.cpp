@@ -4,12 +4,12 @@
 
 #include <doctest/doctest.h>
 
-#include "lower/arith/interval.hpp"
-#include "lower/ir/print_expr.hpp"
+#include "loop/arith/interval.hpp"
+#include "loop/ir/print_expr.hpp"
 #include "random/dice.hpp"
 
 #ifdef WEFT_TEST_HAS_EMITTER
-#include "mlir/analysis/facts.hpp"
+#include "loop/vector/facts.hpp"
 #endif
 
 namespace weft::ir::loop {

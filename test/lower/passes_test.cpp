@@ -1,6 +1,6 @@
 // Each pass alone: a script in, and a check on the script that comes out.
-#include "lower/lower.hpp"
-#include "lower/verify.hpp"
+#include "loop/ir/verify.hpp"
+#include "loop/lower.hpp"
 #include "script/parse.hpp"
 #include "script/print.hpp"
 

@@ -1,6 +1,6 @@
 // Measures the f64 functions of GPU kernels against libm in long double. The bounds are those of docs/math.md.
 // WEFT_MATH_SAMPLES sets how many arguments each function gets, and prints the worst errors.
-#include "lower/math.hpp"
+#include "loop/math/math.hpp"
 
 #include <weft/ir/scalar.hpp>
 

@@ -2,7 +2,7 @@
  *
  * Standard input holds each argument as its rank (-1 for a scalar) and its size in bytes, both int64_t, then its
  * dimensions, then its bytes. Standard output gets the bytes of each, as the kernel has left them. */
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 enum { max_arguments = 512, padding = 256, page = 65536 };
 enum { call_read = 63, call_write = 64, call_exit = 93, call_mmap = 222, call_mprotect = 226 };

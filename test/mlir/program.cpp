@@ -2,9 +2,9 @@
 
 #include <weft/ir/scalar.hpp>
 
-#include "cpu/generate.hpp"
-#include "cpu/link.hpp"
-#include "lower/verify.hpp"
+#include "driver/generate.hpp"
+#include "loop/ir/verify.hpp"
+#include "native/link.hpp"
 #include "script/evaluate.hpp"
 #include "script/print.hpp"
 

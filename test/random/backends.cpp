@@ -3,10 +3,10 @@
 #include <weft/interp.hpp>
 #include <weft/ir/float_modes.hpp>
 
-#include "lower/large_stack.hpp"
-#include "lower/lower.hpp"
-#include "lower/plan/steps.hpp"
-#include "lower/ring_checks.hpp"
+#include "loop/lower.hpp"
+#include "loop/passes/ring_checks.hpp"
+#include "loop/plan/steps.hpp"
+#include "loop/support/large_stack.hpp"
 #include "script/compare.hpp"
 #include "script/evaluate.hpp"
 #include "script/parse.hpp"

@@ -1,7 +1,7 @@
 // Lambdas that stand in for generated code.
 #pragma once
 
-#include "runtime/kernel_abi.h"
+#include <weft/kernel_abi.h>
 
 #include <doctest/doctest.h>
 

@@ -1,5 +1,5 @@
 // For libFuzzer: any text is refused with its place, or gives a module that survives the round trip.
-#include "lower/large_stack.hpp"
+#include "loop/support/large_stack.hpp"
 #include "script/compare.hpp"
 #include "script/parse.hpp"
 #include "script/print.hpp"

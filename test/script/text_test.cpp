@@ -1,7 +1,7 @@
 // The printer and the parser.
-#include "lower/ir/spelling.hpp"
-#include "lower/large_stack.hpp"
-#include "lower/verify.hpp"
+#include "loop/ir/spelling.hpp"
+#include "loop/ir/verify.hpp"
+#include "loop/support/large_stack.hpp"
 #include "sanitizers.hpp"
 #include "script/compare.hpp"
 #include "script/helpers.hpp"

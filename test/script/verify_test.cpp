@@ -1,5 +1,5 @@
 // The verifier of the loop IR. Scripts are the shortest way to write its cases.
-#include "lower/verify.hpp"
+#include "loop/ir/verify.hpp"
 
 #include "script/helpers.hpp"
 #include "script/parse.hpp"

@@ -12,7 +12,7 @@
 // `math` without fast-math flags; `gpu.barrier`; and `gpu.thread_id` and `gpu.block_id`, each cast to an i32 at once.
 #pragma once
 
-#include "mlir/device/program.hpp"
+#include "loop/gpu/program.hpp"
 
 #include <mlir/IR/BuiltinOps.h>
 

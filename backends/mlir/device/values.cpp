@@ -1,7 +1,7 @@
 #include "mlir/device/values.hpp"
 
-#include "mlir/analysis/expand.hpp"
-#include "mlir/device/expansions.hpp"
+#include "loop/gpu/expansions.hpp"
+#include "loop/vector/expand.hpp"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>

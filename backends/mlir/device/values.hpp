@@ -1,7 +1,7 @@
 // Emits the pure scalar expressions of a kernel, as `arith` and `math` operations.
 #pragma once
 
-#include "mlir/device/program.hpp"
+#include "loop/gpu/program.hpp"
 
 #include <mlir/IR/Builders.h>
 

@@ -1,6 +1,6 @@
 #include "mlir/host/arrays.hpp"
 
-#include "mlir/conventions.hpp"
+#include "loop/ir/conventions.hpp"
 #include "mlir/host/notes.hpp"
 
 #include <algorithm>

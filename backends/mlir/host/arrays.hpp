@@ -1,7 +1,7 @@
 // Where each storage lives, and how it is laid out.
 #pragma once
 
-#include "lower/ir/stmt.hpp"
+#include "loop/ir/stmt.hpp"
 #include "mlir/host/kernel.hpp"
 
 #include <deque>

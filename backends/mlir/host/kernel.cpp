@@ -1,6 +1,6 @@
 #include "mlir/host/kernel.hpp"
 
-#include "lower/passes/probes.hpp"
+#include "loop/passes/probes.hpp"
 #include "mlir/guarded_calls.hpp"
 #include "mlir/host/notes.hpp"
 

@@ -1,7 +1,7 @@
 // The state that the parts of the host emitter share, and the calls that generated code makes.
 #pragma once
 
-#include "mlir/conventions.hpp"
+#include "loop/ir/conventions.hpp"
 #include "mlir/expressions.hpp"
 
 namespace weft::ir::emit {

@@ -4,7 +4,7 @@
 // `builtin.unrealized_conversion_cast` of a mirror. Its report and the runtime's words are only placeholders.
 #pragma once
 
-#include "mlir/device/program.hpp"
+#include "loop/gpu/program.hpp"
 #include "mlir/host/arrays.hpp"
 
 namespace weft::ir::emit {

@@ -1,8 +1,8 @@
 // What the emitter tells a Listener. This header needs no MLIR.
 #pragma once
 
-#include "lower/ir/expr.hpp"
-#include "lower/listener.hpp"
+#include "loop/ir/expr.hpp"
+#include "loop/support/listener.hpp"
 
 namespace weft::ir::emit {
 

@@ -1,6 +1,6 @@
 #include "mlir/host/statements.hpp"
 
-#include "mlir/analysis/prepare.hpp"
+#include "loop/vector/vectorize.hpp"
 #include "mlir/host/elements.hpp"
 #include "mlir/host/launches.hpp"
 #include "mlir/host/stages.hpp"

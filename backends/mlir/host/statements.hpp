@@ -1,8 +1,8 @@
 // Emits a module's statements as one kernel.
 #pragma once
 
-#include "lower/ir/stmt.hpp"
-#include "mlir/options.hpp"
+#include "loop/ir/stmt.hpp"
+#include "loop/vector/options.hpp"
 
 namespace mlir {
 class MLIRContext;

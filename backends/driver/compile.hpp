@@ -1,0 +1,40 @@
+// The compiler, for the rest of the library: from a pipeline or a module of the loop IR to code.
+//
+// Each function moves to a large stack by itself. A module may come from any pass, and goes through those that remain.
+#pragma once
+
+#include <weft/backend.hpp>
+#include <weft/detail/library.hpp>
+
+#include "driver/generate.hpp"
+
+namespace weft::ir::cpu {
+
+struct Request {
+  Options options;
+  const Accelerator* accelerator = nullptr;  // for the GPU loops; without one they are refused
+};
+
+/// What the request's code computes floats on. Of several targets, it is what they all have.
+FloatUnit float_unit(const Request& request);
+
+/// Lowers through the pass named `last`, or through all of them.
+loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last = {});
+loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last = {});
+
+std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request);
+std::shared_ptr<const Executable> compile(const loop::Module& module, const Request& request);
+
+/// MLIR as it is emitted, LLVM's IR after optimization, or assembly. With an accelerator, the assembly is the kernels'.
+std::string to_text(const Pipeline& pipeline, const Request& request, Product product);
+std::string to_text(const loop::Module& module, const Request& request, Product product);
+
+/// The script after the first pass, GPU loops and all.
+std::string loop_nest(const Pipeline& pipeline);
+
+/// An object and its header. detail::write_libraries stores them.
+detail::Library to_library(std::span<const detail::TargetedPipeline> variants, const Request& request);
+/// For the comma-separated targets of the options.
+detail::Library to_library(const loop::Module& module, const Request& request);
+
+}  // namespace weft::ir::cpu

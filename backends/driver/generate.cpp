@@ -1,0 +1,224 @@
+#include "driver/generate.hpp"
+
+#include "loop/gpu/offload.hpp"
+#include "loop/support/guard.hpp"
+#include "mlir/emit.hpp"
+#include "mlir/passes/passes.hpp"
+#include "native/code_generator.hpp"
+#include "native/files.hpp"
+#include "native/llvm_errors.hpp"
+#include "native/llvm_passes.hpp"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <mlir/IR/Diagnostics.h>
+#include <mlir/IR/Verifier.h>
+
+namespace weft::ir::cpu {
+namespace {
+
+struct MlirPass {
+  const char* name;
+  void (*run)(mlir::ModuleOp);
+};
+constexpr std::array mlir_passes{
+    MlirPass{"lower-affine", lower_affine},       MlirPass{"outline", outline_closures},
+    MlirPass{"split", split_large_functions},     MlirPass{"lower-control-flow", lower_control_flow},
+    MlirPass{"convert-to-llvm", convert_to_llvm},
+};
+
+std::string text_of(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream);
+  return text + "\n";
+}
+
+std::string text_of(const llvm::Module& module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
+/// No C symbol has a dot, so this is no extern's name.
+std::string kernel_name(const Variant& variant) {
+  return plain_name(variant.module.name) + "." + plain_name(variant.machine.target.name());
+}
+
+/// Owns everything of MLIR's and LLVM's that one compilation makes, and hears their complaints.
+class Compilation {
+ public:
+  Compilation(const Machine& machine, const Options& options, Dump& dump)
+      : options_(options), dump_(dump), mlir_context_(mlir::MLIRContext::Threading::DISABLED) {
+    mlir_context_.getDiagEngine().registerHandler([this](mlir::Diagnostic& diagnostic) { hear(diagnostic); });
+    llvm_context_.setDiagnosticHandlerCallBack(
+        [](const llvm::DiagnosticInfo* diagnostic, void* self) { static_cast<Compilation*>(self)->hear(*diagnostic); },
+        this);
+    pass("set-up", [&] { generator_.emplace(architecture_of(machine)); });
+  }
+
+  std::string mlir_text(const Variant& variant) {
+    emit_mlir(variant);
+    return text_of(*mlir_module_);
+  }
+
+  std::string kernels_text(const Variant& variant) {
+    emit_mlir(variant);
+    compile_gpu_kernels(*variant.machine.accelerator, true);
+    std::string text = codes_.empty() ? "" : codes_.front().heading;
+    for (const KernelCode& code : codes_) text += code.listing;
+    return text;
+  }
+
+  /// Adds a kernel and its weft_pipeline_info to the LLVM module.
+  void add(const Variant& variant, const std::string& info) {
+    emit_mlir(variant);
+    if (program_) {
+      compile_gpu_kernels(*variant.machine.accelerator, false);
+      run({"lower-launches", lower_launches});
+    }
+    for (const MlirPass& step : mlir_passes) run(step);
+    pass("translate", [&] { translate(variant, info); });
+  }
+
+  void export_library(std::span<const Variant> variants, std::span<const std::string> infos) {
+    pass("export", [&] { add_exports(*llvm_module_, variants, infos); });
+  }
+
+  std::string finish(Product product) {
+    if (dump_.is_on()) dump_.write("translate.ll", text_of(*llvm_module_));
+    pass("translate", [&] { verify_llvm(*llvm_module_); });
+    pass("optimize", [&] {
+      generator_->optimize(*llvm_module_);
+      if (verifies_each_pass()) verify_llvm(*llvm_module_);
+    });
+    if (dump_.is_on()) dump_.write("optimize.ll", text_of(*llvm_module_));
+    if (product == Product::llvm) return text_of(*llvm_module_);
+    std::string code;
+    pass("codegen", [&] {
+      if (dump_.is_on()) {
+        spare_module_ = llvm::CloneModule(*llvm_module_);
+        dump_.write("codegen.s", generator_->emit(*spare_module_, Product::assembly));
+      }
+      code = generator_->emit(*llvm_module_, product);
+    });
+    return code;
+  }
+
+ private:
+  void pass(std::string_view name, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (...) {
+      if (complaints_.empty()) rethrow_from_pass(name);
+    }
+    if (!complaints_.empty()) fail_in_pass(name, complaints_);
+  }
+
+  void hear(mlir::Diagnostic& diagnostic) {
+    if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error || !complaints_.empty()) return;
+    llvm::raw_string_ostream stream(complaints_);
+    stream << diagnostic << " at " << diagnostic.getLocation();
+    for (const mlir::Diagnostic& note : diagnostic.getNotes()) stream << "\n" << note.str().substr(0, max_note_length);
+  }
+
+  void hear(const llvm::DiagnosticInfo& diagnostic) {
+    if (diagnostic.getSeverity() != llvm::DS_Error || !complaints_.empty()) return;
+    llvm::raw_string_ostream stream(complaints_);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic.print(printer);
+  }
+
+  void verify_mlir() {
+    if (mlir::failed(mlir::verify(*mlir_module_))) throw std::logic_error("MLIR's verifier refuses the module");
+  }
+
+  void emit_mlir(const Variant& variant) {
+    const Accelerator* accelerator = variant.machine.accelerator;
+    const emit::EmitOptions how{kernel_name(variant), options_.checked, variant.machine.for_emitter,
+                                accelerator != nullptr ? &accelerator->traits : nullptr, variant.guards_externs};
+    if (how.device != nullptr)
+      pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
+    pass("emit", [&] {
+      mlir_module_ = program_ ? emit::emit_module(mlir_context_, *program_, how)
+                              : emit::emit_module(mlir_context_, variant.module, how);
+      if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
+      verify_mlir();
+    });
+  }
+
+  void compile_gpu_kernels(const Accelerator& accelerator, bool with_listings) {
+    codes_.clear();
+    mlir::Operation* kernels = mlir_module_->lookupSymbol(emit::kernels_symbol);
+    if (kernels == nullptr) return;
+    for (mlir::Operation& kernel : kernels->getRegion(0).front()) {
+      pass(accelerator.extension,
+           [&] { codes_.push_back(accelerator.compile(&kernel, llvm_context_, with_listings)); });
+      const std::string& symbol = program_->kernels[codes_.size() - 1].symbol;
+      if (dump_.is_on()) dump_.write(symbol + "." + accelerator.extension, codes_.back().bytes);
+    }
+  }
+
+  void run(const MlirPass& step) {
+    pass(step.name, [&] {
+      step.run(*mlir_module_);
+      if (dump_.is_on()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
+      if (verifies_each_pass()) verify_mlir();
+    });
+  }
+
+  void translate(const Variant& variant, const std::string& info) {
+    spare_module_ = translate_to_llvm(*mlir_module_, llvm_context_, plain_name(variant.module.name), *generator_);
+    resolve_markers(*spare_module_);
+    annotate_functions(*spare_module_, variant.machine);
+    llvm::Constant* gpu_program = program_ ? add_gpu_program(*spare_module_, variant, *program_, codes_) : nullptr;
+    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant, options_, gpu_program);
+    if (!llvm_module_) {
+      llvm_module_ = std::move(spare_module_);
+    } else if (llvm::Linker::linkModules(*llvm_module_, std::move(spare_module_))) {
+      throw std::logic_error("the variants do not link");
+    }
+  }
+
+  static constexpr size_t max_note_length = 2000;
+
+  const Options& options_;
+  Dump& dump_;
+  std::string complaints_;
+  std::optional<CodeGenerator> generator_;
+  std::unique_ptr<emit::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
+  std::vector<KernelCode> codes_;
+  mlir::MLIRContext mlir_context_;
+  mlir::OwningOpRef<mlir::ModuleOp> mlir_module_;
+  llvm::LLVMContext llvm_context_;
+  std::unique_ptr<llvm::Module> llvm_module_;
+  std::unique_ptr<llvm::Module> spare_module_;
+};
+
+}  // namespace
+
+std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variant.machine, options, dump));
+  if (product == Product::mlir) return compilation->mlir_text(variant);
+  if (product == Product::assembly && variant.machine.accelerator != nullptr) return compilation->kernels_text(variant);
+  compilation->add(variant, std::string(info_symbol));
+  return compilation->finish(product);
+}
+
+std::string generate_library(std::span<const Variant> variants, const Options& options, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variants.front().machine, options, dump));
+  std::vector<std::string> infos;
+  for (const Variant& variant : variants) {
+    infos.push_back(kernel_name(variant) + ".info");
+    compilation->add(variant, infos.back());
+  }
+  compilation->export_library(variants, infos);
+  return compilation->finish(Product::object);
+}
+
+}  // namespace weft::ir::cpu

@@ -1,0 +1,16 @@
+// From the loop IR, after its last pass, through MLIR and LLVM. Call it on a large stack.
+#pragma once
+
+#include "driver/dump.hpp"
+#include "native/variant.hpp"
+
+namespace weft::ir::cpu {
+
+/// Code for the JIT, or its text.
+std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump);
+
+/// An object that exports the pipeline as C functions, and runs the first variant that the CPU can.
+/// The variants have one name, one signature and one triple.
+std::string generate_library(std::span<const Variant> variants, const Options& options, Dump& dump);
+
+}  // namespace weft::ir::cpu

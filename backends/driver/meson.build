@@ -1,0 +1,12 @@
+driver_lib = static_library(
+  'weft-driver',
+  'c_header.cpp',
+  'cache.cpp',
+  'compile.cpp',
+  'dump.cpp',
+  'fingerprint.cpp',
+  'generate.cpp',
+  'generator_tool.cpp',
+  'library.cpp',
+  kwargs: llvm_settings,
+)

@@ -1,0 +1,254 @@
+#include "loop/arith/range.hpp"
+
+#include <weft/ir/scalar.hpp>
+
+#include "loop/arith/linear.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace weft::ir::loop {
+namespace {
+
+using OperandRange = std::function<Range(const Expr&)>;
+
+constexpr Range any_float{-infinity, infinity, true};
+
+Number times(Number a, Number b) { return a == 0 || b == 0 ? 0 : a * b; }
+
+/// The hull of `op` on the corners, which bounds an operation that is monotonic in each operand.
+template <class Operation>
+Range corners(const Range& a, const Range& b, Operation op) {
+  const auto [lo, hi] = std::minmax({op(a.lo, b.lo), op(a.lo, b.hi), op(a.hi, b.lo), op(a.hi, b.hi)});
+  return {lo, hi};
+}
+
+Range absolute(const Range& a) { return {std::max({Number{0}, a.lo, -a.hi}), a.magnitude(), a.may_be_nan}; }
+
+Range clamped(const Range& a, const Range& to) {
+  return {std::clamp(a.lo, to.lo, to.hi), std::clamp(a.hi, to.lo, to.hi)};
+}
+
+Range quotient(const Range& a, const Range& b) {
+  // Beyond this the rounding of a long double division could cross an integer.
+  constexpr Number exact = 0x1p62L;
+  if (b.lo >= 1 && b.hi <= exact && a.magnitude() <= exact) {
+    return corners(a, b, [](Number n, Number d) {
+      return static_cast<Number>(floor_div(static_cast<int64_t>(n), static_cast<int64_t>(d)));
+    });
+  }
+  if (b.lo >= 0) return {std::min<Number>(a.lo, 0), std::max<Number>(a.hi, 0)};
+  return {-a.magnitude(), a.magnitude()};
+}
+
+Range shifted(const Expr& e, const Range& a, const Range& amount) {
+  if (amount.lo < 0 || amount.hi >= 62) {
+    const bool only_right = e->op == Op::shift_right && amount.lo >= 0;
+    return only_right ? Range{std::min<Number>(a.lo, 0), std::max<Number>(a.hi, 0)} : Range{};
+  }
+  const int sign = e->op == Op::shift_left ? 1 : -1;
+  return corners(a, amount, [&](Number v, Number n) { return std::floor(std::ldexp(v, sign * static_cast<int>(n))); });
+}
+
+Range bitwise(Op op, const Range& a, const Range& b) {
+  if (op == Op::bit_and && (a.lo >= 0 || b.lo >= 0)) {
+    return {0, std::min(a.lo >= 0 ? a.hi : infinity, b.lo >= 0 ? b.hi : infinity)};
+  }
+  const Number largest = std::max(a.hi, b.hi);
+  if (a.lo < 0 || b.lo < 0 || largest >= 0x1p62L) return {};
+  return {0, static_cast<Number>(std::bit_ceil(static_cast<uint64_t>(largest) + 1) - 1)};
+}
+
+Range binary_integer_range(const Expr& e, const Range& a, const Range& b) {
+  const Range sum{a.lo + b.lo, a.hi + b.hi};
+  const Range difference{a.lo - b.hi, a.hi - b.lo};
+  switch (e->op) {
+    case Op::add: return sum;
+    case Op::sub: return difference;
+    case Op::mul: return corners(a, b, times);
+    case Op::div: return quotient(a, b);
+    case Op::mod: return {0, std::min(std::max<Number>(b.magnitude() - 1, 0), a.lo >= 0 ? a.hi : infinity)};
+    case Op::min: return {std::min(a.lo, b.lo), std::min(a.hi, b.hi)};
+    case Op::max: return {std::max(a.lo, b.lo), std::max(a.hi, b.hi)};
+    case Op::absd: return absolute(difference);
+    case Op::saturating_add: return clamped(sum, range_of(e->type));
+    case Op::saturating_sub: return clamped(difference, range_of(e->type));
+    case Op::halving_add:
+    case Op::rounding_halving_add: return hull(a, b);
+    case Op::shift_left:
+    case Op::shift_right: return shifted(e, a, b);
+    case Op::rounding_shift_right: {
+      if (b.lo < 0 || b.hi >= 62) return {};
+      const auto scale = [](Number v, Number n) { return std::ldexp(v, -static_cast<int>(n)); };
+      const Range scaled = corners(a, b, scale);
+      return {std::floor(scaled.lo), std::ceil(scaled.hi)};
+    }
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor: return bitwise(e->op, a, b);
+    default: return {};
+  }
+}
+
+Range integer_range(const Expr& e, const OperandRange& of) {
+  switch (e->op) {
+    case Op::cast:
+      if (!is_float(e[0]->type)) return of(e[0]);
+      [[fallthrough]];
+    case Op::saturating_cast: {
+      const Range a = of(e[0]);
+      const Range result = clamped({std::trunc(a.lo), std::trunc(a.hi)}, range_of(e->type));
+      return a.may_be_nan ? hull(result, {0, 0}) : result;
+    }
+    case Op::neg: return {-of(e[0]).hi, -of(e[0]).lo};
+    case Op::abs: return absolute(of(e[0]));
+    case Op::popcount: return {0, static_cast<Number>(bits_of(e->type))};
+    case Op::buffer_min: return range_of(Type::i32);
+    case Op::buffer_extent: return {0, INT32_MAX};
+    case Op::load:
+    case Op::call_extern: return {};
+    default: return e->operands.size() == 2 ? binary_integer_range(e, of(e[0]), of(e[1])) : Range{};
+  }
+}
+
+/// A GPU may flush a subnormal to zero.
+Range with_flushed(const Range& range, Type type) {
+  const Number smallest = type == Type::f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  const auto flushed = [&](Number v) { return std::abs(v) < smallest ? 0 : v; };
+  return hull(range, {flushed(range.lo), flushed(range.hi)});
+}
+
+/// For an operation that is monotonic in each operand. Its rounding is too, so its own results at the corners bound it.
+Range float_corners(const Expr& e, std::initializer_list<Range> operands) {
+  const std::array types{e->type, e->type, e->type};
+  Range result{infinity, -infinity, std::ranges::any_of(operands, &Range::may_be_nan)};
+  for (size_t corner = 0; corner < size_t{1} << operands.size(); ++corner) {
+    std::array<uint64_t, 3> bits{};
+    for (size_t i = 0; const Range& operand : operands) {
+      bits[i] = scalar::from_double(e->type, static_cast<double>((corner >> i & 1) != 0 ? operand.hi : operand.lo));
+      ++i;
+    }
+    const Number value = scalar::to_double(e->type, evaluate(e->op, e->type, types.data(), bits.data()));
+    if (std::isnan(value)) return any_float;
+    result = hull(result, {value, value});
+  }
+  return with_flushed(result, e->type);
+}
+
+/// An infinity may meet another, or a zero, between the corners.
+Range float_arithmetic(const Expr& e, std::initializer_list<Range> operands) {
+  const auto is_finite = [](const Range& a) { return !a.may_be_nan && std::isfinite(a.magnitude()); };
+  return std::ranges::all_of(operands, is_finite) ? float_corners(e, operands) : any_float;
+}
+
+Range converted(const Range& a, Type type) {
+  const auto round = [&](Number v) -> Number {
+    return type == Type::f32 ? static_cast<float>(v) : static_cast<double>(v);
+  };
+  return with_flushed({round(a.lo), round(a.hi), a.may_be_nan}, type);
+}
+
+/// `a < b ? a : b` and its mirror: a NaN on the left gives the right operand, and one on the right stays.
+Range float_extreme(Op op, const Range& a, const Range& b) {
+  const Range ordered = op == Op::min ? Range{std::min(a.lo, b.lo), std::min(a.hi, b.hi), b.may_be_nan}
+                                      : Range{std::max(a.lo, b.lo), std::max(a.hi, b.hi), b.may_be_nan};
+  return a.may_be_nan ? hull(ordered, b) : ordered;
+}
+
+Range float_range(const Expr& e, const OperandRange& of) {
+  if (size_of(e->type) == 2 || is_approximate(*e.get())) return any_float;
+  switch (e->op) {
+    case Op::constant: {
+      const Number value =
+          e->type == Type::f32 ? std::bit_cast<float>(static_cast<uint32_t>(e->bits)) : std::bit_cast<double>(e->bits);
+      return std::isnan(value) ? any_float : with_flushed({value, value}, e->type);
+    }
+    case Op::cast: return converted(of(e[0]), e->type);
+    case Op::add:
+    case Op::sub:
+    case Op::mul: return float_arithmetic(e, {of(e[0]), of(e[1])});
+    case Op::fma: return float_arithmetic(e, {of(e[0]), of(e[1]), of(e[2])});
+    case Op::div: return of(e[1]).lo > 0 || of(e[1]).hi < 0 ? float_arithmetic(e, {of(e[0]), of(e[1])}) : any_float;
+    case Op::hypot: return float_corners(e, {absolute(of(e[0])), absolute(of(e[1]))});
+    case Op::min:
+    case Op::max: return float_extreme(e->op, of(e[0]), of(e[1]));
+    case Op::neg: return {-of(e[0]).hi, -of(e[0]).lo, of(e[0]).may_be_nan};
+    case Op::abs: return absolute(of(e[0]));
+    case Op::floor:
+    case Op::ceil:
+    case Op::trunc:
+    case Op::round:
+    case Op::sqrt: return float_corners(e, {of(e[0])});
+    default: return any_float;
+  }
+}
+
+Alignment aligned(__int128 modulus, __int128 remainder) {
+  constexpr __int128 largest = __int128{1} << 31;
+  if (modulus < 0) modulus = -modulus;
+  if (modulus == 0 && remainder > -largest && remainder < largest) return {0, static_cast<int64_t>(remainder)};
+  if (modulus == 0) modulus = largest;
+  if (modulus > largest) modulus = std::min(modulus & -modulus, largest);  // its power of two is the useful part
+  return {static_cast<int64_t>(modulus), static_cast<int64_t>(((remainder % modulus) + modulus) % modulus)};
+}
+
+Alignment either_of(const Alignment& a, const Alignment& b) {
+  return aligned(std::gcd(std::gcd(a.modulus, b.modulus), a.remainder - b.remainder), a.remainder);
+}
+
+}  // namespace
+
+Range range_of(Type type) {
+  if (is_float(type)) return any_float;
+  if (type == Type::index) return {};
+  const Number count = std::ldexp(Number{1}, bits_of(type));
+  return is_signed(type) ? Range{-count / 2, (count / 2) - 1} : Range{0, count - 1};
+}
+
+Range unwrapped_range(const Expr& e, const OperandRange& operand_range) {
+  if (e->op == Op::select) return hull(operand_range(e[1]), operand_range(e[2]));
+  if (e->op == Op::require) return operand_range(e[1]);
+  if (e->op == Op::print) return operand_range(e[0]);
+  if (is_float(e->type)) return float_range(e, operand_range);
+  if (const auto value = constant_of(e)) return {static_cast<Number>(*value), static_cast<Number>(*value)};
+  return is_integer(e->type) ? integer_range(e, operand_range) : Range{};
+}
+
+Range wrapped(const Range& range, Type type) {
+  const Range whole = range_of(type);
+  return range.within(whole) ? range : whole;
+}
+
+std::optional<int64_t> Alignment::modulo(int64_t divisor) const {
+  return modulus % divisor == 0 ? std::optional(floor_mod(remainder, divisor)) : std::nullopt;
+}
+
+Alignment alignment_of(const Expr& e, const std::function<Alignment(const Expr&)>& of) {
+  if (e->type != Type::index) return {};
+  if (const auto value = constant_of(e)) return aligned(0, *value);
+  if (e->op == Op::select) return either_of(of(e[1]), of(e[2]));
+  if (e->operands.size() != 2) return {};
+  const Alignment a = of(e[0]);
+  const Alignment b = of(e[1]);
+  switch (e->op) {
+    case Op::add: return aligned(std::gcd(a.modulus, b.modulus), a.remainder + b.remainder);
+    case Op::sub: return aligned(std::gcd(a.modulus, b.modulus), a.remainder - b.remainder);
+    case Op::mul:
+      return aligned(std::gcd(a.modulus * b.modulus, std::gcd(a.modulus * b.remainder, b.modulus * a.remainder)),
+                     __int128{a.remainder} * b.remainder);
+    case Op::min:
+    case Op::max: return either_of(a, b);
+    case Op::div:
+      if (const auto divisor = constant_divisor(e); divisor && a.modulus % *divisor == 0) {
+        return aligned(a.modulus / *divisor, floor_div(a.remainder, *divisor));
+      }
+      return {};
+    case Op::mod:
+      if (const auto divisor = constant_divisor(e)) return aligned(std::gcd(a.modulus, *divisor), a.remainder);
+      return {};
+    default: return {};
+  }
+}
+
+}  // namespace weft::ir::loop

@@ -1,0 +1,39 @@
+// What the host and device emitters must say alike: about layouts, and in messages.
+#pragma once
+
+#include <weft/ir/format.hpp>
+
+#include "loop/ir/stmt.hpp"
+
+namespace weft::ir::emit {
+
+/// The stride that an argument's declared layout fixes for a dimension, if any.
+inline std::optional<int64_t> declared_stride(const Layout& layout, int rank, int dimension) {
+  if (layout.interleaved != 0) {
+    if (dimension == rank - 1) return 1;
+    return dimension == 0 ? std::optional<int64_t>(layout.interleaved) : std::nullopt;
+  }
+  return dimension == 0 && (layout.any_stride & 1) == 0 ? std::optional<int64_t>(1) : std::nullopt;
+}
+
+/// How weft_rt_fail is told the type of a detail.
+inline char letter_of(Type type) {
+  if (is_float(type)) return type == Type::f64 ? 'f' : 's';
+  if (is_integer(type)) return is_signed(type) ? 'i' : 'u';
+  return type == Type::boolean ? 'b' : 'p';
+}
+
+/// Its details are the indices, and then the first and last coordinate of each dimension.
+inline loop::Message bounds_message(const loop::Storage& storage, const char* verb, const Location& where) {
+  std::string position;
+  std::string box;
+  for (int d = 0; d < storage.rank; ++d) {
+    position += d == 0 ? "{}" : ", {}";
+    box += d == 0 ? "[{}, {}]" : " x [{}, {}]";
+  }
+  const std::string name = escape_braces(storage.name);
+  return {Errc::out_of_bounds,
+          loop::place_of(where) + name + "[" + position + "] is " + verb + ", but " + name + " covers only " + box};
+}
+
+}  // namespace weft::ir::emit

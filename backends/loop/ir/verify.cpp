@@ -1,0 +1,470 @@
+#include "loop/ir/verify.hpp"
+
+#include <weft/ir/build.hpp>
+
+#include "loop/ir/print_expr.hpp"
+#include "loop/ir/spelling.hpp"
+#include "loop/ir/verify_tokens.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weft::ir::loop {
+namespace {
+
+std::string type_name(Type type) { return std::string(name_of(type)); }
+std::string in_quotes(const std::string& name) { return "'" + name + "'"; }
+
+/// The number of "{}" in a message, unless it has a stray brace.
+std::optional<size_t> count_placeholders(std::string_view text) {
+  size_t count = 0;
+  for (size_t at = text.find_first_of("{}"); at != std::string_view::npos; at = text.find_first_of("{}", at + 2)) {
+    const std::string_view pair = text.substr(at, 2);
+    if (pair != "{}" && pair != "{{" && pair != "}}") return std::nullopt;
+    if (pair == "{}") ++count;
+  }
+  return count;
+}
+
+/// The 16-bit floats convert only to and from the wider floats.
+bool can_cast(Type to, Type from) {
+  if (to == from) return true;
+  if (is_half(to) || is_half(from)) return is_float(to) && is_float(from) && is_half(to) != is_half(from);
+  return to != Type::pointer && from != Type::pointer;
+}
+
+/// Whether an operation's operands and result have the types that op.hpp gives them.
+bool is_well_typed(const Expr& e) {
+  const std::vector<Expr>& operands = e->operands;
+  switch (e->op) {
+    case Op::constant:
+      return operands.empty() && (bits_of(e->type) == 64 || integer(e->type, static_cast<int64_t>(e->bits)) == e);
+    case Op::variable: return e->variable && e->variable->type == e->type;
+    case Op::buffer_min:
+    case Op::buffer_extent: return e->storage && e->type == Type::index;
+    case Op::buffer_stride: return e->storage && e->type == Type::i64;
+    case Op::load: return e->storage && e->type == e->storage->type;
+    case Op::load_self: return false;
+    case Op::cast: return operands.size() == 1 && can_cast(e->type, e[0]->type);
+    case Op::saturating_cast: return operands.size() == 1 && is_integer(e->type) && can_cast(e->type, e[0]->type);
+    case Op::reinterpret: return operands.size() == 1 && bits_of(e->type) == bits_of(e[0]->type);
+    case Op::select:
+      return operands.size() == 3 && e[0]->type == Type::boolean && e[1]->type == e->type && e[2]->type == e->type;
+    case Op::require: return e->message && operands.size() >= 2 && e[0]->type == Type::boolean && e[1]->type == e->type;
+    case Op::print: return e->message && !operands.empty() && e[0]->type == e->type;
+    case Op::call_extern:
+      return e->foreign && e->type == e->foreign->result &&
+             std::ranges::equal(operands, e->foreign->parameters, {}, [](const Expr& a) { return a->type; });
+    default: break;
+  }
+  const Operation& operation = *find_operation(e->op);
+  if (operands.size() != operation.operands) return false;
+  const Type type = e[0]->type;
+  const auto alike = std::span(operands).first(operands.size() - (operation.ends_with_amount ? 1 : 0));
+  return accepts(operation.accepts, type) && !is_half(type) && e->type == result_type(e->op, type) &&
+         std::ranges::all_of(alike, [&](const Expr& a) { return a->type == type; }) &&
+         (!operation.ends_with_amount || is_integer(operands.back()->type));
+}
+
+std::string describe_types(const Expr& e) {
+  const Operation* operation = find_operation(e->op);
+  std::string text =
+      operation != nullptr ? std::string(operation->name) : "operation " + std::to_string(static_cast<int>(e->op));
+  text += " cannot make " + type_name(e->type) + " from (";
+  for (const Expr& operand : e->operands) {
+    text += (text.ends_with('(') ? "" : ", ") + print(operand) + ": " + type_name(operand->type);
+  }
+  return text + ")";
+}
+
+class Verifier {
+ public:
+  void check(const Module& module) {
+    for (const Argument& a : module.arguments) argument(a);
+    for (const Constant& c : module.constants) constant(c);
+    block(module.body);
+  }
+
+ private:
+  /// Bindings are numbered in the order in which they are made. Number 0 is always in scope.
+  struct Binding {
+    size_t number = 0;
+    const Block* block = nullptr;
+    int thread = 0;
+    bool freed = false;
+  };
+  /// A node that has been checked needs no second look while the latest binding that it uses is in scope. One that
+  /// reads an allocation needs one in each statement, because of Free.
+  struct Checked {
+    size_t latest_binding = 0;
+    const Stmt* stmt = nullptr;
+  };
+  /// What lies around the current statement.
+  struct Place {
+    const Block* block = nullptr;
+    int thread = 0;
+    const char* serial_only = nullptr;  // the kind of loop that forbids threads
+    bool in_vector_loop = false;
+  };
+
+  [[noreturn]] void refuse(std::string message, bool is_limit = false) const {
+    throw Finding{stmt_, std::move(message), is_limit};
+  }
+
+  void bind(const void* identity, const std::string& name) {
+    if (!scope_.try_emplace(identity, Binding{in_scope_.size(), place_.block, place_.thread}).second) {
+      refuse(in_quotes(name) + " is bound again inside its own scope");
+    }
+    in_scope_.push_back(true);
+    bound_.push_back(identity);
+  }
+
+  void bind(const Expr& variable) {
+    if (!variable || variable->op != Op::variable) refuse("only a variable can be bound");
+    bind(variable->variable.get(), variable->variable->name);
+  }
+
+  void unbind_to(size_t count) {
+    for (; bound_.size() > count; bound_.pop_back()) in_scope_[scope_.extract(bound_.back()).mapped().number] = false;
+  }
+
+  Binding& find(const void* identity, const std::string& name) {
+    const auto found = scope_.find(identity);
+    if (found == scope_.end()) refuse(in_quotes(name) + " is used outside its scope");
+    if (found->second.freed) refuse(in_quotes(name) + " is used after it is freed");
+    return found->second;
+  }
+  Binding& find(const StoragePtr& storage) { return find(storage.get(), storage->name); }
+
+  void declare(const StoragePtr& storage, size_t dimensions) {
+    if (storage->rank > WEFT_MAX_RANK) {
+      refuse(in_quotes(storage->name) + " has more than " + std::to_string(WEFT_MAX_RANK) + " dimensions", true);
+    }
+    check_rank(*storage, dimensions);
+    if (storage->type == Type::index && storage->kind != Storage::Kind::scratch) {
+      refuse(in_quotes(storage->name) + " cannot have elements of type index; use i32 or i64");
+    }
+    bind(storage.get(), storage->name);
+  }
+
+  void check_rank(const Storage& storage, size_t count) const {
+    if (std::cmp_equal(count, storage.rank)) return;
+    refuse(in_quotes(storage.name) + " has " + std::to_string(storage.rank) + " dimensions, not " +
+           std::to_string(count));
+  }
+
+  static bool is_argument(const Storage& s) {
+    return s.kind == Storage::Kind::input || s.kind == Storage::Kind::output;
+  }
+
+  void argument(const Argument& a) {
+    if (a.variable) {
+      bind(a.variable);
+      if (a.variable->type == Type::index) refuse("an argument cannot have type index; use i32 or i64");
+      return;
+    }
+    if (!a.storage || !is_argument(*a.storage)) refuse("an argument must be a scalar, an input or an output");
+    declare(a.storage, static_cast<size_t>(std::max(a.storage->rank, 0)));
+    const bool can_interleave = a.layout.interleaved > 0 && a.storage->rank >= 2;
+    if ((a.layout.any_stride >> a.storage->rank) != 0 || (a.layout.interleaved != 0 && !can_interleave)) {
+      refuse("the layout of " + in_quotes(a.storage->name) + " does not fit its " + std::to_string(a.storage->rank) +
+             " dimensions");
+    }
+  }
+
+  void constant(const Constant& c) {
+    declare(c.storage, c.dimensions.size());
+    auto bytes = static_cast<double>(size_of(c.storage->type));
+    for (const Constant::Dimension& d : c.dimensions) bytes *= std::max(d.extent, 0);
+    if (c.storage->kind != Storage::Kind::constant || !c.bytes || bytes != static_cast<double>(c.bytes->size())) {
+      refuse("the data of constant " + in_quotes(c.storage->name) + " does not match its shape");
+    }
+  }
+
+  /// Returns the number of the latest binding that `e` uses.
+  size_t expr(const Expr& e) {
+    if (!e) refuse("an expression is missing");
+    if (const auto found = checked_.find(e.get()); found != checked_.end()) {
+      const Checked& c = found->second;
+      if (in_scope_[c.latest_binding] && (!e->reads_mutable || c.stmt == stmt_)) return c.latest_binding;
+    }
+    size_t latest = 0;
+    for (const Expr& operand : e->operands) latest = std::max(latest, expr(operand));
+    if (!is_well_typed(e)) refuse(describe_types(e));
+    if (e->op == Op::variable) latest = find(e->variable.get(), e->variable->name).number;
+    if (e->storage) latest = std::max(latest, find(e->storage).number);
+    if (e->op == Op::load) element(e->storage, e->operands);
+    if (e->op >= Op::buffer_min && e->op <= Op::buffer_stride) field(e);
+    if (e->message) message(*e->message, e->operands.size() - (e->op == Op::require ? 2 : 1));
+    checked_[e.get()] = {latest, stmt_};
+    return latest;
+  }
+
+  void expect(const Expr& e, Type type, const char* role) {
+    expr(e);
+    if (e->type == type) return;
+    refuse(std::string(role) + " must be " + type_name(type) + ", but " + print(e) + " is " + type_name(e->type));
+  }
+
+  void field(const Expr& e) const {
+    if (!is_argument(*e->storage) || std::cmp_greater_equal(e->bits, e->storage->rank)) {
+      refuse(print(e) + " is not a dimension of an argument");
+    }
+  }
+
+  void message(const Message& m, size_t details) const {
+    if (count_placeholders(m.text) == details) return;
+    refuse("the message " + quote(m.text) + " needs one {} for each of its " + std::to_string(details) +
+           " values, and {{ or }} for a brace");
+  }
+
+  void element(const StoragePtr& storage, const std::vector<Expr>& indices) {
+    find(storage);
+    check_rank(*storage, indices.size());
+    for (const Expr& index : indices) expect(index, Type::index, "a subscript");
+  }
+
+  void box(const std::vector<Span>& spans) {
+    for (const Span& s : spans) {
+      expect(s.min, Type::index, "a min");
+      expect(s.extent, Type::index, "an extent");
+    }
+  }
+
+  void writable(const Storage& storage) const {
+    if (storage.kind == Storage::Kind::output || storage.kind == Storage::Kind::scratch) return;
+    refuse(in_quotes(storage.name) + (storage.kind == Storage::Kind::input ? " is an input" : " is a constant") +
+           ", so it cannot be written");
+  }
+
+  void may_use_threads(const char* what) const {
+    if (place_.serial_only != nullptr)
+      refuse(std::string(what) + " cannot be inside a " + place_.serial_only + " loop");
+  }
+
+  void use_chain(const ChainPtr& chain) {
+    if (find(chain.get(), chain->name).thread == place_.thread) return;
+    refuse("chain " + in_quotes(chain->name) + " is declared outside this task or parallel loop; declare one inside");
+  }
+
+  void tokens(const std::vector<Token>& all) {
+    for (const Token& token : all) {
+      use_chain(token.chain);
+      if (token.age >= 0 && token.age < token.chain->depth) continue;
+      refuse("chain " + in_quotes(token.chain->name) + " has depth " + std::to_string(token.chain->depth) +
+             ", so it has no token of age " + std::to_string(token.age));
+    }
+  }
+
+  void block(const Block& body) { block(body, place_); }
+
+  void block(const Block& body, Place place) {
+    place.block = &body;
+    const Place outer = std::exchange(place_, place);
+    const size_t outer_bindings = bound_.size();
+    for (const Stmt& stmt : body) {
+      stmt_ = &stmt;
+      const bool may_precede_needs =
+          stmt.as<Let>() != nullptr || stmt.as<Assert>() != nullptr || stmt.as<If>() != nullptr;
+      if (!may_precede_needs && stmt.as<Needs>() == nullptr) needs_allowed_ = false;
+      std::visit([&](const auto& s) { this->statement(s); }, stmt.node);
+    }
+    unbind_to(outer_bindings);
+    place_ = outer;
+  }
+
+  void statement(const Let& s) {
+    expr(s.value);
+    bind(s.variable);
+    expect(s.value, s.variable->type, "the value of a let");
+  }
+
+  template <class Write>
+  void write(const Write& s) {
+    element(s.storage, s.indices);
+    writable(*s.storage);
+    expect(s.value, s.storage->type, "a stored value");
+  }
+
+  void statement(const Store& s) { write(s); }
+
+  void statement(const Accumulate& s) {
+    write(s);
+    constexpr std::array in_any_order{Op::add, Op::mul, Op::min, Op::max, Op::bit_and, Op::bit_or, Op::bit_xor};
+    const bool listed = std::ranges::find(in_any_order, s.op) != in_any_order.end();
+    if (listed ? accepts(find_operation(s.op)->accepts, s.storage->type) && !is_half(s.storage->type)
+               : s.op == Op::saturating_add && is_unsigned(s.storage->type)) {
+      return;
+    }
+    refuse(in_quotes(s.storage->name) + " cannot accumulate with this operation; numbers have add, mul, min and max, " +
+           "integers and booleans have bit_and, bit_or and bit_xor, and unsigned integers have saturating_add");
+  }
+
+  void statement(const For& s) {
+    expect(s.begin, Type::index, "a loop bound");
+    expect(s.end, Type::index, "a loop bound");
+    const size_t outer_bindings = bound_.size();
+    bind(s.variable);
+    expect(s.variable, Type::index, "a loop variable");
+    block(s.body, inside(s));
+    unbind_to(outer_bindings);
+  }
+
+  Place inside(const For& s) {
+    Place place = place_;
+    if ((s.kind == LoopKind::vectorized || s.kind == LoopKind::unrolled) && s.max_extent < 1) {
+      refuse("a loop over " + std::string(name_of(s.kind)) +
+             "() needs a constant bound on its extent: add max_extent=N");
+    }
+    if (s.kind == LoopKind::parallel) {
+      may_use_threads("a parallel loop");
+      place.thread = ++threads_;
+    } else if (s.kind == LoopKind::vectorized) {
+      if (s.max_extent > max_vector_width) {
+        refuse("a vectorized loop has " + std::to_string(s.max_extent) + " lanes, and the limit is " +
+                   std::to_string(max_vector_width),
+               true);
+      }
+      place.serial_only = "vectorized";
+      place.in_vector_loop = true;
+    } else if (is_gpu(s.kind)) {
+      if (place.in_vector_loop) refuse("a GPU loop cannot be inside a vectorized loop");
+      place.serial_only = "GPU";
+    }
+    return place;
+  }
+
+  void statement(const While& s) {
+    expect(s.condition, Type::boolean, "a condition");
+    block(s.body);
+  }
+
+  void statement(const If& s) {
+    expect(s.condition, Type::boolean, "a condition");
+    block(s.then_body);
+    block(s.else_body);
+  }
+
+  void statement(const Allocate& s) {
+    const std::string name = in_quotes(s.storage->name);
+    if (s.storage->kind != Storage::Kind::scratch)
+      refuse(name + " is an argument or a constant, and cannot be allocated");
+    for (const Allocate::Dimension& d : s.dimensions) {
+      if (d.fold < 0) refuse("a ring of " + name + " needs at least one slot");
+      if (d.fold == 0) box({{d.min, d.extent}});
+    }
+    std::vector<int> dimensions(s.dimensions.size());
+    std::iota(dimensions.begin(), dimensions.end(), 0);
+    declare(s.storage, s.dimensions.size());
+    if (!s.order.empty() && !std::ranges::is_permutation(s.order, dimensions)) {
+      refuse("the order of " + name + " must list each dimension once");
+    }
+    if (s.run_ahead < 0) refuse("the run_ahead of " + name + " is negative");
+  }
+
+  void statement(const Free& s) {
+    Binding& binding = find(s.storage);
+    if (s.storage->kind != Storage::Kind::scratch || binding.block != place_.block) {
+      refuse(in_quotes(s.storage->name) + " can be freed only in the block that allocates it");
+    }
+    binding.freed = true;
+  }
+
+  void statement(const Produce& s) {
+    for (const StoragePtr& storage : s.storages) {
+      find(storage);
+      writable(*storage);
+    }
+    if (s.async) may_use_threads("an asynchronous producer");
+    block(s.body);
+  }
+
+  void statement(const Assert& s) {
+    expect(s.condition, Type::boolean, "a condition");
+    for (const Expr& detail : s.details) expr(detail);
+    message(s.message, s.details.size());
+  }
+
+  void statement(const Needs& s) {
+    if (!std::exchange(needs_allowed_, false)) {
+      refuse("needs() can appear once, and only named values, asserts and ifs can come before it or around it");
+    }
+    for (const Needs::Need& need : s.needs) {
+      find(need.storage);
+      if (!is_argument(*need.storage))
+        refuse("needs() is for arguments, and " + in_quotes(need.storage->name) + " is not one");
+      check_rank(*need.storage, need.box.size());
+      box(need.box);
+    }
+  }
+
+  void statement(const Prefetch& s) { element(s.storage, s.indices); }
+
+  void statement(const CallStage& s) {
+    if (!s.function) refuse("an extern stage has no function");
+    for (const CallStage::Argument& a : s.arguments) {
+      if (a.scalar) {
+        expr(a.scalar);
+        continue;
+      }
+      element(a.storage, a.corner);
+      if (a.box.size() > a.corner.size()) check_rank(*a.storage, a.box.size());
+      box(a.box);
+      if (a.written) writable(*a.storage);
+    }
+  }
+
+  void statement(const DeclareChain& s) {
+    may_use_threads("a chain");
+    if (s.chain->depth < 1 || s.chain->depth > max_chain_depth) {
+      refuse("the depth of a chain must be from 1 to " + std::to_string(max_chain_depth), s.chain->depth > 0);
+    }
+    bind(s.chain.get(), s.chain->name);
+  }
+
+  void statement(const Task& s) {
+    may_use_threads("a task");
+    use_chain(s.chain);
+    tokens(s.after);
+    if (std::ranges::none_of(s.after, [&](const Token& t) { return t.chain == s.chain && t.age == 0; })) {
+      refuse("a task must follow the last one of its own chain; add " + s.chain->name + "[0] to its 'after' list");
+    }
+    block(s.body, {.thread = ++threads_});
+  }
+
+  void statement(const Await& s) {
+    may_use_threads("a wait");
+    tokens(s.tokens);
+  }
+
+  const Stmt* stmt_ = nullptr;
+  Place place_;
+  int threads_ = 0;
+  bool needs_allowed_ = true;
+  std::unordered_map<const void*, Binding> scope_;
+  std::vector<const void*> bound_;       // the keys of scope_, oldest first
+  std::vector<bool> in_scope_ = {true};  // by the binding's number
+  std::unordered_map<const Node*, Checked> checked_;
+};
+
+}  // namespace
+
+std::optional<Finding> find_fault(const Module& module, uint64_t max_token_steps) {
+  try {
+    Verifier().check(module);
+  } catch (Finding& finding) {
+    return std::move(finding);
+  }
+  return find_token_fault(module, max_token_steps);
+}
+
+void verify(const Module& module) {
+  const std::optional<Finding> finding = find_fault(module);
+  if (!finding) return;
+  const bool has_place = finding->stmt != nullptr && finding->stmt->where.known();
+  fail(Errc::internal, has_place ? finding->stmt->where : module.where,
+       "the IR of " + in_quotes(module.name) + " is invalid after pass " + in_quotes(module.last_pass) + ": " +
+           finding->message + ". This is a bug in Weft; WEFT_DUMP_DIR saves the IR after each pass for a report");
+}
+
+}  // namespace weft::ir::loop

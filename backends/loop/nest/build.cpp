@@ -1,0 +1,290 @@
+#include "loop/nest/build.hpp"
+
+#include "loop/nest/entry.hpp"
+#include "loop/nest/point.hpp"
+#include "loop/nest/window.hpp"
+#include "loop/passes/passes.hpp"
+#include "loop/plan/fusion.hpp"
+#include "loop/plan/steps.hpp"
+
+namespace weft::ir::loop {
+namespace {
+
+constexpr int64_t max_unrolled_extent = 4096;
+
+using Runs = std::vector<StageRun>;
+
+class NestBuilder {
+ public:
+  explicit NestBuilder(Plan& plan) : plan_(plan), writer_(plan) {
+    for (Function* function : plan.stored) {
+      if (function->local_to != nullptr) continue;
+      for (const Placement* placement : {&function->compute, &function->store, &function->hoist}) {
+        for (const Site& site : placement->sites) {
+          std::vector<Function*>& placed = placed_in_[site.stage];
+          if (placed.empty() || placed.back() != function) placed.push_back(function);
+        }
+      }
+    }
+  }
+
+  void run() {
+    writer_.when(write_argument_checks(writer_), [&] {
+      Regions root(writer_, residences_);
+      write_region_checks(writer_, root);
+      write_site(root, placed_in_[nullptr], [] {});
+    });
+  }
+
+ private:
+  /// Writes the bounds, storage and productions of the Functions that belong at a site, and then `rest`.
+  void write_site(Regions& regions, const std::vector<Function*>& candidates, const std::function<void()>& rest) {
+    std::vector<Function*> allocated;
+    for (auto function = candidates.rbegin(); function != candidates.rend(); ++function) {
+      if (prepare(regions, **function)) allocated.insert(allocated.begin(), *function);
+    }
+    const size_t first = writer_.block().size();
+    for (Function* function : candidates) {
+      if (regions.is_here(function->compute) && function == function->fused_with[0])
+        produce(regions, function->fused_with);
+    }
+    rest();
+    Block statements;
+    for (const Function* function : allocated) {
+      for (Allocate& a : allocations(plan_, *function, residences_.at(function)))
+        statements.push_back({std::move(a), function->where});
+      residences_.erase(function);
+    }
+    insert_allocations(writer_.block(), first, std::move(statements));
+  }
+
+  /// Names the bounds that a Function needs at a site. Tells whether it is allocated there.
+  bool prepare(Regions& regions, const Function& function) {
+    const bool is_allocated = regions.is_here(function.hoist);
+    const bool is_stored = regions.is_here(function.store);
+    const bool is_computed = regions.is_here(function.compute);
+    if (!is_allocated && !is_stored && !is_computed) return false;
+    const Region& region = regions.computed(function);
+    if (function.is_output) return false;
+    if (is_allocated) residences_[&function] = settle(writer_, function, region.storage());
+    if (is_stored) begin_storage(writer_, function, region.storage(), residences_.at(&function));
+    const auto is_folded = [](const StorageDimension& dimension) { return dimension.fold != 0; };
+    if (is_stored && is_computed && (function.ring_slots > 0 || std::ranges::any_of(function.dimensions, is_folded))) {
+      slide_window(writer_, function, {region.needed, region.storage()}, residences_.at(&function));
+    }
+    return is_allocated;
+  }
+
+  void produce(Regions& regions, const std::vector<Function*>& group) {
+    Produce production;
+    for (const Function* function : group) {
+      const auto residence = residences_.find(function);
+      const auto& storages = residence == residences_.end() ? function->storages : residence->second.storages;
+      production.storages.insert(production.storages.end(), storages.begin(), storages.end());
+      if (function->async == nullptr) continue;
+      production.async = true;
+      for (const LoopKind kind : {LoopKind::vectorized, LoopKind::gpu_block, LoopKind::gpu_thread}) {
+        if (writer_.is_inside(kind))
+          refuse(*function->async, function->name + " is computed inside a vector loop or a GPU loop");
+      }
+    }
+    production.body = writer_.nested([&] {
+      for (const std::vector<Stage*>& nest : nests_of(group)) write_nest(regions, nest);
+    });
+    writer_.add(std::move(production), group[0]->where);
+  }
+
+  static const Box& box_of(Regions& regions, const Stage& stage) {
+    return regions.computed(*stage.owner).stages[static_cast<size_t>(stage.number)];
+  }
+
+  void write_nest(Regions& regions, const std::vector<Stage*>& nest) {
+    if (nest.size() > 1) {
+      Runs runs;
+      for (Stage* stage : nest) runs.emplace_back(writer_, *stage, stage->schedule, box_of(regions, *stage));
+      write_loops(regions, std::move(runs), 0);
+      return;
+    }
+    Stage& stage = *nest[0];
+    const Box& box = box_of(regions, stage);
+    writer_.when(whole_run(stage, box).second, [&] {
+      if (stage.extern_call) {
+        write_extern_call(writer_, residences_, regions, stage, box);
+      } else {
+        write_branches(regions, stage, stage.schedule, 0);
+      }
+    });
+  }
+
+  void write_branches(Regions& regions, Stage& stage, const LoopSchedule& schedule, size_t next) {
+    if (next == schedule.specializations.size()) {
+      write_loops(regions, {StageRun(writer_, stage, schedule, box_of(regions, stage))}, 0);
+      return;
+    }
+    const LoopSchedule& special = schedule.specializations[next];
+    writer_.when(
+        special.condition, [&] { write_branches(regions, stage, special, 0); },
+        [&] { write_branches(regions, stage, schedule, next + 1); });
+  }
+
+  /// Writes the conditions that all the runs wait on. The others stay pending until their runs part.
+  void under_shared_conditions(Runs& runs, const std::function<void()>& write) {
+    std::vector<Expr> shared;
+    for (StageRun& run : runs) {
+      run.pending = plan_.simplify(run.pending);
+      const std::vector<Expr> parts = flatten(Op::bit_and, run.pending);
+      if (&run == &runs.front()) shared = parts;
+      std::erase_if(shared, [&](const Expr& part) { return std::ranges::count(parts, part) == 0; });
+    }
+    Expr condition = boolean(true);
+    for (const Expr& part : shared) condition = both(condition, part);
+    for (StageRun& run : runs) {
+      const std::vector<Expr> parts = flatten(Op::bit_and, std::exchange(run.pending, boolean(true)));
+      for (const Expr& part : parts) {
+        if (std::ranges::count(shared, part) == 0) run.pending = plan_.simplify(both(run.pending, part));
+      }
+    }
+    writer_.when(condition, write);
+  }
+
+  /// Writes the loops from `position` inwards, for runs that have shared all those outside it.
+  void write_loops(Regions& regions, Runs runs, size_t position) {
+    while (!runs.empty()) {
+      const Stage* owner = loop_owner(&runs[0].stage(), position);
+      const auto shares = [&](const StageRun& run) { return loop_owner(&run.stage(), position) == owner; };
+      Runs sharing;
+      std::ranges::copy_if(runs, std::back_inserter(sharing), shares);
+      std::erase_if(runs, shares);
+      under_shared_conditions(sharing, [&] {
+        if (position == sharing[0].schedule().loops.size()) {
+          write_point(regions, sharing);
+        } else {
+          write_loop(regions, sharing, position);
+        }
+      });
+    }
+  }
+
+  bool is_on_gpu(const For& loop) const {
+    return is_gpu(loop.kind) || writer_.is_inside(LoopKind::gpu_block) || writer_.is_inside(LoopKind::gpu_thread);
+  }
+
+  /// Widens a shared loop to take in one run's range, unless that run is idle.
+  void include_range(For& loop, Expr begin, Expr end, const Expr& is_active) {
+    // A short loop keeps a constant bound only if it ignores whether each run is active.
+    const bool is_short =
+        plan_.facts.range(begin).magnitude() <= max_unrolled_extent && plan_.facts.range(end).hi <= max_unrolled_extent;
+    // A kernel's indices have 32 bits, which leaves no room for the values that stand for "idle".
+    if (!is_short && !is_on_gpu(loop)) {
+      begin = select(is_active, begin, index(INT32_MAX));
+      end = select(is_active, end, index(INT32_MIN));
+    }
+    loop.begin = plan_.simplify(loop.begin ? min(loop.begin, begin) : begin);
+    loop.end = plan_.simplify(loop.end ? max(loop.end, end) : end);
+  }
+
+  void write_loop(Regions& regions, Runs& runs, size_t position) {
+    const LoopSchedule& schedule = runs[0].schedule();
+    const ScheduledLoop& scheduled = schedule.loops[position];
+    For loop{.variable = fresh_variable(name_of(schedule.label(position))), .kind = scheduled.kind};
+    std::vector<std::pair<Expr, Expr>> ranges;
+    for (StageRun& run : runs) {
+      const auto [begin, end] = ranges.emplace_back(run.trim_loop(position, loop.variable));
+      include_range(loop, begin, end, run.pending);
+      loop.may_partition &= run.schedule().loops[position].may_partition;
+    }
+    check_loop(loop, scheduled, runs[0].stage(), runs.size() == 1 ? runs[0].cap_of_loop(position) : std::nullopt);
+    loop.body = writer_.nested({{}, loop.variable, loop.begin, loop.end, loop.kind}, [&] {
+      for (size_t i = 0; i < runs.size(); ++i) {
+        const auto& [begin, end] = ranges[i];
+        if (begin != loop.begin) runs[i].pending = both(runs[i].pending, le(begin, loop.variable));
+        if (end != loop.end) runs[i].pending = both(runs[i].pending, lt(loop.variable, end));
+        runs[i].enter_loop(position, loop.variable);
+      }
+      under_shared_conditions(runs, [&] { write_loop_body(regions, runs, position); });
+    });
+    if (must_unroll(loop)) loop.kind = LoopKind::unrolled;
+    writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
+  }
+
+  void check_loop(For& loop, const ScheduledLoop& scheduled, const Stage& stage, std::optional<int64_t> cap) {
+    const std::string name = "the loop of " + stage.name() + " over " + loop.variable->variable->name;
+    if (static_cast<size_t>(std::ranges::count_if(writer_.enclosures(), &Enclosure::is_loop)) >= max_loop_nesting) {
+      fail(Errc::limit, stage.where,
+           name + " is nested more than " + std::to_string(max_loop_nesting) +
+               " loops deep; compute some Funcs further out");
+    }
+    if (loop.kind == LoopKind::parallel && writer_.is_inside(LoopKind::vectorized)) {
+      refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot be parallel");
+    }
+    if (loop.kind == LoopKind::parallel && is_on_gpu(loop)) {
+      refuse(*scheduled.marked_by, name + " is inside a GPU loop, where it cannot be parallel; use gpu_threads");
+    }
+    if (is_gpu(loop.kind) && writer_.is_inside(LoopKind::vectorized)) {
+      refuse(*scheduled.marked_by, name + " is inside a vector loop, where it cannot run on a GPU");
+    }
+    if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
+    const Linear extent(loop.end - loop.begin);
+    auto most = extent.is_constant() ? extent.constant() : plan_.facts.upper_bound(extent);
+    if (cap) most = std::min(most.value_or(*cap), *cap);
+    if (!most)
+      refuse(*scheduled.marked_by, name + " has no constant bound on its extent; give a factor, or bound() the Func");
+    loop.max_extent = std::max<int64_t>(*most, 1);
+    const int64_t limit = loop.kind == LoopKind::vectorized ? max_vector_width : max_unrolled_extent;
+    if (loop.max_extent > limit) {
+      fail(Errc::limit, scheduled.marked_by->where,
+           std::string(scheduled.marked_by->name) + ": " + name + " has up to " + std::to_string(*most) +
+               " iterations, and the limit is " + std::to_string(limit));
+    }
+  }
+
+  void write_loop_body(const Regions& outer, const Runs& runs, size_t position) {
+    Regions regions(outer, runs, position);
+    std::vector<Function*> candidates;
+    for (const StageRun& run : runs) {
+      const LoopSchedule& schedule = run.schedule();
+      for (const PrefetchRequest& request : schedule.prefetches) {
+        if (find_loop(run.stage(), schedule, request.at, *request.directive) == position)
+          write_prefetch(writer_, residences_, regions, run, request);
+      }
+      if (const auto placed = placed_in_.find(&run.stage()); placed != placed_in_.end()) {
+        candidates.insert(candidates.end(), placed->second.begin(), placed->second.end());
+      }
+    }
+    std::ranges::sort(candidates, {}, &Function::order);
+    candidates.erase(std::ranges::unique(candidates).begin(), candidates.end());
+    write_site(regions, candidates, [&] { write_loops(regions, runs, position + 1); });
+  }
+
+  void write_point(const Regions& outer, const Runs& runs) {
+    const StageRun& run = runs[0];
+    Regions regions(outer, runs, run.schedule().loops.size());
+    PointTranslator(writer_, residences_, regions, run).write([&](Function& local, const std::vector<Expr>& point) {
+      const Residence& residence = residences_[&local] =
+          settle(writer_, local, regions.at_point(local, point).storage());
+      for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
+      produce(regions, {&local});
+    });
+  }
+
+  Plan& plan_;
+  Writer writer_;
+  Residences residences_;
+  std::unordered_map<const Stage*, std::vector<Function*>> placed_in_;  // producers first; null is the root
+};
+
+}  // namespace
+
+Module build_loops(const Pipeline& pipeline, const LowerOptions& options) {
+  Plan plan;
+  make_plan(plan, pipeline, options);
+  return build_loops(plan);
+}
+
+Module build_loops(Plan& plan) {
+  NestBuilder(plan).run();
+  remove_unused(plan.module);
+  return std::move(plan.module);
+}
+
+}  // namespace weft::ir::loop

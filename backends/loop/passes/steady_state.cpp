@@ -1,0 +1,266 @@
+#include "loop/passes/steady_state.hpp"
+
+#include "loop/arith/interval.hpp"
+
+#include <unordered_set>
+
+namespace weft::ir::loop {
+namespace {
+
+constexpr int64_t longest_short_loop = 16;
+constexpr size_t most_conditions = 32;
+
+/// Replaces the names of pure indices and conditions by their values, so that each clamp shows what it depends on.
+void inline_lets(Block& block, ExprMap<Expr>& values) {
+  Rewriter replace([&](const Expr& e) {
+    const auto found = e->op == Op::variable ? values.find(e) : values.end();
+    return found == values.end() ? e : found->second;
+  });
+  std::erase_if(block, [&](Stmt& stmt) {
+    for_each_expr(stmt, [&](Expr& e) { e = replace(e); });
+    for_each_block(stmt, [&](Block& inner) { inline_lets(inner, values); });
+    const auto* let = stmt.as<Let>();
+    const bool is_inlined =
+        let != nullptr && is_pure(let->value) && (let->value->type == Type::index || let->value->type == Type::boolean);
+    if (is_inlined) values[let->variable] = let->value;
+    return is_inlined;
+  });
+}
+
+class SteadyStateFinder {
+ public:
+  SteadyStateFinder(Facts& facts, const For& loop) : facts_(facts), simplify_(facts), moving_{loop.variable} {
+    state_.body = loop.body;
+    ExprMap<Expr> values;
+    inline_lets(state_.body, values);
+    for_each_stmt(state_.body, [&](const Stmt& stmt) {
+      if (const auto* let = stmt.as<Let>()) opaque_.insert(let->variable);
+      const auto* inner = stmt.as<For>();
+      if (inner != nullptr) moving_.insert(inner->variable);
+      if (inner != nullptr && inner->kind == LoopKind::vectorized) lanes_.push_back(inner->variable);
+    });
+  }
+
+  SteadyState run(bool remove_clamps) {
+    walk(state_.body, [&](Stmt& stmt) {
+      if (auto* inner = stmt.as<For>(); inner != nullptr && has_shape(*inner)) choose_full_extent(*inner);
+    });
+    clamps_ = remove_clamps;
+    walk(state_.body, [&](Stmt& stmt) {
+      const bool is_loop = stmt.as<For>() != nullptr;
+      const bool clamps = std::exchange(clamps_, clamps_ && !is_loop && stmt.as<Allocate>() == nullptr);
+      done_.clear();
+      if (auto* branch = stmt.as<If>(); branch != nullptr && clamps_ && branch->else_body.empty()) {
+        branch->condition = decided(steady(branch->condition), Op::bit_and);
+      }
+      for_each_expr(stmt, [&](Expr& e) { e = steady(e); });
+      clamps_ = clamps;
+    });
+    return std::move(state_);
+  }
+
+ private:
+  struct InnerLoop {
+    Expr variable;
+    Interval values;
+  };
+
+  bool has_shape(const For& loop) {
+    return loop.max_extent > 0 || loop.kind == LoopKind::gpu_thread || is_short_loop(facts_, loop);
+  }
+
+  /// Visits each statement with the loops around it known. Clamps inside a long loop are left to that loop.
+  void walk(Block& block, const std::function<void(Stmt&)>& visit) {
+    for (Stmt& stmt : block) {
+      const auto* loop = stmt.as<For>();
+      const bool is_long = loop != nullptr && !has_shape(*loop);
+      visit(stmt);
+      if (loop == nullptr) {
+        for_each_block(stmt, [&](Block& inner) { walk(inner, visit); });
+        continue;
+      }
+      const Facts::Scope scope(facts_);
+      const bool clamps = std::exchange(clamps_, false);
+      const Expr begin = simplify_(steady(loop->begin));
+      const Expr end = simplify_(steady(loop->end));
+      clamps_ = clamps && !is_long && loop->may_partition;
+      facts_.bind_loop(loop->variable, begin, end);
+      // What varies with a long loop is that loop's to settle: its last step alone must not rule out the steady state.
+      if (is_long) opaque_.insert(loop->variable);
+      inner_.push_back({loop->variable, {begin, end - 1}});
+      walk(stmt.as<For>()->body, visit);
+      inner_.pop_back();
+      clamps_ = clamps;
+    }
+  }
+
+  void choose_full_extent(const For& loop) {
+    done_.clear();
+    if (loop.may_partition || loop.max_extent > 0) choose_in_extent(Linear(steady(loop.end) - steady(loop.begin)), 3);
+    done_.clear();
+  }
+
+  /// Decides each min or max that can shorten the extent in favour of the operand that gives a constant.
+  void choose_in_extent(const Linear& extent, int depth) {
+    for (const auto& [atom, coefficient] : extent.terms()) {
+      if (const Expr* value = facts_.definition(atom); value != nullptr && depth > 0) {
+        const Expr definition = *value;
+        choose_in_extent(Linear(definition).times(coefficient), depth - 1);
+        done_.clear();
+        if (const Expr now = simplify_(steady(definition)); now->op == Op::constant) chosen_[atom] = now;
+      } else if (atom->op == Op::select) {
+        choose_after_warm_up(atom, extent.without(atom), coefficient);
+      } else if (atom->op == Op::div && constant_divisor(atom)) {
+        choose_in_extent(Linear(atom[0]).times(coefficient > 0 ? 1 : -1), depth);
+      } else if (atom->op == (coefficient > 0 ? Op::min : Op::max)) {
+        const Linear rest = extent.without(atom);
+        const int64_t factor = coefficient;
+        const std::vector<Expr> operands = flatten(atom->op, atom);
+        const auto full = std::ranges::find_if(operands, [&](const Expr& operand) {
+          return operand->op == Op::constant || rest.plus(Linear(operand), factor).is_constant();
+        });
+        if (full != operands.end() && passes(atom->op, *full, operands)) chosen_[atom] = *full;
+      }
+    }
+  }
+
+  /// A sliding window computes less once it has an earlier iteration to carry on from.
+  void choose_after_warm_up(const Expr& choice, const Linear& rest, int64_t coefficient) {
+    if (!rest.plus(Linear(choice[1]), coefficient).is_constant()) return;
+    std::vector<Linear> forms;
+    for (const Expr& part : flatten(Op::bit_and, choice[0])) {
+      const auto form = as_constraint(part);
+      if (!form) return;
+      forms.push_back(*form);
+    }
+    if (require(forms)) chosen_[choice] = choice[1];
+  }
+
+  /// Requires that a min or max of `operands` be `winner`.
+  bool passes(Op op, const Expr& winner, const std::vector<Expr>& operands) {
+    std::vector<Linear> forms;
+    for (const Expr& other : operands) {
+      if (other != winner) forms.emplace_back(op == Op::min ? winner - other : other - winner);
+    }
+    return require(forms);
+  }
+
+  /// Adds conditions for all iterations of the inner loops, unless one cannot be stated outside them or never holds.
+  bool require(const std::vector<Linear>& forms) {
+    std::vector<Linear> added;
+    for (const Linear& form : forms) {
+      Expr worst = form.to_expr();
+      if (!is_pure(worst) || contains_any(worst, opaque_)) return false;
+      for (auto loop = inner_.rbegin(); loop != inner_.rend() && worst; ++loop) {
+        worst = IntervalFinder(facts_, no_contents_, {{loop->variable, loop->values}})(worst).hi;
+      }
+      if (!worst || !is_pure(worst) || contains_any(worst, opaque_)) return false;
+      added.emplace_back(simplify_(worst));
+      if (facts_.proves_at_most_zero(Linear(1).minus(added.back()))) return false;
+    }
+    if (state_.conditions.size() >= most_conditions) return false;
+    for (const Linear& form : added) {
+      const auto twin = std::ranges::find(state_.conditions, form.terms(), &Linear::terms);
+      if (twin == state_.conditions.end()) {
+        state_.conditions.push_back(form);
+      } else if (twin->constant() < form.constant()) {
+        *twin = form;
+      }
+    }
+    return true;
+  }
+
+  void note_removed(const Expr& clamp) {
+    const auto is_in_clamp = [&](const Expr& lane) { return contains(clamp, lane); };
+    state_.removes_clamps |= lanes_.empty() || std::ranges::any_of(lanes_, is_in_clamp);
+  }
+
+  Expr steady(const Expr& e) {
+    if (const auto found = chosen_.find(e); found != chosen_.end()) return found->second;
+    if (e->operands.empty()) return e;
+    if (const auto found = done_.find(e); found != done_.end()) return found->second;
+    Expr result = e->op == Op::select ? steady_select(e) : steady_operation(e);
+    done_.emplace(e, result);
+    return result;
+  }
+
+  Expr steady_operation(const Expr& e) {
+    std::vector<Expr> operands;
+    operands.reserve(e->operands.size());
+    for (const Expr& operand : e->operands) operands.push_back(steady(operand));
+    Expr result = with_operands(e, std::move(operands));
+    if (const auto found = chosen_.find(result); found != chosen_.end()) return found->second;
+    if (!clamps_ || e->type != Type::index || (e->op != Op::min && e->op != Op::max) || !is_pure(result)) return result;
+    const bool left_moves = contains_any(result[0], moving_);
+    if (left_moves == contains_any(result[1], moving_)) return result;
+    const Expr& moving = result[left_moves ? 0 : 1];
+    if (!passes(e->op, moving, result->operands)) return result;
+    note_removed(result);
+    return moving;
+  }
+
+  /// `a or b` is read as a test for being outside, and `a and b` as one for being inside.
+  Expr steady_select(const Expr& e) {
+    Expr condition = steady(e[0]);
+    const bool is_negated = condition->op == Op::bit_not;
+    const Expr& test = is_negated ? condition[0] : condition;
+    if (clamps_ && (test->op == Op::bit_and || test->op == Op::bit_or)) {
+      const Expr rest = decided(test, test->op);
+      condition = simplify_(is_negated ? negate(rest) : rest);
+    }
+    if (const auto known = constant_of(condition)) return steady(e[*known != 0 ? 1 : 2]);
+    return select(condition, steady(e[1]), steady(e[2]));
+  }
+
+  /// What is left of a conjunction once its moving comparisons hold, or of a disjunction once they do not.
+  Expr decided(const Expr& condition, Op op) {
+    Expr rest = boolean(op == Op::bit_and);
+    for (const Expr& part : flatten(op, condition)) {
+      const auto form = as_constraint(part);
+      if (form && contains_any(part, moving_) && require({op == Op::bit_and ? *form : Linear(1).minus(*form)})) {
+        note_removed(part);
+      } else {
+        rest = make(op, Type::boolean, {rest, part});
+      }
+    }
+    return rest;
+  }
+
+  Facts& facts_;
+  Simplifier simplify_;
+  const ContentBounds no_contents_;
+  SteadyState state_;
+  ExprSet moving_;  // the variables of the loop and of those inside it
+  ExprSet opaque_;  // bound inside the loop, and not to appear in a condition
+  std::vector<Expr> lanes_;
+  std::vector<InnerLoop> inner_;
+  ExprMap<Expr> chosen_, done_;
+  bool clamps_ = false;
+};
+
+}  // namespace
+
+bool is_short_loop(Facts& facts, const For& loop) {
+  if (loop.kind != LoopKind::serial) return false;
+  const Linear extent(loop.end - loop.begin);
+  const auto is_warm_up = [&](const Term& term) {
+    const Expr* value = facts.definition(term.atom);
+    return (value != nullptr ? *value : term.atom)->op == Op::select;
+  };
+  const auto moves_on = [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store != nullptr &&
+           std::ranges::any_of(store->indices, [&](const Expr& at) { return contains(at, loop.variable); });
+  };
+  // A few vectors along a row may be the whole row, and then only that loop can tell its edges from its middle.
+  const bool walks_a_row = has_loop(loop.body, LoopKind::vectorized) && any_stmt(loop.body, moves_on) &&
+                           std::ranges::none_of(extent.terms(), is_warm_up);
+  const bool produces = any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<Produce>() != nullptr; });
+  return !walks_a_row && !produces && facts.upper_bound(extent).value_or(INT64_MAX) <= longest_short_loop;
+}
+
+SteadyState find_steady_state(Facts& facts, const For& loop, bool remove_clamps) {
+  return SteadyStateFinder(facts, loop).run(remove_clamps);
+}
+
+}  // namespace weft::ir::loop

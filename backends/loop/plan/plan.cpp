@@ -1,0 +1,43 @@
+#include <weft/ir/float_modes.hpp>
+
+#include "loop/plan/indices.hpp"
+#include "loop/plan/steps.hpp"
+#include "loop/support/large_stack.hpp"
+
+namespace weft::ir::loop {
+
+namespace {
+
+/// Knowing it from the start spares a job that is deep from starting again and again.
+size_t deepest_definition(const Pipeline& pipeline) {
+  size_t deepest = 0;
+  for (const Image* image : ImageOrder(pipeline.outputs)) {
+    const NodeOrder nodes = nodes_of(*image);
+    std::vector<size_t> depths;
+    for (const NodePtr& node : nodes) {
+      size_t below = 0;
+      for (const NodePtr& operand : node->operands) below = std::max(below, depths[nodes.position(operand)]);
+      deepest = std::max(deepest, depths.emplace_back(below + 1));
+    }
+  }
+  return deepest;
+}
+
+}  // namespace
+
+void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
+  plan.source = with_float_modes(pipeline, options.float_mode, options.float_unit);
+  detail::need_stack_for(std::min<size_t>(deepest_definition(plan.source), max_expression_depth));
+  Importer importer(plan, plan.source);
+  replay_schedules(importer);
+  store_runaway_chains(plan);
+  inline_functions(plan);
+  analyze_indices(plan);
+  for (Function* function : plan.stored) {
+    for (Stage& stage : function->stages) check_loops(plan, stage, options);
+  }
+  fuse_stages(plan);
+  place_functions(plan);
+}
+
+}  // namespace weft::ir::loop

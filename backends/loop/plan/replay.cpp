@@ -1,0 +1,272 @@
+// Replays each Func's log of directives.
+#include "loop/plan/steps.hpp"
+
+namespace weft::ir::loop {
+namespace {
+
+constexpr int64_t max_ring_slots = 1024;
+
+struct PendingWrap {
+  Function* wrapped;
+  const Image* image;  // null if the wrapped Function is itself made by a directive
+  const Directive* directive;
+};
+
+/// Applies the directives on a whole Func. Those on loops go on to apply_to_loops.
+class FunctionEditor {
+ public:
+  FunctionEditor(Importer& importer, Function& function, const Directive& directive)
+      : importer_(importer), function_(function), directive_(directive) {}
+
+  void operator()(const ComputeAt& at) { function_.compute = {at.level, &directive_}; }
+  void operator()(const StoreAt& at) { place_storage(function_.store, at.level); }
+  void operator()(const HoistStorage& at) { place_storage(function_.hoist, at.level); }
+
+  void operator()(const StoreIn& in) {
+    needs_storage();
+    function_.memory = in.memory;
+    function_.store_in = &directive_;
+  }
+
+  void operator()(const FoldStorage& fold) {
+    needs_storage();
+    StorageDimension& dimension = function_.dimensions[dimension_of(fold.dimension)];
+    dimension.fold = positive_constant(fold.factor, "the fold factor");
+    dimension.folded_by = &directive_;
+  }
+
+  void operator()(const ReorderStorage& reorder) {
+    needs_storage();
+    std::vector<int>& order = function_.storage_order;
+    for (auto d = static_cast<int>(order.size()); d < static_cast<int>(function_.rank()); ++d) order.push_back(d);
+    std::vector<int> moved;
+    for (const VariablePtr& label : reorder.innermost_first) {
+      moved.push_back(static_cast<int>(dimension_of(label)));
+      if (std::ranges::count(moved, moved.back()) > 1) refuse(directive_, "it names " + label->name + " twice");
+    }
+    auto next = moved.begin();
+    for (int& d : order) {
+      if (std::ranges::count(moved, d) != 0) d = *next++;
+    }
+  }
+
+  void operator()(const AlignStorage& align) {
+    needs_storage();
+    function_.dimensions[dimension_of(align.dimension)].alignment =
+        index(positive_constant(align.alignment, "the alignment"));
+  }
+
+  void operator()(const Bound& bound) {
+    function_.needs_placement = &directive_;
+    StorageDimension& dimension = function_.dimensions[dimension_of(bound.dimension)];
+    dimension.bound_min = importer_.uniform(bound.min, "a bound", directive_.where);
+    dimension.bound_extent = importer_.uniform(bound.extent, "a bound", directive_.where);
+    dimension.bounded_by = &directive_;
+    if (constant_of(dimension.bound_extent).value_or(0) < 0) refuse(directive_, "the extent is negative");
+  }
+
+  void operator()(const Async& /*unused*/) { function_.needs_placement = function_.async = &directive_; }
+
+  void operator()(const RingBuffer& ring) {
+    needs_storage();
+    function_.ring_slots = positive_constant(ring.slots, "the number of slots");
+    function_.ring_buffer = &directive_;
+    if (function_.ring_slots > max_ring_slots) {
+      fail(Errc::limit, directive_.where, "ring_buffer: " + function_.name + " has more than 1024 slots");
+    }
+  }
+
+  template <class OnLoops>
+  void operator()(const OnLoops& /*unused*/) {
+    Stage& edited = stage_of(function_, directive_);
+    const std::vector<LoopSchedule*> branches = edited.schedule.branches();
+    const auto branch = std::ranges::find(branches, directive_.branch, &LoopSchedule::branch);
+    if (branch == branches.end()) refuse(directive_, "its specialization of " + edited.name() + " no longer exists");
+    function_.needs_loops = &directive_;
+    apply_to_loops(importer_, edited, **branch, directive_);
+  }
+
+  static Stage& stage_of(Function& function, const Directive& directive) {
+    if (static_cast<size_t>(directive.stage) >= function.stages.size()) {
+      refuse(directive, function.name + " has no update " + std::to_string(directive.stage - 1));
+    }
+    return function.stages[static_cast<size_t>(directive.stage)];
+  }
+
+ private:
+  void needs_storage() { function_.needs_placement = function_.needs_own_storage = &directive_; }
+
+  void place_storage(Placement& placement, const Level& level) {
+    function_.needs_placement = &directive_;
+    if (level.kind == Level::Kind::loop) needs_storage();
+    placement = {level, &directive_};
+  }
+
+  size_t dimension_of(const VariablePtr& label) const {
+    const auto found = std::ranges::find(function_.labels, label);
+    if (found != function_.labels.end()) return static_cast<size_t>(found - function_.labels.begin());
+    std::string names;
+    for (const VariablePtr& own : function_.labels) names += (names.empty() ? "" : ", ") + own->name;
+    refuse(directive_, label->name + " is not a dimension of " + function_.name + "(" + names + ")");
+  }
+
+  int64_t positive_constant(const NodePtr& node, const std::string& role) const {
+    const auto value = constant_of(importer_.uniform(node, role, directive_.where));
+    if (!value || *value < 1) refuse(directive_, role + " of " + function_.name + " must be a constant of at least 1");
+    return *value;
+  }
+
+  Importer& importer_;
+  Function& function_;
+  const Directive& directive_;
+};
+
+class Replayer {
+ public:
+  explicit Replayer(Importer& importer) : importer_(importer), plan_(importer.plan()) {}
+
+  void run() {
+    // Replaying may import more: an Input that only a directive reads.
+    for (size_t i = 0; i < importer_.imported().size(); ++i) {
+      const auto [function, image] = importer_.imported()[i];
+      replay(*function, image->schedule, image);
+    }
+    // Every wrapper must exist before any reader is redirected, since a wrapper or a clone can be a reader too.
+    std::vector<Function*> wrappers;
+    for (size_t i = 0; i < wraps_.size(); ++i) wrappers.push_back(&make_wrapper(PendingWrap(wraps_[i])));
+    // A wrapper's own wrappers need it to have its readers, and a wrapper for all takes those that are left.
+    std::vector<std::tuple<int, bool, size_t>> order;
+    for (size_t i = 0; i < wraps_.size(); ++i) {
+      order.emplace_back(depth_of(*wraps_[i].wrapped), std::get<Wrap>(wraps_[i].directive->action).readers.empty(), i);
+    }
+    std::ranges::sort(order);
+    for (const auto& [depth, is_for_all, i] : order) redirect_readers(wraps_[i], *wrappers[i]);
+  }
+
+ private:
+  void replay(Function& function, const std::vector<Directive>& log, const Image* image) {
+    for (const Directive& directive : log) {
+      if (std::holds_alternative<Wrap>(directive.action)) {
+        wraps_.push_back({&function, image, &directive});
+      } else if (const auto* rfactor = std::get_if<RFactor>(&directive.action)) {
+        Function& partial = apply_rfactor(importer_, FunctionEditor::stage_of(function, directive), directive);
+        replay(partial, rfactor->intermediate->schedule, nullptr);
+      } else {
+        std::visit(FunctionEditor(importer_, function, directive), directive.action);
+      }
+    }
+  }
+
+  Function& make_wrapper(const PendingWrap& pending) {
+    const auto& wrap = std::get<Wrap>(pending.directive->action);
+    const Function& wrapped = *pending.wrapped;
+    Function& wrapper = importer_.declare(*wrap.wrapper, wrapped.types(), wrapped.rank());
+    if (wrap.clone && wrapped.is_func()) {
+      if (pending.image == nullptr) refuse(*pending.directive, wrapped.name + " was made by a directive; use in()");
+      importer_.define(wrapper, *pending.image);
+    } else {
+      define_pure(plan_, wrapper, wrapped.labels, [&](const std::vector<Expr>& at) {
+        std::vector<Expr> values;
+        for (const StoragePtr& storage : wrapped.storages) values.push_back(load(storage, at));
+        return values;
+      });
+    }
+    original_of_[&wrapper] = &wrapped;
+    replay(wrapper, wrap.wrapper->schedule, wrap.clone ? pending.image : nullptr);
+    return wrapper;
+  }
+
+  void redirect_readers(const PendingWrap& pending, Function& wrapper) {
+    const auto& wrap = std::get<Wrap>(pending.directive->action);
+    const Function& wrapped = *pending.wrapped;
+    if (wrap.readers.empty()) {
+      for (Function& reader : plan_.functions) {
+        if (!is_wrapper_of(reader, wrapped)) redirect_reads(reader, wrapped, wrapper);
+      }
+    }
+    for (const FuncName& name : wrap.readers) {
+      // A reader may have been copied by now, or belong to another pipeline.
+      std::vector<Function*> readers;
+      for (Function& function : plan_.functions) {
+        if (function.id == name.id) readers.push_back(&function);
+      }
+      bool changed = readers.empty();
+      for (Function* reader : readers) {
+        if (reader != &wrapper && is_wrapper_of(*reader, wrapped) && !wrap.clone &&
+            reads_wrapper_of(wrapper, *reader)) {
+          refuse(*pending.directive, wrapper.name + " and " + name.name + " would read each other");
+        }
+        HelperCopies copies;
+        changed |= reader != &wrapper && redirect_through_helpers(*reader, wrapped, wrapper, copies);
+      }
+      if (!changed) refuse(*pending.directive, name.name + " does not read " + wrapped.name);
+    }
+  }
+
+  int depth_of(const Function& function) const {
+    const auto found = original_of_.find(&function);
+    return found == original_of_.end() ? 0 : 1 + depth_of(*found->second);
+  }
+
+  /// Whether `wrapper` already reads `other`, through any wrappers between them.
+  bool reads_wrapper_of(const Function& wrapper, const Function& other) const {
+    return std::ranges::any_of(sources_of(plan_, wrapper.stages[0].expressions()), [&](const Function* source) {
+      return source == &other || (original_of_.contains(source) && reads_wrapper_of(*source, other));
+    });
+  }
+
+  bool is_wrapper_of(const Function& function, const Function& wrapped) const {
+    const auto found = original_of_.find(&function);
+    return found != original_of_.end() && found->second == &wrapped;
+  }
+
+  /// For each helper that has been looked at: its copy, or null if it does not lead to the wrapped Func.
+  using HelperCopies = std::unordered_map<const Function*, Function*>;
+
+  /// A Func also reads through its rfactor intermediates, and through what is inlined into it, such as a boundary
+  /// condition or an inline reduction. Others may share the latter, so the reader gets copies of its own.
+  bool redirect_through_helpers(Function& reader, const Function& wrapped, const Function& wrapper,
+                                HelperCopies& copies) {
+    bool changed = redirect_reads(reader, wrapped, wrapper);
+    std::vector<Expr> expressions;
+    for (const Stage& stage : reader.stages) std::ranges::copy(stage.expressions(), std::back_inserter(expressions));
+    for (Function* source : sources_of(plan_, expressions)) {
+      if (source == &reader || source == &wrapped || !source->is_func() || original_of_.contains(source)) continue;
+      if (source->part_of == &reader) {
+        changed |= redirect_through_helpers(*source, wrapped, wrapper, copies);
+      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed) {
+        if (!copies.contains(source)) {
+          Function& copy = plan_.add_copy(*source);
+          const bool leads_there = redirect_through_helpers(copy, wrapped, wrapper, copies);
+          copies[source] = leads_there ? &copy : nullptr;
+          if (!leads_there) copy.id = 0;
+        }
+        changed |= copies[source] != nullptr && redirect_reads(reader, *source, *copies[source]);
+      }
+    }
+    return changed;
+  }
+
+  static bool redirect_reads(Function& reader, const Function& from, const Function& to) {
+    if (&reader == &from) return false;
+    bool changed = false;
+    Rewriter rewrite([&](const Expr& e) {
+      Expr result = redirect(e, from, to);
+      changed |= result != e;
+      return result;
+    });
+    for (Stage& stage : reader.stages) stage.rewrite(std::ref(rewrite));
+    return changed;
+  }
+
+  Importer& importer_;
+  Plan& plan_;
+  std::vector<PendingWrap> wraps_;
+  std::unordered_map<const Function*, const Function*> original_of_;
+};
+
+}  // namespace
+
+void replay_schedules(Importer& importer) { Replayer(importer).run(); }
+
+}  // namespace weft::ir::loop

@@ -1,0 +1,39 @@
+// The steps that turn an imported pipeline into a Plan that loops can be built from. make_plan lists them in order.
+#pragma once
+
+#include "loop/plan/import.hpp"
+#include "loop/plan/options.hpp"
+
+namespace weft::ir::loop {
+
+void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options);
+
+/// Applies every Func's log of directives, and makes the Functions that rfactor, in and clone_in promised.
+void replay_schedules(Importer& importer);
+
+/// Applies a directive on loops to one branch of a stage's schedule.
+void apply_to_loops(Importer& importer, Stage& stage, LoopSchedule& schedule, const Directive& directive);
+
+/// The position of a loop, or a refusal that lists the loops there are.
+size_t find_loop(const Stage& stage, const LoopSchedule& schedule, const VariablePtr& label,
+                 const Directive& directive);
+
+/// Splits an update in two, and returns the intermediate Function.
+Function& apply_rfactor(Importer& importer, Stage& stage, const Directive& directive);
+
+/// Places at the root the Funcs whose inlining would take exponential time.
+void store_runaway_chains(Plan& plan);
+
+/// Replaces reads of Funcs that get no storage, and fills Plan::stored.
+void inline_functions(Plan& plan);
+
+/// Refuses loop orders and loop kinds that could change a value.
+void check_loops(Plan& plan, Stage& stage, const LowerOptions& options);
+
+/// Ties together the stages that share loops, and orders Plan::stored so that those of one group are adjacent.
+void fuse_stages(Plan& plan);
+
+/// Finds the sites of every placement, and refuses one that misses a reader.
+void place_functions(Plan& plan);
+
+}  // namespace weft::ir::loop

@@ -1,0 +1,34 @@
+#include "loop/support/guard.hpp"
+
+#include <new>
+
+namespace weft::ir::cpu {
+
+void fail_in_pass(std::string_view pass, std::string_view cause) {
+  throw Error(Errc::internal, "a bug in Weft, in the pass \"" + std::string(pass) + "\": " + std::string(cause) +
+                                  "\nPlease report it, with the files that WEFT_DUMP_DIR writes.");
+}
+
+void rethrow_from_pass(std::string_view pass) {
+  try {
+    throw;
+  } catch (const Error& error) {
+    const bool is_named = std::string_view(error.what()).find("the pass \"") != std::string_view::npos;
+    if (error.code() != Errc::internal || is_named) throw;
+    fail_in_pass(pass, error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(Errc::out_of_memory, "the compiler ran out of memory in the pass \"" + std::string(pass) + "\"");
+  } catch (const std::exception& error) {
+    fail_in_pass(pass, error.what());
+  }
+}
+
+void run_pass(std::string_view pass, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    rethrow_from_pass(pass);
+  }
+}
+
+}  // namespace weft::ir::cpu

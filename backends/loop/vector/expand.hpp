@@ -1,0 +1,16 @@
+// Weft's total operations, in terms of those that hardware has.
+#pragma once
+
+#include "loop/vector/facts.hpp"
+#include "loop/vector/options.hpp"
+
+namespace weft::ir::emit {
+
+/// An equal expression made of simpler operations on the same operands, or null if the node is primitive.
+///
+/// Among the primitives, an integer is divided only if it is not negative and the divisor is positive, a shift amount
+/// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. Facts prove the first
+/// two. A float is cast to an integer only if it fits, or if the result is not chosen.
+Expr expand(const Expr& e, Facts& facts, const Machine& machine);
+
+}  // namespace weft::ir::emit

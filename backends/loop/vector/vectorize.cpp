@@ -1,0 +1,311 @@
+#include "loop/vector/vectorize.hpp"
+
+#include "loop/vector/scans.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <numeric>
+#include <unordered_map>
+
+namespace weft::ir::emit {
+namespace {
+
+using namespace loop;
+
+constexpr uint32_t max_inlined_depth = 1000;  // a chain of lets must not grow past the limit on an expression's depth
+
+constexpr int max_lanes = 128;  // LLVM takes seconds over much wider vectors, and no register file holds them
+constexpr int lanes_of_piece = 64;
+
+bool needs_one_lane(const Stmt& stmt) {
+  const auto* loop = stmt.as<For>();
+  return stmt.as<While>() != nullptr || stmt.as<CallStage>() != nullptr || stmt.as<DeclareChain>() != nullptr ||
+         stmt.as<Task>() != nullptr || stmt.as<Await>() != nullptr ||
+         (loop != nullptr && loop->kind == LoopKind::parallel);
+}
+
+void append(Block& to, Block from) { std::ranges::move(from, std::back_inserter(to)); }
+
+/// Keeps what a block allocates from outliving it.
+Block scoped(Block block, const Location& where) {
+  if (std::ranges::none_of(block, [](const Stmt& stmt) { return stmt.as<Allocate>() || stmt.as<DeclareChain>(); })) {
+    return block;
+  }
+  Block outer;
+  outer.push_back({Produce{.body = std::move(block)}, where});
+  return outer;
+}
+
+class Preparer {
+ public:
+  Preparer(Facts& facts, Indices& indices, const EmitOptions& options)
+      : facts_(facts), indices_(indices), options_(options) {}
+
+  Block prepared(const Block& block) {
+    Block out;
+    for (const Stmt& stmt : block) {
+      std::visit([&](const auto& node) { add(node, stmt.where, out); }, stmt.node);
+    }
+    return out;
+  }
+
+ private:
+  // Expressions.
+
+  void bind(const Expr& variable, const Expr& value) {
+    if (!bound_.insert_or_assign(variable, value).second) rewritten_ = {};
+  }
+
+  Expr rewritten(const Expr& e) {
+    if (e->operands.empty() && e->op != Op::load) {
+      const auto found = e->op == Op::variable ? bound_.find(e) : bound_.end();
+      return found == bound_.end() ? e : found->second;
+    }
+    if (const auto found = rewritten_.find(e); found != rewritten_.end()) return found->second;
+    std::vector<Expr> operands;
+    operands.reserve(e->operands.size());
+    for (const Expr& operand : e->operands) operands.push_back(rewritten(operand));
+    StoragePtr storage = e->storage;
+    Expr result = e->op == Op::load && add_lane(storage, operands) ? load(storage, std::move(operands))
+                                                                   : with_operands(e, std::move(operands));
+    return rewritten_.emplace(e, std::move(result)).first->second;
+  }
+
+  /// Redirects an access to the lane's own copy, if the storage has one.
+  bool add_lane(StoragePtr& storage, std::vector<Expr>& indices) {
+    const auto found = per_lane_.find(storage.get());
+    if (found == per_lane_.end()) return false;
+    storage = found->second;
+    indices.push_back(facts_.lane(lanes_));
+    return true;
+  }
+
+  Expr evaluated(const Expr& e, const Location& where, Block& out, int lanes = 1) {
+    Expr variable = facts_.stand_in(e, lanes);
+    out.push_back({Let{variable, e}, where});
+    return variable;
+  }
+
+  Expr without_loads(const Expr& e, const Location& where, Block& out, ExprMap<Expr>& done) {
+    if (is_pure(e)) return e;
+    if (const auto found = done.find(e); found != done.end()) return found->second;
+    if (e->op == Op::load) return done[e] = evaluated(e, where, out);
+    std::vector<Expr> operands;
+    operands.reserve(e->operands.size());
+    for (const Expr& operand : e->operands) operands.push_back(without_loads(operand, where, out, done));
+    return done[e] = with_operands(e, std::move(operands));
+  }
+
+  /// The value that an expression has here, as one that may be evaluated anywhere later.
+  Expr frozen(const Expr& original, const Location& where, Block& out) {
+    const Expr e = rewritten(original);
+    if (e->has_effects || e->depth > max_inlined_depth) return evaluated(e, where, out);
+    ExprMap<Expr> done;
+    return without_loads(e, where, out, done);
+  }
+
+  // Statements.
+
+  template <class Node>
+  Stmt with_rewritten_exprs(const Node& node, const Location& where) {
+    Stmt stmt{node, where};
+    for_each_expr(stmt, [&](Expr& e) { e = rewritten(e); });
+    return stmt;
+  }
+
+  /// The statements that hold no block and name no storage of a lane's own.
+  template <class Node>
+  void add(const Node& node, const Location& where, Block& out) {
+    out.push_back(with_rewritten_exprs(node, where));
+  }
+
+  template <class Access>
+  Access access(const Access& node) {
+    Access result = node;
+    for (Expr& index : result.indices) index = rewritten(index);
+    add_lane(result.storage, result.indices);
+    return result;
+  }
+
+  void add(const Let& let, const Location& where, Block& out) { bind(let.variable, frozen(let.value, where, out)); }
+
+  void add(const Store& node, const Location& where, Block& out) {
+    Store store = access(node);
+    store.value = rewritten(node.value);
+    out.push_back({std::move(store), where});
+  }
+
+  void add(const Accumulate& node, const Location& where, Block& out) {
+    Accumulate update = access(node);
+    update.value = rewritten(node.value);
+    // Each lane contributes, even when all contribute the same.
+    if (facts_.lanes(update.value) < lanes_) update.value = evaluated(update.value, where, out, lanes_);
+    out.push_back({std::move(update), where});
+  }
+
+  void add(const loop::Prefetch& node, const Location& where, Block& out) { out.push_back({access(node), where}); }
+
+  void add(const Free& node, const Location& where, Block& out) {
+    const auto found = per_lane_.find(node.storage.get());
+    out.push_back({Free{found == per_lane_.end() ? node.storage : found->second}, where});
+  }
+
+  void add(const Allocate& node, const Location& where, Block& out) {
+    Allocate allocation = node;
+    for (Allocate::Dimension& dimension : allocation.dimensions) {
+      for (Expr* bound : {&dimension.min, &dimension.extent}) {
+        *bound = indices_.linear(frozen(*bound, where, out)).expr();
+        refused_ |= facts_.varies(*bound);
+      }
+    }
+    if (lanes_ > 1) {
+      const Storage& shared = *node.storage;
+      allocation.storage = make_storage(shared.name, shared.kind, shared.type, shared.rank + 1);
+      allocation.dimensions.push_back({index(0), index(lanes_)});
+      if (allocation.order.empty()) {
+        allocation.order.resize(shared.rank);
+        std::iota(allocation.order.begin(), allocation.order.end(), 0);
+      }
+      allocation.order.insert(allocation.order.begin(), shared.rank);
+      per_lane_[&shared] = allocation.storage;
+      rewritten_ = {};
+    }
+    out.push_back({std::move(allocation), where});
+  }
+
+  void add(const Produce& node, const Location& where, Block& out) { append(out, scoped(prepared(node.body), where)); }
+
+  void add(const Task& node, const Location& where, Block& out) {
+    out.push_back({Task{node.chain, node.after, prepared(node.body)}, where});
+  }
+
+  void add(const While& node, const Location& where, Block& out) {
+    Expr condition = rewritten(node.condition);
+    out.push_back({While{std::move(condition), prepared(node.body)}, where});
+  }
+
+  void add(const If& node, const Location& where, Block& out) {
+    Expr condition = rewritten(node.condition);
+    Block then_body = prepared(node.then_body);
+    add_if({std::move(condition), std::move(then_body), prepared(node.else_body)}, where, out);
+  }
+
+  /// Joins the guards of unrolled copies, so that the copies can share loads and merge stores.
+  void add_if(If branch, const Location& where, Block& out) {
+    // Bounds are tested for whole vectors.
+    refused_ |= options_.checked && facts_.varies(branch.condition);
+    If* previous = out.empty() ? nullptr : out.back().as<If>();
+    if (previous == nullptr || previous->condition != branch.condition || !is_pure(branch.condition)) {
+      out.push_back({std::move(branch), where});
+      return;
+    }
+    previous->then_body = scoped(std::move(previous->then_body), where);
+    previous->else_body = scoped(std::move(previous->else_body), where);
+    append(previous->then_body, std::move(branch.then_body));
+    append(previous->else_body, std::move(branch.else_body));
+  }
+
+  void add(const For& loop, const Location& where, Block& out) {
+    const Expr begin = frozen(loop.begin, where, out);
+    const Expr end = frozen(loop.end, where, out);
+    const Expr extent = (indices_.linear(end) - indices_.linear(begin)).expr();
+    if (facts_.varies(begin) || facts_.varies(end)) {
+      out.push_back({loop_of_each_lane(loop, begin, extent, where), where});
+    } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 ||
+               !add_vectorized(loop, begin, end, extent, where, out)) {
+      For scalar = scalar_loop(loop, begin, end);
+      const bool may_scan = loop.kind == LoopKind::serial && !options_.checked;
+      out.push_back(may_scan ? carry_across_iterations(std::move(scalar), where, facts_, indices_)
+                             : Stmt{std::move(scalar), where});
+    }
+  }
+
+  Expr counter(const For& loop, const Expr& begin, const Expr& end) {
+    Expr variable = fresh_variable(loop.variable->variable->name);
+    const Wide first = facts_.range(begin).low;
+    facts_.define(variable, {first, std::max(first, facts_.range(end).high - 1)});
+    return variable;
+  }
+
+  For scalar_loop(const For& loop, const Expr& begin, const Expr& end) {
+    const Expr variable = counter(loop, begin, end);
+    bind(loop.variable, variable);
+    const LoopKind kind = loop.kind == LoopKind::parallel ? LoopKind::parallel : LoopKind::serial;
+    return {variable, begin, end, kind, prepared(loop.body), loop.max_extent};
+  }
+
+  /// A loop whose bounds differ between lanes counts from 0 in all of them.
+  For loop_of_each_lane(const For& loop, const Expr& begin, const Expr& extent, const Location& where) {
+    const Expr step = counter(loop, index(0), extent);
+    bind(loop.variable, begin + step);
+    For result{step, index(0), extent, LoopKind::serial, prepared(loop.body)};
+    if (facts_.varies(extent)) {
+      Block body = std::exchange(result.body, {});
+      add_if({lt(step, extent), std::move(body)}, where, result.body);
+    }
+    return result;
+  }
+
+  /// A loop over narrower vectors.
+  For in_pieces(const For& loop, const Expr& begin, const Expr& extent, const Location& where) {
+    const Expr piece = fresh_variable("piece");
+    const Expr first = begin + piece * lanes_of_piece;
+    const Expr last = first + lanes_of_piece;
+    const bool all_whole = facts_.constant(extent % lanes_of_piece) == 0;
+    For narrow{loop.variable, first,     all_whole ? last : min(last, begin + extent),
+               loop.kind,     loop.body, lanes_of_piece};
+    return {piece,
+            index(0),
+            (extent + (lanes_of_piece - 1)) / lanes_of_piece,
+            LoopKind::serial,
+            {{std::move(narrow), where}}};
+  }
+
+  bool add_vectorized(const For& loop, const Expr& begin, const Expr& end, const Expr& extent, const Location& where,
+                      Block& out) {
+    const Interval extents = facts_.range(extent);
+    const auto lanes = static_cast<int>(std::clamp<Wide>(extents.high, 0, loop.max_extent));
+    if (lanes < 2 || any_stmt(loop.body, needs_one_lane)) return false;
+    if (lanes > max_lanes) {
+      add(in_pieces(loop, begin, extent, where), where, out);
+      return true;
+    }
+
+    lanes_ = lanes;
+    refused_ = false;
+    bind(loop.variable, begin + facts_.lane(lanes));
+    Block body = prepared(loop.body);
+    lanes_ = 1;
+    if (!per_lane_.empty()) rewritten_ = {};
+    per_lane_.clear();
+    if (refused_) return false;
+
+    if (extents.low >= lanes) {
+      append(out, scoped(std::move(body), where));
+    } else if (options_.machine.has_masks() && !options_.checked) {
+      add_if({lt(facts_.lane(lanes), extent), std::move(body)}, where, out);
+    } else {
+      Block rolled;
+      rolled.push_back({scalar_loop(loop, begin, end), where});
+      add_if({le(index(lanes), extent), std::move(body), std::move(rolled)}, where, out);
+    }
+    return true;
+  }
+
+  Facts& facts_;
+  Indices& indices_;
+  const EmitOptions& options_;
+  ExprMap<Expr> bound_;
+  ExprMap<Expr> rewritten_;  // valid until a name is bound again
+  std::unordered_map<const Storage*, StoragePtr> per_lane_;
+  int lanes_ = 1;         // of the vectorized loop that is being prepared
+  bool refused_ = false;  // that loop holds something that vectors cannot do
+};
+
+}  // namespace
+
+Block prepare(const Block& block, Facts& facts, Indices& indices, const EmitOptions& options) {
+  return Preparer(facts, indices, options).prepared(block);
+}
+
+}  // namespace weft::ir::emit

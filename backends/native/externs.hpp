@@ -1,0 +1,19 @@
+// The C functions that a module calls.
+#pragma once
+
+#include "loop/ir/stmt.hpp"
+
+#include <map>
+
+namespace weft::ir::cpu {
+
+/// By symbol. Where Externs share one, this holds one that has an address, if any does.
+using Externs = std::map<std::string, loop::ForeignPtr, std::less<>>;
+
+void add_extern(Externs& externs, const loop::ForeignPtr& function);
+Externs externs_of(const loop::Module& module);
+
+/// Visits each distinct node of a module once, with the first statement that holds it.
+void for_each_node(const loop::Module& module, const std::function<void(const loop::Expr&, const loop::Stmt&)>& visit);
+
+}  // namespace weft::ir::cpu

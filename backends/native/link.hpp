@@ -1,0 +1,13 @@
+// Loading an object into this process.
+#pragma once
+
+#include <weft/backend.hpp>
+
+#include "native/externs.hpp"
+
+namespace weft::ir::cpu {
+
+/// The code is freed with the Executable. An extern without an address is looked up among the process's symbols.
+std::shared_ptr<const Executable> link(std::string_view object, const Externs& externs);
+
+}  // namespace weft::ir::cpu

@@ -1,0 +1,25 @@
+// What code is generated from, and what is asked for.
+#pragma once
+
+#include "loop/ir/stmt.hpp"
+#include "native/machine.hpp"
+
+namespace weft::ir::cpu {
+
+/// A pipeline as it was lowered for one machine.
+struct Variant {
+  loop::Module module;
+  Machine machine;
+  /// A pipeline computes the whole of each output, so a stand-in for one needs no copy of what was there. A script may
+  /// not.
+  bool overwrites_outputs = false;
+  /// Code that this process will link lets its externs throw.
+  bool guards_externs = false;
+};
+
+enum class Product : uint8_t { mlir, llvm, assembly, object };
+
+/// In code for the JIT, the symbol of the weft_pipeline_info.
+inline constexpr std::string_view info_symbol = "weft.info";
+
+}  // namespace weft::ir::cpu
