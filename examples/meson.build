@@ -5,7 +5,7 @@ endif
 # Each example checks its own result. Their time is spent in generated code, so optimizing them would only slow the build.
 example_dep = declare_dependency(compile_args: '-O0', dependencies: cpu_dep)
 
-# Lesson 5 is a project of its own, which test/aot builds.
+# Lesson 5 is a project of its own, which test/backends/driver builds.
 foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', '6_script', '8_own_backend']
   test('example ' + lesson, executable(lesson, 'tutorial' / lesson + '.cpp', dependencies: example_dep), timeout: 120)
 endforeach

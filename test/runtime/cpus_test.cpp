@@ -1,6 +1,6 @@
 #include "runtime/cpus.hpp"
 
-#include "cpu/support.hpp"
+#include "backends/cpu/support.hpp"
 
 namespace weft::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <weft/script.hpp>
 #include <weft/vulkan.hpp>
 
-#include "cpu/support.hpp"
+#include "backends/cpu/support.hpp"
 #include "stored/pipelines.hpp"
 #include "stored/v1/blur.h"
 #include "stored/v1/ranks.h"

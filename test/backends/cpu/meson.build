@@ -1,0 +1,15 @@
+test(
+  'cpu',
+  executable(
+    'cpu_test',
+    'jit_test.cpp',
+    dependencies: [test_dep, cpu_dep],
+    export_dynamic: true,  # for an Extern that has only a name
+  ),
+  timeout: 120,
+)
+test(
+  'cpu defaults',
+  executable('defaults_test', 'one_answer_test.cpp', 'stacks_test.cpp', dependencies: [test_dep, cpu_dep]),
+  timeout: 120,
+)
