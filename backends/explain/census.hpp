@@ -1,7 +1,7 @@
 // Counts how often each statement of a module runs, from its loops' bounds and its conditions alone.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::explain {
 

@@ -31,8 +31,8 @@
 // GPUs.  host/launches.hpp describes the launches, and device/kernels.hpp the kernels.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
-#include "loop/vector/options.hpp"
+#include <weft/loop/stmt.hpp>
+#include "loop/gpu/device_traits.hpp"
 #include "mlir/device/kernels.hpp"
 #include "mlir/host/statements.hpp"
 #include "mlir/markers.hpp"

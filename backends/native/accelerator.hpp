@@ -1,7 +1,7 @@
 // What a GPU backend adds to the compiler for the host: a way to turn one kernel into code for its driver.
 #pragma once
 
-#include "loop/vector/options.hpp"
+#include "loop/gpu/device_traits.hpp"
 
 namespace llvm {
 class LLVMContext;

@@ -1,7 +1,7 @@
 // The C functions that a module calls.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 #include <map>
 

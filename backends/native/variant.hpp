@@ -1,7 +1,7 @@
 // What code is generated from, and what is asked for.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 #include "native/machine.hpp"
 
 namespace weft::ir::cpu {

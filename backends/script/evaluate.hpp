@@ -3,7 +3,7 @@
 
 #include <weft/backend.hpp>
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

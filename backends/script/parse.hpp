@@ -1,7 +1,7 @@
 // Weft Script as the loop IR.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 #include <string_view>
 

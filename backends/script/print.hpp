@@ -1,8 +1,8 @@
 // The loop IR as Weft Script.
 #pragma once
 
+#include <weft/loop/stmt.hpp>
 #include "loop/ir/print_expr.hpp"
-#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

@@ -4,7 +4,7 @@
 
 #include <weft/ir/scalar.hpp>
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 #include "script/syntax.hpp"
 
 #include <unordered_set>

@@ -1,7 +1,7 @@
 // Makes a module smaller while it keeps some property, such as showing a bug.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

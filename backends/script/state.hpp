@@ -3,7 +3,7 @@
 
 #include <weft/detail/script_module.hpp>
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::detail {
 

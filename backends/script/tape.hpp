@@ -1,7 +1,7 @@
 // A module's expressions as straight-line steps, for the evaluator.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::script {
 

@@ -1,7 +1,7 @@
 // The normal form of index arithmetic: a sorted sum of atoms with constant coefficients.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 namespace weft::ir::loop {
 

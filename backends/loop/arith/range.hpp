@@ -1,7 +1,7 @@
 // Constant bounds on the values of an expression.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <algorithm>
 #include <limits>

@@ -1,8 +1,8 @@
 // Operations that a CPU has instructions or a library for, in terms of those that every GPU has.
 #pragma once
 
-#include "loop/vector/facts.hpp"
-#include "loop/vector/options.hpp"
+#include "loop/arith/structure.hpp"
+#include "loop/gpu/device_traits.hpp"
 
 namespace weft::ir::emit {
 

@@ -1,9 +1,9 @@
 // A module as host code and GPU kernels. Both are still in the loop IR.
 #pragma once
 
+#include "loop/arith/structure.hpp"
+#include "loop/gpu/device_traits.hpp"
 #include "loop/ir/accesses.hpp"
-#include "loop/vector/facts.hpp"
-#include "loop/vector/options.hpp"
 
 #include <array>
 #include <deque>

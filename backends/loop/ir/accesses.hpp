@@ -1,7 +1,7 @@
 // Which storage a statement touches, and where.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

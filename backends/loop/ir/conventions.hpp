@@ -3,7 +3,7 @@
 
 #include <weft/ir/format.hpp>
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::emit {
 

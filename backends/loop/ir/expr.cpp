@@ -1,4 +1,4 @@
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <weft/ir/format.hpp>
 

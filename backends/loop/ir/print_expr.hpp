@@ -1,7 +1,7 @@
 // Expressions as Weft Script.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <string_view>
 

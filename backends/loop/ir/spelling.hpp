@@ -2,7 +2,7 @@
 // so that the printer leaves out only what the parser puts back.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <string_view>
 

@@ -1,7 +1,7 @@
 // Checks that a module obeys the rules in ir/stmt.hpp: types, scopes, placement, limits and token order.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

@@ -1,7 +1,7 @@
 // Transcendental functions as branch-free arithmetic, which serves scalar, vector and GPU code alike.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 namespace weft::ir::loop {
 

@@ -4,7 +4,7 @@
 // the factors are shortened to half their bits, so that their product is exact.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <bit>
 #include <limits>

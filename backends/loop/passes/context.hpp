@@ -1,8 +1,8 @@
 // How the statements of a module add to what is known.
 #pragma once
 
+#include <weft/loop/stmt.hpp>
 #include "loop/arith/facts.hpp"
-#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

@@ -1,7 +1,7 @@
 // The passes that follow "loops". lower.cpp gives their order.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

@@ -1,7 +1,7 @@
 // The profiler's probes: calls to the functions of runtime/profile_abi.h.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

@@ -1,7 +1,7 @@
 // Lowering makes each ring large enough for its window, but a dump may have been edited since.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

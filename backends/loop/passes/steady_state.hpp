@@ -1,8 +1,8 @@
 // Finds the version of a loop's body that holds away from the edges, and the conditions under which it does.
 #pragma once
 
+#include <weft/loop/stmt.hpp>
 #include "loop/arith/simplify.hpp"
-#include "loop/ir/stmt.hpp"
 
 namespace weft::ir::loop {
 

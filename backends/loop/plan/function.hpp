@@ -8,8 +8,8 @@
 #include <weft/ir/pipeline.hpp>
 #include <weft/options.hpp>
 
+#include <weft/loop/stmt.hpp>
 #include "loop/arith/interval.hpp"
-#include "loop/ir/stmt.hpp"
 
 #include <deque>
 

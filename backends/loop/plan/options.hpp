@@ -4,7 +4,7 @@
 #include <weft/ir/pipeline.hpp>
 #include <weft/options.hpp>
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 namespace weft::ir::loop {
 

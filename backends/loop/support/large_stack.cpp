@@ -2,7 +2,7 @@
 
 #include <weft/detail/float_environment.hpp>
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 #include "runtime/stack_switch.hpp"
 
 #include <pthread.h>

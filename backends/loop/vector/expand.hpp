@@ -1,8 +1,8 @@
 // Weft's total operations, in terms of those that hardware has.
 #pragma once
 
-#include "loop/vector/facts.hpp"
-#include "loop/vector/options.hpp"
+#include "loop/arith/structure.hpp"
+#include "loop/gpu/device_traits.hpp"
 
 namespace weft::ir::emit {
 

@@ -1,7 +1,7 @@
 // Index arithmetic as sums, and the split of a vector of indices into a scalar and a small offset for each lane.
 #pragma once
 
-#include "loop/vector/facts.hpp"
+#include "loop/arith/structure.hpp"
 
 #include <optional>
 #include <vector>

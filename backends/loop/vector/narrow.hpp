@@ -1,8 +1,8 @@
 // Gives each integer operation on vectors the narrowest lanes that hold its result, where that saves work.
 #pragma once
 
+#include "loop/gpu/device_traits.hpp"
 #include "loop/vector/indices.hpp"
-#include "loop/vector/options.hpp"
 
 #include <array>
 

@@ -1,7 +1,7 @@
 // Keeps in registers what one iteration of a scan stores and the next one loads.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 #include "loop/vector/indices.hpp"
 
 namespace weft::ir::emit {

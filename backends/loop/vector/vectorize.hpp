@@ -1,9 +1,9 @@
 // Turns vectorized loops into straight-line statements on vectors.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
+#include "loop/gpu/device_traits.hpp"
 #include "loop/vector/indices.hpp"
-#include "loop/vector/options.hpp"
 
 namespace weft::ir::emit {
 

@@ -1,7 +1,7 @@
 // Where each storage lives, and how it is laid out.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 #include "mlir/host/kernel.hpp"
 
 #include <deque>

@@ -1,7 +1,7 @@
 // What the emitter tells a Listener. This header needs no MLIR.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 #include "loop/support/listener.hpp"
 
 namespace weft::ir::emit {

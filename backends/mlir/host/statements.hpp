@@ -1,8 +1,8 @@
 // Emits a module's statements as one kernel.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
-#include "loop/vector/options.hpp"
+#include <weft/loop/stmt.hpp>
+#include "loop/gpu/device_traits.hpp"
 
 namespace mlir {
 class MLIRContext;

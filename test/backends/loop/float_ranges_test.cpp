@@ -9,7 +9,7 @@
 #include "random/dice.hpp"
 
 #ifdef WEFT_TEST_HAS_EMITTER
-#include "loop/vector/facts.hpp"
+#include "loop/arith/structure.hpp"
 #endif
 
 namespace weft::ir::loop {

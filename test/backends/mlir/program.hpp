@@ -1,7 +1,7 @@
 // Modules of the loop IR with data to run them on, compiled without any pass and compared with the evaluator.
 #pragma once
 
-#include "loop/ir/stmt.hpp"
+#include <weft/loop/stmt.hpp>
 
 #include <weft/backend.hpp>
 

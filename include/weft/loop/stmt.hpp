@@ -4,7 +4,7 @@
 // Within one statement, all loads happen before the store. Either side of a `select` may be evaluated.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <variant>
 

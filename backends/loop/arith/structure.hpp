@@ -4,7 +4,7 @@
 // alone, never from a branch taken, so they also hold for inactive lanes and wherever an expression is hoisted to.
 #pragma once
 
-#include "loop/ir/expr.hpp"
+#include <weft/loop/expr.hpp>
 
 #include <limits>
 #include <map>

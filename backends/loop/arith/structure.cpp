@@ -1,4 +1,4 @@
-#include "loop/vector/facts.hpp"
+#include "loop/arith/structure.hpp"
 
 #include <weft/ir/scalar.hpp>
 
