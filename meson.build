@@ -16,6 +16,8 @@ if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   # Optimizing, it reports an impossible overlap inside `"literal" + std::string`.
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
+# A switch that has no default must name every case.
+add_project_arguments('-Werror=switch', language: 'cpp')
 pkgconfig = import('pkgconfig')
 threads_dep = dependency('threads')
 

@@ -1,6 +1,21 @@
 backends_include = include_directories('.')
+gpu_backends = (has_vulkan ? ['vulkan'] : []) + (has_cuda ? ['cuda'] : [])
+
+exports_map = files('exports.map')
+# Exports only Weft's own names, and outlives the process's exit (see loop/support/never_destroyed.cpp).
+lasting_library_args = [
+  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  '-Wl,--build-id',  # the disk cache's name for this compiler
+  '-Wl,--gc-sections',
+  '-Wl,-z,nodelete',
+  '-Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit',
+]
 
 subdir('mlir')
+has_loop = has_mlir or get_option('tests') or get_option('loop')
+if has_loop
+  subdir('loop')
+endif
 # Without LLVM, only tests have a use for the rest of the compiler.
 if not has_mlir and not get_option('tests')
   subdir_done()
@@ -14,7 +29,6 @@ front_end_lib = static_library(
   pic: true,
 )
 
-subdir('loop')
 subdir('script')
 if not has_mlir
   subdir_done()
@@ -22,29 +36,14 @@ endif
 subdir('native')
 subdir('driver')
 subdir('explain')
-gpu_libs = {}
-if has_vulkan
-  subdir('vulkan')
-  gpu_libs += {'vulkan': vulkan_lib}
-endif
-if has_cuda
-  subdir('cuda')
-  gpu_libs += {'cuda': cuda_lib}
-endif
-compilers_lib = static_library(
-  'weft-compilers',
-  'cpu/compilers.cpp',
-  cpp_args: ['-DWEFT_HAS_VULKAN=@0@'.format(has_vulkan.to_int()), '-DWEFT_HAS_CUDA=@0@'.format(has_cuda.to_int())],
-  kwargs: llvm_settings,
-)
+subdir('cpu')
+subdir('cuda')
+subdir('vulkan')
 
-# One library holds the whole compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, compilers_lib, explain_lib, driver_lib, native_lib, mlir_lib]
-compiler_parts += [script_api_lib, script_lib, loop_lib]
-foreach name, library : gpu_libs
-  compiler_parts += library
-endforeach
-compiler_needs = [runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
+# One library holds the rest of the compiler, and exports only what the public headers mark WEFT_API.
+compiler_parts = [front_end_lib, cpu_lib, explain_lib, driver_lib, native_lib, mlir_lib]
+compiler_parts += [script_api_lib, script_lib, cuda_lib, vulkan_lib]
+compiler_needs = [loop_dep, runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
 # From LLVM's archives the library loads several times as fast, shares nothing with another LLVM in the process, and
 # keeps LLVM alive while the process exits (see loop/support/never_destroyed.cpp).
@@ -69,15 +68,11 @@ compiler_lib = shared_library(
   link_whole: compiler_parts,
   dependencies: [compiler_needs, llvm_dep],
   link_args: [
-    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-    '-Wl,--build-id',  # the disk cache's name for this compiler
-    '-Wl,--gc-sections',
-    '-Wl,-z,nodelete',
-    '-Wl,--wrap=__cxa_atexit,--wrap=__cxa_thread_atexit',
+    lasting_library_args,
     # Generated code calls the math library, so it must be loaded even if the compiler does not use it.
     '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
   ],
-  link_depends: 'exports.map',
+  link_depends: exports_map,
   install_rpath: '$ORIGIN',
   soversion: 0,
   install: true,
@@ -94,7 +89,7 @@ pkgconfig.generate(
   uninstalled_variables: {'libraries': meson.current_build_dir()},
 )
 
-foreach name, library : gpu_libs
+foreach name : gpu_backends
   meson.override_dependency('weft-' + name, cpu_dep)
   pkgconfig.generate(
     name: 'weft-' + name,

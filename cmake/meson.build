@@ -9,14 +9,9 @@ cmake_prefix = cmake_dir.startswith('/') ? get_option('prefix') : up_to_prefix
 
 cmake_config = files('weft-config.cmake.in')
 cmake_version = files('weft-config-version.cmake.in')
-gpu_backends = []
-foreach backend : ['vulkan', 'cuda']
-  if get_variable('has_' + backend, false)
-    gpu_backends += backend
-  endif
-endforeach
 cmake_values = {
   'version': meson.project_version(),
+  'has_loop': has_loop ? 'TRUE' : 'FALSE',
   'has_cpu': has_mlir ? 'TRUE' : 'FALSE',
   'gpu_backends': ' '.join(gpu_backends),
 }
@@ -27,6 +22,7 @@ configure_file(
   configuration: cmake_values + {
     'headers': cmake_prefix / get_option('includedir'),
     'runtime': cmake_prefix / get_option('libdir'),
+    'loop': cmake_prefix / get_option('libdir'),
     'compiler': cmake_prefix / get_option('libdir'),
   },
   install_dir: cmake_dir,

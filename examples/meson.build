@@ -1,3 +1,7 @@
+# test/package also builds this one as a project of its own.
+loop_backend = files('loop_backend/main.cpp', 'loop_backend/walker.cpp')
+test('example loop_backend', executable('walk', loop_backend, cpp_args: '-O0', dependencies: [loop_dep, runtime_dep]))
+
 if not has_mlir
   subdir_done()
 endif

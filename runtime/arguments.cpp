@@ -121,39 +121,32 @@ int32_t refuse_sharing(Call& call, int32_t index, int32_t other, Overlap found) 
   });
 }
 
-int32_t place_buffer(Call& call, int32_t index, Placement& placement) {
+int32_t place_buffer(Call& call, int32_t index, ArgumentSpan& placement) {
   const weft_argument_info& declared = call.pipeline->arguments[index];
   const weft_buffer& buffer = buffer_at(call, index);
   if (buffer.device != nullptr) {
     if (const int32_t status = check_device(call, index); status != WEFT_OK) return status;
   }
-  const std::span dims(buffer.dims, static_cast<size_t>(buffer.rank));
-  if (std::ranges::any_of(dims, [](const weft_dim& dim) { return dim.extent == 0; })) return WEFT_OK;
+  if (is_empty(buffer)) return WEFT_OK;
   if (buffer.data == nullptr) return refuse_because(call, index, "has elements, but its data is null");
 
-  const int64_t size = element_size(buffer.type);
-  const auto address = reinterpret_cast<uintptr_t>(buffer.data);
-  bool is_direct = (address & static_cast<uintptr_t>(size - 1)) == 0;
+  const Reach reach = reach_of(buffer);
+  const uint64_t address = address_of(buffer);
+  placement = {address + static_cast<uintptr_t>(reach.begin), address + static_cast<uintptr_t>(reach.end), false};
+  if (placement.begin > placement.end || reach.bytes() > max_buffer_bytes) {
+    return refuse_because(call, index, "has strides that reach outside the address space");
+  }
+  bool is_direct = (address & static_cast<uintptr_t>(element_size(buffer.type) - 1)) == 0;
   bool is_nested = true;  // each stride steps over all the dimensions before it
-  int64_t low = 0;
-  int64_t high = 0;
+  int64_t spanned = 0;
   for (int32_t d = 0; d < buffer.rank; ++d) {
     const weft_dim& dim = buffer.dims[d];
     if (dim.extent == 1) continue;  // its stride is never used
-    int64_t reach = 0;
-    if (__builtin_mul_overflow(dim.stride, dim.extent - 1, &reach) || reach > max_buffer_bytes / 8 ||
-        reach < -max_buffer_bytes / 8) {
-      return refuse_because(call, index, "has strides that reach outside the address space");
-    }
     is_direct = is_direct && has_declared_stride(declared, d, dim.stride);
-    is_nested = is_nested && dim.stride > high - low;
-    (reach < 0 ? low : high) += reach;
+    is_nested = is_nested && dim.stride > spanned;
+    spanned += std::abs(dim.stride) * (dim.extent - 1);
   }
-  placement = {address + static_cast<uintptr_t>(low * size), address + static_cast<uintptr_t>((high + 1) * size),
-               !is_direct};
-  if (placement.begin > placement.end || (high - low) * size > max_buffer_bytes) {
-    return refuse_because(call, index, "has strides that reach outside the address space");
-  }
+  placement.needs_repacking = !is_direct;
   if (declared.role == WEFT_OUTPUT_ARGUMENT && !is_nested) {
     const Overlap found = overlap_within(buffer, steps_for_outputs);
     if (found != Overlap::no) return refuse_sharing(call, index, index, found);
@@ -163,10 +156,10 @@ int32_t place_buffer(Call& call, int32_t index, Placement& placement) {
 
 /// Refuses the other outputs that share elements with this one. If an input does, this one is repacked: it is then
 /// written only once the kernel has read its inputs and has succeeded, so a failure loses none of them.
-int32_t separate_output(Call& call, int32_t output, Placement* placements) {
-  Placement& written = placements[output];
+int32_t separate_output(Call& call, int32_t output, ArgumentSpan* placements) {
+  ArgumentSpan& written = placements[output];
   for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {
-    const Placement& other = placements[i];
+    const ArgumentSpan& other = placements[i];
     if (i == output || other.end <= written.begin || written.end <= other.begin) continue;
     const bool is_input = call.pipeline->arguments[i].role == WEFT_INPUT_ARGUMENT;
     const int64_t steps = is_input ? steps_for_inputs : steps_for_outputs;
@@ -261,7 +254,7 @@ int32_t check_regions(Call& call, weft_dim* const* regions, const weft_dim* cons
   return WEFT_OK;
 }
 
-[[gnu::flatten]] int32_t check_arguments(Call& call, Placement* placements) {
+[[gnu::flatten]] int32_t check_arguments(Call& call, ArgumentSpan* placements) {
   const weft_pipeline_info& pipeline = *call.pipeline;
   for (int32_t i = 0; i < pipeline.argument_count; ++i) {
     placements[i] = {0, 0, false};

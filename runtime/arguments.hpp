@@ -6,13 +6,13 @@
 namespace weft::runtime {
 
 /// What the check learns of one argument.
-struct Placement {
+struct ArgumentSpan {
   uintptr_t begin, end;  // the bytes that it spans: none for a scalar or an empty buffer
   bool needs_repacking;
 };
 
-/// Fills one Placement for each argument, or records a failure.
-int32_t check_arguments(Call& call, Placement* placements);
+/// Fills one ArgumentSpan for each argument, or records a failure.
+int32_t check_arguments(Call& call, ArgumentSpan* placements);
 
 /// What a query needs: it reads no elements, so it checks only types and shapes.
 int32_t check_shapes(Call& call);

@@ -14,6 +14,6 @@ struct weft_device {
   weft::detail::DeviceCalls calls;  // first, for Buffer
   const char* name;                 // the backend's
   /// Runs a GPU pipeline whose arguments have been checked. `context` is the user's, and may be null.
-  void (*run)(weft::runtime::Call& call, const weft::runtime::Placement* placements, weft_context* context);
+  void (*run)(weft::runtime::Call& call, const weft::runtime::ArgumentSpan* placements, weft_context* context);
   weft::runtime::Device* state;
 };

@@ -23,7 +23,7 @@ struct alignas(cache_line) Allocation {
 
 namespace {
 
-constexpr size_t padding = 256;
+constexpr size_t padding = WEFT_PADDING_BYTES;
 constexpr int64_t max_allocation_bytes = int64_t{1} << 40;
 
 // Large blocks all start at a page, so their rows would compete for the same cache sets. Each is shifted a little.

@@ -10,14 +10,14 @@ namespace weft::runtime {
 namespace {
 
 /// The values `stride * i` for i from 0 to `most`. Both are above 0.
-struct Term {
+struct StrideTerm {
   int64_t stride, most;
 };
 
-class Sum {
+class StrideSum {
  public:
   /// Keeps the terms in falling order of stride, and merges equal strides.
-  void add(Term term) {
+  void add(StrideTerm term) {
     if (term.stride == 0 || term.most == 0) return;
     size_t at = 0;
     while (at < count_ && terms_[at].stride > term.stride) ++at;
@@ -52,16 +52,14 @@ class Sum {
   }
 
   static constexpr size_t capacity = size_t{2} * WEFT_MAX_RANK;
-  std::array<Term, capacity> terms_{};
+  std::array<StrideTerm, capacity> terms_{};
   // Of the terms from each one on: their largest sum, and what divides every sum.
   std::array<int64_t, capacity + 1> largest_{}, divisor_{};
   size_t count_ = 0;
 };
 
-std::span<const weft_dim> dims_of(const weft_buffer& buffer) { return {buffer.dims, static_cast<size_t>(buffer.rank)}; }
-
-Term term_of(const weft_dim& dim, int64_t scale) {
-  return dim.extent == 1 ? Term{0, 0} : Term{std::abs(dim.stride) * scale, dim.extent - 1};
+StrideTerm term_of(const weft_dim& dim, int64_t scale) {
+  return dim.extent == 1 ? StrideTerm{0, 0} : StrideTerm{std::abs(dim.stride) * scale, dim.extent - 1};
 }
 
 /// The offset in bytes of the element that lies furthest up (1) or down (-1).
@@ -77,7 +75,7 @@ int64_t furthest(const weft_buffer& buffer, int direction) {
 
 // Count up from a's lowest element and down from b's highest: they meet if the steps add up to the distance.
 Overlap overlap_between(const weft_buffer& a, const weft_buffer& b, int64_t steps) {
-  Sum sum;
+  StrideSum sum;
   for (const weft_dim& dim : dims_of(a)) sum.add(term_of(dim, element_size(a.type)));
   for (const weft_dim& dim : dims_of(b)) sum.add(term_of(dim, element_size(b.type)));
   const auto apart = static_cast<int64_t>(reinterpret_cast<uintptr_t>(b.data) - reinterpret_cast<uintptr_t>(a.data));
@@ -90,12 +88,12 @@ Overlap overlap_within(const weft_buffer& buffer, int64_t steps) {
   const std::span<const weft_dim> dims = dims_of(buffer);
   for (size_t first = 0; first < dims.size(); ++first) {
     if (dims[first].extent == 1) continue;
-    const Term leading = term_of(dims[first], 1);
-    Sum sum;
+    const StrideTerm leading = term_of(dims[first], 1);
+    StrideSum sum;
     sum.add({leading.stride, leading.most - 1});
     int64_t target = -leading.stride;
     for (const weft_dim& dim : dims.subspan(first + 1)) {
-      const Term later = term_of(dim, 1);
+      const StrideTerm later = term_of(dim, 1);
       sum.add({later.stride, 2 * later.most});
       target += later.stride * later.most;
     }

@@ -1,20 +1,9 @@
 // Whether strided arrays share bytes. Arrays that only interleave do not.
 #pragma once
 
-#include <weft/runtime.h>
-
-#include <array>
+#include "runtime/buffers.hpp"
 
 namespace weft::runtime {
-
-/// For a valid weft_type.
-inline int64_t element_size(int32_t type) {
-  static constexpr std::array<uint8_t, WEFT_POINTER + 1> sizes{0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8};
-  return sizes[static_cast<size_t>(type)];
-}
-
-/// No buffer reaches further, so that sums of a few offsets cannot overflow.
-inline constexpr int64_t max_buffer_bytes = int64_t{1} << 56;
 
 /// The question is NP-complete, so a search gives up after `steps`. Views of one array need only a few.
 enum class Overlap : uint8_t { no, yes, unknown };

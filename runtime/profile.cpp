@@ -21,7 +21,7 @@ struct Gauge {
 };
 
 struct Recording {
-  struct Stage {
+  struct DeclaredStage {
     const char* name = "";
     int32_t counted_in = 0;
     int64_t fixed_bytes = 0;
@@ -29,14 +29,14 @@ struct Recording {
   };
   struct Storage {
     const char* name;
-    Stage* stage;
+    DeclaredStage* stage;
   };
 
   weft_profile& profile;
   uint64_t serial;
   int64_t start;
   const char* name = nullptr;  // null until the kernel gives it, so for ever if it has no probes
-  std::span<Stage> stages = {};
+  std::span<DeclaredStage> stages = {};
   size_t declared_stages = 0;
   List<Storage> storages = {};
   std::atomic<Lane*> lanes{nullptr};
@@ -84,7 +84,7 @@ bool has_rows_at(const weft_profile& profile, size_t first, const Recording& rec
   if (end > profile.rows.size() || (end < profile.rows.size() && profile.rows[end].stage != nullptr)) return false;
   for (size_t i = 0; i < recording.stages.size(); ++i) {
     const weft_profile_row& row = profile.rows[first + 1 + i];
-    const Recording::Stage& stage = recording.stages[i];
+    const Recording::DeclaredStage& stage = recording.stages[i];
     const char* counted_in = row.counted_in != nullptr ? row.counted_in : row.stage;
     if (row.stage == nullptr || std::strcmp(row.stage, stage.name) != 0) return false;
     if (std::strcmp(counted_in, recording.stages[stage.counted_in].name) != 0) return false;
@@ -108,7 +108,7 @@ weft_profile_row* rows_for(weft_profile& profile, const Recording& recording) {
   }
   const size_t first_name = profile.names.size();
   bool has_room = profile.rows.reserve(first + 1 + recording.stages.size()) && keep_name(profile, recording.name);
-  for (const Recording::Stage& stage : recording.stages) has_room = has_room && keep_name(profile, stage.name);
+  for (const Recording::DeclaredStage& stage : recording.stages) has_room = has_room && keep_name(profile, stage.name);
   if (!has_room) return nullptr;
   char* const* names = &profile.names[first_name];
   profile.rows.add({.pipeline = names[0]});
@@ -136,7 +136,7 @@ void add_stage(weft_profile_row& row, const Recording& recording, size_t index, 
   // Estimates for the stages inside it may come to more than was measured for the whole.
   row.nanoseconds += std::max<int64_t>(nanoseconds, 0);
   raise(row.threads, std::min(threads, max_threads));
-  const Recording::Stage& stage = recording.stages[index];
+  const Recording::DeclaredStage& stage = recording.stages[index];
   const int64_t heap_bytes = (index == 0 ? recording.other_heap : stage.heap).peak;
   raise(row.peak_heap_bytes, heap_bytes);
   row.stack_bytes = row.peak_heap_bytes > 0 ? 0 : std::max(row.stack_bytes, stage.fixed_bytes);
@@ -239,10 +239,10 @@ using weft::runtime::Recording;
 int32_t weft_rt_profile_pipeline(weft_frame* frame, int32_t stage_count, const char* name) {
   Recording* recording = frame->call->recording;
   const auto count = static_cast<size_t>(stage_count);
-  void* stages = recording != nullptr ? std::malloc(count * sizeof(Recording::Stage)) : nullptr;
+  void* stages = recording != nullptr ? std::malloc(count * sizeof(Recording::DeclaredStage)) : nullptr;
   if (stages == nullptr) return 0;
-  recording->stages = {static_cast<Recording::Stage*>(stages), count};
-  for (Recording::Stage& stage : recording->stages) new (&stage) Recording::Stage;
+  recording->stages = {static_cast<Recording::DeclaredStage*>(stages), count};
+  for (Recording::DeclaredStage& stage : recording->stages) new (&stage) Recording::DeclaredStage;
   recording->name = name;
   if (Lane* lane = weft::runtime::this_lane(recording)) {
     lane->enter(0, /*runs=*/1, /*may_sample=*/false);
@@ -253,7 +253,7 @@ int32_t weft_rt_profile_pipeline(weft_frame* frame, int32_t stage_count, const c
 
 int32_t weft_rt_profile_stage(weft_frame* frame, int32_t counted_in, const char* name) {
   if (Recording* recording = weft::runtime::declared(frame)) {
-    Recording::Stage& stage = recording->stages[recording->declared_stages++];
+    Recording::DeclaredStage& stage = recording->stages[recording->declared_stages++];
     stage.name = name;
     stage.counted_in = counted_in;
   }
@@ -262,7 +262,7 @@ int32_t weft_rt_profile_stage(weft_frame* frame, int32_t counted_in, const char*
 
 int32_t weft_rt_profile_storage(weft_frame* frame, int64_t bytes, const char* name) {
   if (Recording* recording = weft::runtime::declared(frame)) {
-    Recording::Stage& stage = recording->stages[recording->declared_stages - 1];
+    Recording::DeclaredStage& stage = recording->stages[recording->declared_stages - 1];
     stage.fixed_bytes += bytes;
     recording->storages.add({name, &stage});
   }

@@ -52,7 +52,7 @@ void copy_elements(const weft_buffer& to, const weft_buffer& from) {
   }
 }
 
-void lay_out_copy(const weft_argument_info& declared, const weft_buffer& original, Copy& copy) {
+void lay_out_copy(const weft_argument_info& declared, const weft_buffer& original, BufferCopy& copy) {
   const auto rank = static_cast<size_t>(original.rank);
   const size_t fixed_dimensions = declared.interleaved != 0 ? 2 : 1;
   uint64_t stride = 1;  // it wraps only if the allocation fails
@@ -66,7 +66,8 @@ void lay_out_copy(const weft_argument_info& declared, const weft_buffer& origina
   copy.buffer = weft_wrap(nullptr, static_cast<weft_type>(original.type), original.rank, copy.dims.data());
 }
 
-bool allocate_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original, Copy& copy) {
+bool allocate_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original,
+                   BufferCopy& copy) {
   lay_out_copy(declared, original, copy);
   std::array<int64_t, WEFT_MAX_RANK> extents{};
   for (size_t d = 0; d < static_cast<size_t>(original.rank); ++d) {
@@ -84,11 +85,11 @@ T* allocate_array(weft_frame& frame, int64_t count) {
   return static_cast<T*>(weft_rt_allocate(&frame, sizeof(T), 1, &count, "repacked arguments"));
 }
 
-void run_on_copies(weft_frame& owner, const Placement* placements) {
+void run_on_copies(weft_frame& owner, const ArgumentSpan* placements) {
   Call& call = *owner.call;
   const weft_pipeline_info& pipeline = *call.pipeline;
   auto* arguments = allocate_array<void*>(owner, pipeline.argument_count);
-  auto* copies = allocate_array<Copy>(owner, pipeline.argument_count);
+  auto* copies = allocate_array<BufferCopy>(owner, pipeline.argument_count);
   if (arguments == nullptr || copies == nullptr) return;
   const auto original = [&](int32_t i) -> const weft_buffer& { return *static_cast<weft_buffer*>(call.arguments[i]); };
 
@@ -113,7 +114,7 @@ void run_on_copies(weft_frame& owner, const Placement* placements) {
 
 }  // namespace
 
-void run_repacked(Call& call, const Placement* placements) {
+void run_repacked(Call& call, const ArgumentSpan* placements) {
   weft_frame owner{&call};
   run_on_copies(owner, placements);
   finish(owner);

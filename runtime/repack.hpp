@@ -16,17 +16,18 @@ struct Axis {
 void copy_elements(const weft_buffer& to, const weft_buffer& from);
 
 /// A buffer that holds its own dimensions.
-struct Copy {
+struct BufferCopy {
   weft_buffer buffer;
   std::array<weft_dim, WEFT_MAX_RANK> dims;
 };
 
 /// Gives `copy` the original's shape, dense in the declared layout, and no data.
-void lay_out_copy(const weft_argument_info& declared, const weft_buffer& original, Copy& copy);
+void lay_out_copy(const weft_argument_info& declared, const weft_buffer& original, BufferCopy& copy);
 /// The same, with memory that the frame owns. False after recording a failure.
-bool allocate_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original, Copy& copy);
+bool allocate_copy(weft_frame& frame, const weft_argument_info& declared, const weft_buffer& original,
+                   BufferCopy& copy);
 
 /// Runs the kernel on copies of the arguments that need repacking, and copies outputs back if it succeeds.
-void run_repacked(Call& call, const Placement* placements);
+void run_repacked(Call& call, const ArgumentSpan* placements);
 
 }  // namespace weft::runtime

@@ -69,11 +69,11 @@ void run_query(Call& call, weft_dim* const* regions) {
 void check_and_run(Call& call, weft_context* context) {
   const weft_pipeline_info& pipeline = *call.pipeline;
   const auto count = static_cast<size_t>(pipeline.argument_count);
-  auto* placements = static_cast<Placement*>(alloca(count * sizeof(Placement)));
+  auto* placements = static_cast<ArgumentSpan*>(alloca(count * sizeof(ArgumentSpan)));
   if (check_arguments(call, placements) != WEFT_OK) return;
   if (pipeline.gpu != nullptr) [[unlikely]] {
     pipeline.gpu->device()->run(call, placements, context);
-  } else if (std::any_of(placements, placements + count, [](const Placement& one) { return one.needs_repacking; })) {
+  } else if (std::any_of(placements, placements + count, [](const ArgumentSpan& one) { return one.needs_repacking; })) {
     run_repacked(call, placements);
   } else {
     run_directly(call);

@@ -6,6 +6,7 @@
 #include "native/code_generator.hpp"
 #include "native/llvm_errors.hpp"
 #include "native/llvm_passes.hpp"
+#include "native/translate.hpp"
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -40,7 +41,8 @@ LLVM::AtomicBinOp instruction_for(Atomic kind) {
     case Atomic::maxu: return LLVM::AtomicBinOp::umax;
     case Atomic::andi: return LLVM::AtomicBinOp::_and;
     case Atomic::ori: return LLVM::AtomicBinOp::_or;
-    default: return LLVM::AtomicBinOp::_xor;
+    case Atomic::xori: return LLVM::AtomicBinOp::_xor;
+    default: throw std::logic_error("an atomic operation has no form in PTX");
   }
 }
 
@@ -134,22 +136,23 @@ void annotate(llvm::Function& kernel, int threads) {
   }
 }
 
-cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool with_listing) {
+native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   // The driver compiles PTX for its own GPU, so the oldest generation that has all we use serves every later one.
-  const cpu::CodeGenerator generator({"nvptx64-nvidia-cuda", "sm_70", register_target});
+  const native::CodeGenerator generator({"nvptx64-nvidia-cuda", "sm_70", register_target});
   const mlir::OwningOpRef<mlir::ModuleOp> lowered = ToLlvm(kernel).run();
-  cpu::lower_control_flow(*lowered);
-  cpu::convert_to_llvm(*lowered);
-  const cpu::Fragile<llvm::Module> module(cpu::translate_to_llvm(*lowered, context, "kernel", generator).release());
+  emit::lower_control_flow(*lowered);
+  emit::convert_to_llvm(*lowered);
+  const native::Fragile<llvm::Module> module(
+      native::translate_to_llvm(*lowered, context, "kernel", generator).release());
   llvm::Function& function = *module->getFunction(kernel.getName());
   annotate(function, kernel.getKnownBlockSize()->front());
-  cpu::verify_llvm(*module);
+  native::verify_llvm(*module);
   // The code generator merges neighbouring accesses only if it is told that they are aligned, and reads through the
   // read-only cache only if it is told which buffers are never written.
   generator.optimize(*module, ",function(infer-alignment),cgscc(function-attrs)");
 
-  cpu::KernelCode code{generator.emit(*module, cpu::Product::assembly)};
+  native::KernelCode code{generator.emit(*module, native::Product::assembly)};
   if (with_listing) {
     const size_t body = code.bytes.find('\n', code.bytes.find(".address_size")) + 1;
     code.heading = code.bytes.substr(0, body);
@@ -160,7 +163,7 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool wi
 
 }  // namespace
 
-const cpu::Accelerator accelerator{
+const native::Accelerator accelerator{
     "weft_cuda",
     "ptx",
     {.rounds_as_ieee = true,

@@ -5,6 +5,6 @@
 
 namespace weft::ir::cuda {
 
-extern const cpu::Accelerator accelerator;
+extern const native::Accelerator accelerator;
 
 }  // namespace weft::ir::cuda

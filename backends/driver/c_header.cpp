@@ -7,7 +7,10 @@
 #include <algorithm>
 #include <set>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
+
 namespace {
 
 // Keywords of either language, and the lower-case macros and namespaces that a program is likely to have.
@@ -172,4 +175,4 @@ std::string c_header(std::span<const Variant> variants) {
          cpp_overloads(module.name, parameters) + "\n#endif\n";
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -8,7 +8,10 @@
 #include <algorithm>
 #include <charconv>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -92,4 +95,4 @@ void CacheEntry::store(std::string_view object) const {
   evict(path_.parent_path(), limit);
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
 
 /// A cache only saves time, so one that cannot be read or written is no error.
 class CacheEntry {
@@ -24,4 +24,4 @@ class CacheEntry {
   std::filesystem::path path_;
 };
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -8,7 +8,7 @@
 
 #include "driver/generate.hpp"
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
 
 struct Request {
   Options options;
@@ -37,4 +37,4 @@ detail::Library to_library(std::span<const detail::TargetedPipeline> variants, c
 /// For the comma-separated targets of the options.
 detail::Library to_library(const loop::Module& module, const Request& request);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

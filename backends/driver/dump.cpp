@@ -5,7 +5,10 @@
 #include <map>
 #include <mutex>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
+
 namespace {
 
 int count_use(const std::string& prefix) {
@@ -34,4 +37,4 @@ bool verifies_each_pass() {
   return !value.empty() && value != "0";
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
 
 /// Writes `NAME.01-loops.py` and so on. A process's later compilations of one name are `NAME-2`, `NAME-3`...
 class Dump {
@@ -23,4 +23,4 @@ class Dump {
 /// WEFT_VERIFY_PASSES: whether to verify after every pass, and not only where a language ends.
 bool verifies_each_pass();
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

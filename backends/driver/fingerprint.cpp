@@ -2,7 +2,8 @@
 // compile.
 #include "driver/fingerprint.hpp"
 
-#include "loop/passes/splice.hpp"
+#include <weft/backend.hpp>
+#include "loop/lower.hpp"
 #include "loop/support/large_stack.hpp"
 #include "script/print.hpp"
 
@@ -13,28 +14,31 @@
 
 #include <algorithm>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
 namespace {
 
-/// The notes of the library that holds this code. The linker's build id, a hash of that library, is among them.
-std::string own_build_notes() {
-  std::string notes;
+/// The notes of the library that holds an address. The linker's build id, a hash of that library, is among them.
+std::string build_notes(const void* address) {
+  struct Search {
+    uintptr_t address;
+    std::string notes = {};
+  } search{reinterpret_cast<uintptr_t>(address)};
   dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t /*size*/, void* result) {
-        const auto own_address = reinterpret_cast<uintptr_t>(&own_build_notes);
+      [](dl_phdr_info* library, size_t /*size*/, void* given) {
+        auto& [own_address, notes] = *static_cast<Search*>(given);
         const std::span segments(library->dlpi_phdr, library->dlpi_phnum);
-        const auto holds_own = [&](const auto& segment) {
+        const auto holds_own = [library, own_address = own_address](const auto& segment) {
           return segment.p_type == PT_LOAD && own_address - (library->dlpi_addr + segment.p_vaddr) < segment.p_memsz;
         };
         if (std::ranges::none_of(segments, holds_own)) return 0;
         for (const auto& segment : segments) {
           const auto* start = reinterpret_cast<const char*>(library->dlpi_addr + segment.p_vaddr);
-          if (segment.p_type == PT_NOTE) static_cast<std::string*>(result)->append(start, segment.p_memsz);
+          if (segment.p_type == PT_NOTE) notes.append(start, segment.p_memsz);
         }
         return 1;
       },
-      &notes);
-  return notes;
+      &search);
+  return search.notes;
 }
 
 /// Writes a pipeline as bytes. Addresses and ids differ from run to run, so things are numbered as they are first met.
@@ -110,9 +114,9 @@ class Encoder {
   void add(const ForeignFunction& function) {
     [[maybe_unused]] const auto& [symbol, address, result, parameters, where, invoke, script] = function;
     all(symbol, result, parameters, where, script != nullptr);
-    if (script) add_script(static_cast<const loop::ScriptStage&>(*script));
+    if (script) add_script(*script);
   }
-  void add_script(const loop::ScriptStage& script) {
+  void add_script(const ScriptStage& script) {
     all(std::string_view(print(script.module())), script.needs_checks());
     for_each_stmt(script.module().body, [&](const loop::Stmt& stmt) { add(stmt.where); });
     for (const auto& [symbol, function] : externs_of(script.module())) add_extern(externs_, function);
@@ -225,8 +229,8 @@ Digest digest_of(std::string_view bytes) {
   return hasher.final();
 }
 
-Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const Machine& machine) {
-  static const std::string compiler = own_build_notes() + LLVM_VERSION_STRING;
+Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine) {
+  static const std::string compiler = build_notes(&compiler) + build_notes(&loop::pass_names()) + LLVM_VERSION_STRING;
   Encoder encoder;
   const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
   const bool device_has_fma = machine.accelerator != nullptr && machine.accelerator->traits.has_fma;
@@ -234,4 +238,4 @@ Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, con
   return std::move(encoder).finish();
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -6,7 +6,9 @@
 #include "native/externs.hpp"
 #include "native/machine.hpp"
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
 
 using Digest = std::array<uint8_t, 32>;
 
@@ -20,6 +22,6 @@ struct Fingerprint {
 };
 
 /// Call it on a large stack.
-Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const Machine& machine);
+Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -1,6 +1,5 @@
 #include "driver/generate.hpp"
 
-#include "loop/gpu/offload.hpp"
 #include "loop/support/guard.hpp"
 #include "mlir/emit.hpp"
 #include "mlir/passes/passes.hpp"
@@ -8,6 +7,7 @@
 #include "native/files.hpp"
 #include "native/llvm_errors.hpp"
 #include "native/llvm_passes.hpp"
+#include "native/translate.hpp"
 
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -17,8 +17,13 @@
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/IR/Verifier.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
+
 namespace {
+
+using namespace emit;
 
 struct MlirPass {
   const char* name;
@@ -51,7 +56,7 @@ std::string kernel_name(const Variant& variant) {
 /// Owns everything of MLIR's and LLVM's that one compilation makes, and hears their complaints.
 class Compilation {
  public:
-  Compilation(const Machine& machine, const Options& options, Dump& dump)
+  Compilation(const LlvmTarget& machine, const Options& options, Dump& dump)
       : options_(options), dump_(dump), mlir_context_(mlir::MLIRContext::Threading::DISABLED) {
     mlir_context_.getDiagEngine().registerHandler([this](mlir::Diagnostic& diagnostic) { hear(diagnostic); });
     llvm_context_.setDiagnosticHandlerCallBack(
@@ -115,7 +120,7 @@ class Compilation {
     } catch (...) {
       if (complaints_.empty()) rethrow_from_pass(name);
     }
-    if (!complaints_.empty()) fail_in_pass(name, complaints_);
+    if (!complaints_.empty()) throw PassFault(name, complaints_);
   }
 
   void hear(mlir::Diagnostic& diagnostic) {
@@ -138,13 +143,11 @@ class Compilation {
 
   void emit_mlir(const Variant& variant) {
     const Accelerator* accelerator = variant.machine.accelerator;
-    const emit::EmitOptions how{kernel_name(variant), options_.checked, variant.machine.for_emitter,
+    const emit::EmitOptions how{kernel_name(variant), options_.checked, variant.machine.target,
                                 accelerator != nullptr ? &accelerator->traits : nullptr, variant.guards_externs};
-    if (how.device != nullptr)
-      pass("offload", [&] { program_ = emit::offload(variant.module, *how.device, how.checked); });
     pass("emit", [&] {
-      mlir_module_ = program_ ? emit::emit_module(mlir_context_, *program_, how)
-                              : emit::emit_module(mlir_context_, variant.module, how);
+      if (how.device != nullptr) program_ = std::make_unique<loop::DeviceProgram>(variant.module, *how.device);
+      mlir_module_ = emit::emit_module(mlir_context_, variant.module, how, program_.get());
       if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
       verify_mlir();
     });
@@ -189,7 +192,7 @@ class Compilation {
   Dump& dump_;
   std::string complaints_;
   std::optional<CodeGenerator> generator_;
-  std::unique_ptr<emit::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
+  std::unique_ptr<loop::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
   std::vector<KernelCode> codes_;
   mlir::MLIRContext mlir_context_;
   mlir::OwningOpRef<mlir::ModuleOp> mlir_module_;
@@ -221,4 +224,4 @@ std::string generate_library(std::span<const Variant> variants, const Options& o
   return compilation->finish(Product::object);
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

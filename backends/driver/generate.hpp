@@ -4,7 +4,9 @@
 #include "driver/dump.hpp"
 #include "native/variant.hpp"
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
 
 /// Code for the JIT, or its text.
 std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump);
@@ -13,4 +15,4 @@ std::string generate(const Variant& variant, const Options& options, Product pro
 /// The variants have one name, one signature and one triple.
 std::string generate_library(std::span<const Variant> variants, const Options& options, Dump& dump);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver

@@ -41,9 +41,7 @@ struct Request {
 };
 
 FloatMode parse_float_mode(const std::string& name) {
-  if (name == "strict") return FloatMode::strict;
-  if (name == "contract") return FloatMode::contract;
-  if (name == "fast") return FloatMode::fast;
+  if (const auto mode = detail::find_float_mode(name)) return *mode;
   throw Misuse("--float-mode takes strict, contract or fast, not \"" + name + "\"");
 }
 

@@ -12,7 +12,10 @@
 #include <list>
 #include <set>
 
-namespace weft::ir::cpu {
+namespace weft::ir::driver {
+
+using namespace native;
+
 namespace {
 
 void check_identifier(const std::string& name, const Location& where) {
@@ -101,6 +104,11 @@ bool same_signature(const loop::Argument& a, const loop::Argument& b) {
   return a.storage->kind == b.storage->kind && a.storage->type == b.storage->type && a.storage->rank == b.storage->rank;
 }
 
+Request for_target(Request request, const Target& target) {
+  request.options.target = target.name();
+  return request;
+}
+
 detail::Library build(std::span<const Variant> variants, const Options& options, Dump& dump) {
   const loop::Module& first = variants.front().module;
   for (const auto& [module, machine, overwrites_outputs, guards_externs] : variants) {
@@ -121,10 +129,10 @@ detail::Library to_library(const loop::Module& module, const Request& request) {
   detail::on_large_stack([&] {
     const std::vector<Target> targets = detail::parse_targets(request.options.target);
     Dump dump(module.name);
-    const loop::Module lowered = lower(module, request, dump);
     std::vector<Variant> variants;
     variants.reserve(targets.size());
-    for (const Target& target : targets) variants.push_back({lowered, Machine(target, request.accelerator)});
+    for (const Target& target : targets)
+      variants.push_back({lower(module, for_target(request, target), dump), LlvmTarget(target, request.accelerator)});
     library = build(variants, request.options, dump);
   });
   return library;
@@ -139,16 +147,15 @@ detail::Library to_library(std::span<const detail::TargetedPipeline> variants, c
     Dump dump(first.name);
     std::vector<Variant> lowered;
     for (const auto& [pipeline, target] : variants) {
-      Request for_target = request;
-      for_target.options.target = target.name();
-      lowered.push_back({lower(pipeline, for_target, dump), Machine(target, request.accelerator), true});
+      lowered.push_back(
+          {lower(pipeline, for_target(request, target), dump), LlvmTarget(target, request.accelerator), true});
     }
     library = build(lowered, request.options, dump);
   });
   return library;
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::driver
 
 namespace weft {
 
@@ -160,7 +167,7 @@ std::vector<Target> detail::parse_targets(std::string_view list) {
     while (name.starts_with(' ')) name.remove_prefix(1);
     const Target target(name);
     if (std::ranges::find(targets, target) == targets.end()) targets.push_back(target);
-    if (target.is_x86() != targets.front().is_x86()) {
+    if (target.architecture() != targets.front().architecture()) {
       throw Error(Errc::bad_argument, "one object cannot hold code for both x86-64 and AArch64, as \"" +
                                           std::string(list) + "\" asks: write one for each");
     }
@@ -172,7 +179,7 @@ std::vector<Target> detail::parse_targets(std::string_view list) {
 
 void detail::write_libraries(std::span<const Library> libraries, const std::string& directory) {
   std::set<std::string> names;
-  std::list<ir::cpu::PendingFile> files;
+  std::list<ir::native::PendingFile> files;
   for (const Library& library : libraries) {
     if (!names.insert(library.name).second) {
       throw Error(Errc::bad_argument, "two pipelines are named \"" + library.name + "\", and would share their files");
@@ -180,7 +187,7 @@ void detail::write_libraries(std::span<const Library> libraries, const std::stri
     files.emplace_back(std::filesystem::path(directory) / (library.name + ".o"), library.object);
     files.emplace_back(std::filesystem::path(directory) / (library.name + ".h"), library.header);
   }
-  for (ir::cpu::PendingFile& file : files) file.commit();
+  for (ir::native::PendingFile& file : files) file.commit();
 }
 
 }  // namespace weft

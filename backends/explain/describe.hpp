@@ -18,7 +18,7 @@ struct Subject {
   bool is_local() const { return function().local_to != nullptr; }
 };
 
-inline void add_fact(Entry& entry, const loop::Stage& stage, Fact fact) {
+inline void add_fact(Entry& entry, const loop::PlannedStage& stage, Fact fact) {
   if (stage.number > 0) fact.topic.insert(0, "update(" + std::to_string(stage.number - 1) + ") ");
   entry.facts.push_back(std::move(fact));
 }
@@ -31,6 +31,6 @@ void describe_placement(const Subject& subject, Entry& entry);
 void describe_windows(const Subject& subject, Entry& entry);
 
 /// How a stage uses threads and vectors.
-void describe_code(const Subject& subject, const loop::Stage& stage, Entry& entry);
+void describe_code(const Subject& subject, const loop::PlannedStage& stage, Entry& entry);
 
 }  // namespace weft::ir::explain

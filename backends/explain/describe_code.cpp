@@ -45,7 +45,7 @@ std::string how_parallel(const Writes& writes) {
 }
 
 /// The emitter has shown that the loop is scalar. This only looks for the cause.
-std::string reason_to_scalarize(const Study& study, const For& vector_loop) {
+std::string reason_to_scalarize(const For& vector_loop) {
   const auto holds = [&](bool (*test)(const Stmt&)) { return any_stmt(vector_loop.body, test); };
   if (holds([](const Stmt& s) { return s.as<While>() != nullptr; })) return "it holds a while loop";
   const bool varies_in_size = holds([](const Stmt& s) {
@@ -55,11 +55,10 @@ std::string reason_to_scalarize(const Study& study, const For& vector_loop) {
     return s.as<Allocate>() != nullptr && !std::ranges::all_of(s.as<Allocate>()->dimensions, is_fixed);
   });
   if (varies_in_size) return "a Func is stored inside it, with a size that differs between lanes";
-  return study.options.checked ? "Options::checked cannot test the accesses of only some lanes"
-                               : "it never has two iterations, or the values in it are alike in every lane";
+  return "it never has two iterations, or the values in it are alike in every lane";
 }
 
-bool asks_for_vectors(const Stage& stage) {
+bool asks_for_vectors(const PlannedStage& stage) {
   return std::ranges::any_of(stage.schedule.branches(), [](const LoopSchedule* branch) {
     return std::ranges::count(branch->loops, LoopKind::vectorized, &ScheduledLoop::kind) != 0;
   });
@@ -71,8 +70,7 @@ Fact why_scalar(const Subject& subject, const Writes& writes) {
     if (vector_loop == nullptr) continue;
     if (subject.study.uses_gpu)
       return {"vectorized", "a vector loop of " + std::to_string(vector_loop->max_extent) + " lanes"};
-    return {"vectorized",
-            "no: the vector loop around it is scalarized, because " + reason_to_scalarize(subject.study, *vector_loop),
+    return {"vectorized", "no: the vector loop around it is scalarized, because " + reason_to_scalarize(*vector_loop),
             true};
   }
   if (asks_for_vectors(*writes[0]->stage)) return {"vectorized", "no: its vector loop never fills a vector", true};
@@ -129,18 +127,18 @@ Fact fact_of(const LanesNote& note) {
 }
 
 void add_lane_by_lane(const Subject& subject, const Writes& writes, const Count& all, std::vector<Fact>& facts) {
-  struct Finding {
+  struct Remark {
     Fact fact;
     double points = 0;
     const Emitted* latest = nullptr;
   };
-  std::map<std::string, Finding> findings;
+  std::map<std::string, Remark> findings;
   for (const Emitted* write : writes) {
     if (!subject.census[write->stmt].may_run()) continue;
     for (const LanesNote& note : write->lane_by_lane) {
       Fact fact = fact_of(note);
       fact.needs_attention = !note.is_fallback && note.cause != LanesNote::Cause::mask;
-      Finding& finding = findings.try_emplace(fact.text, Finding{fact}).first->second;
+      Remark& finding = findings.try_emplace(fact.text, Remark{fact}).first->second;
       if (std::exchange(finding.latest, write) != write) finding.points += points_by(subject, *write).times;
     }
   }
@@ -160,7 +158,7 @@ Count points_of(const Subject& subject, int stage) {
   return all;
 }
 
-void describe_code(const Subject& subject, const Stage& stage, Entry& entry) {
+void describe_code(const Subject& subject, const PlannedStage& stage, Entry& entry) {
   const Writes writes = writes_of(subject, stage.number);
   if (writes.empty()) return;
   std::vector<Fact> facts{{"parallel", how_parallel(writes)}};

@@ -138,7 +138,7 @@ std::string how_folded(const Subject& subject, const std::vector<const WindowNot
   const Function& function = subject.function();
   std::vector<std::string> rings;
   for_each_stmt(subject.study.first_module.body, [&](const Stmt& stmt) {
-    if (stmt.as<Allocate>() == nullptr || subject.study.functions[stmt.where] != &function) return;
+    if (stmt.as<Allocate>() == nullptr || subject.study.function_of(stmt) != &function) return;
     for (size_t d = 0; d < function.rank(); ++d) {
       if (const int64_t fold = stmt.as<Allocate>()->dimensions[d].fold; fold != 0)
         add_once(rings, name_of(function.labels[d]) + " is a ring of " + std::to_string(fold));

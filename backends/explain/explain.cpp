@@ -100,7 +100,7 @@ class Reporter {
     if (!function.is_func()) return entry;
     describe_float_mode(function, entry);
     describe_windows(subject, entry);
-    for (const Stage& stage : function.stages) {
+    for (const PlannedStage& stage : function.stages) {
       if (!stage.extern_call) add_fact(entry, stage, work_of(subject, stage));
       for (const Directive* directive : stage.regrouped_by) {
         add_fact(entry, stage,
@@ -166,7 +166,7 @@ class Reporter {
   }
 
   /// The points of one run of a stage over all its region.
-  std::optional<double> points_needed(const Stage& stage) {
+  std::optional<double> points_needed(const PlannedStage& stage) {
     const auto found = study_.regions.find(stage.owner);
     if (stage.owner->local_to != nullptr || found == study_.regions.end()) return std::nullopt;
     double points = 1;
@@ -178,7 +178,7 @@ class Reporter {
     return points;
   }
 
-  Fact work_of(const Subject& subject, const Stage& stage) {
+  Fact work_of(const Subject& subject, const PlannedStage& stage) {
     const Count points = points_of(subject, stage.number);
     Fact fact{"work", counted(points, "point")};
     if (!points.is_known()) fact.text = "depends on a Param or on data";
@@ -196,7 +196,7 @@ class Reporter {
     Entry entry{.name = function.name, .role = "inlined", .place = function.where.text(), .is_inlined = true};
     describe_float_mode(function, entry);
     for (const Subject& subject : subjects_) {
-      for (const Stage& stage : subject.function().stages) {
+      for (const PlannedStage& stage : subject.function().stages) {
         const auto& readers = study_.inlined.at(&function);
         if (!readers.contains(&stage)) continue;
         const size_t copies = readers.at(&stage).size();
@@ -223,8 +223,8 @@ class Reporter {
   void outline(const Block& block, int depth, size_t entry) {
     std::vector<NestLine>& lines = report_.nest;
     for (const Stmt& stmt : block) {
-      const Function* function = study_.functions[stmt.where];
-      const Stage* stage = study_.stages[stmt.where];
+      const Function* function = study_.function_of(stmt);
+      const PlannedStage* stage = study_.stage_of(stmt);
       const auto* branch = stmt.as<If>();
       if (const auto* loop = stmt.as<For>()) {
         outline_loop(stmt, *loop, depth, entry);
@@ -278,7 +278,7 @@ weft::Explanation weft::detail::explain(const ir::Pipeline& pipeline, const Opti
   const std::vector<void*> given = arguments != nullptr ? checked_pointers(pipeline, *arguments) : std::vector<void*>();
   Explanation explanation;
   on_large_stack([&] {
-    ir::cpu::run_pass("explain", [&] {
+    ir::run_pass("explain", [&] {
       const Study study(pipeline, options);
       const Report report =
           Reporter(study, arguments != nullptr ? inspect_arguments(study.first_module, given, options.strict_layout)

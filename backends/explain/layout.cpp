@@ -10,13 +10,13 @@ namespace {
 using loop::plain_text;
 using std::to_string;
 
-struct Finding {
+struct Highlight {
   const Fact* fact;
   const Entry* entry;  // null if it is about the call
 };
 
-std::vector<Finding> findings_of(const Report& report) {
-  std::vector<Finding> findings;
+std::vector<Highlight> findings_of(const Report& report) {
+  std::vector<Highlight> findings;
   for (const Fact& fact : report.findings) findings.push_back({&fact, nullptr});
   for (const Entry& entry : report.entries) {
     for (const Fact& fact : entry.facts) {
@@ -180,7 +180,7 @@ std::string to_text(const Report& report) {
   const auto add = [&](const std::string& line) { text += plain_text(line) + "\n"; };
   add("Pipeline " + report.name);
   for (const std::string& premise : report.premises) add(premise);
-  const std::vector<Finding> findings = findings_of(report);
+  const std::vector<Highlight> findings = findings_of(report);
   if (!findings.empty()) text += "\nWorth a look\n";
   for (const auto& [fact, entry] : findings)
     add("  " + (entry != nullptr ? entry->name + ", " : "") + fact->topic + ": " + fact->text);

@@ -14,7 +14,7 @@ using namespace loop;
 namespace {
 
 bool has_gpu_schedule(const Function* function) {
-  for (const Stage& stage : function->stages) {
+  for (const PlannedStage& stage : function->stages) {
     for (const LoopSchedule* branch : stage.schedule.branches()) {
       for (const ScheduledLoop& each : branch->loops) {
         if (is_gpu(each.kind)) return true;
@@ -25,10 +25,10 @@ bool has_gpu_schedule(const Function* function) {
 }
 
 LowerOptions lowering_for(const Options& options, bool has_gpu) {
-  return {.float_mode = options.float_mode,
-          .float_unit = {Target(options.target).has_fma()},
-          .has_gpu = has_gpu,
-          .trusted = options.trusted};
+  LowerOptions how = loop::lowering_for(options);
+  if (has_gpu) how.device.emplace();
+  how.profile = false;
+  return how;
 }
 
 }  // namespace
@@ -37,21 +37,27 @@ Study::Study(const Pipeline& pipeline, const Options& options) : options(options
   make_plan(pipeline);
   uses_gpu = std::ranges::any_of(plan->stored, has_gpu_schedule);
   if (!uses_gpu) make_plan(pipeline);
-  for (Function* function : plan->stored) {
-    function->where = functions.tag(function->where, function);
-    for (Stage& stage : function->stages) stage.where = stages.tag(stage.where, &stage);
-  }
   {
     const Listener<WindowNote> listener([&](const WindowNote& note) { windows.push_back(note); });
     first_module = build_loops(*plan);
   }
   splice_scripts(first_module, lowering_for(options, uses_gpu));
-  last_module = resume(first_module, lowering_for(options, uses_gpu));
+  last_module = resume(first_module, lowering_for(options, uses_gpu), last_portable_pass);
   infer_regions();
   std::vector<const For*> loops;
   list_statements(last_module.body, nullptr, loops);
   if (!uses_gpu) emit_statements();
 }
+
+const Function* Study::function_of(const Stmt& stmt) const {
+  return stmt.where.func >= 0 && stmt.where.stage < 0 ? plan->stored[stmt.where.func] : nullptr;
+}
+
+const PlannedStage* Study::stage_of(const Stmt& stmt) const {
+  return stmt.where.stage >= 0 ? &plan->stored[stmt.where.func]->stages[stmt.where.stage] : nullptr;
+}
+
+Emitted* Study::listed_at(const Origin& origin) { return origin.statement >= 0 ? &emitted[origin.statement] : nullptr; }
 
 void Study::make_plan(const Pipeline& pipeline) {
   inlined.clear();
@@ -82,37 +88,35 @@ void Study::infer_regions() {
 void Study::list_statements(Block& block, const Function* produced, std::vector<const For*>& loops) {
   for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
     const bool writes = stmt->as<Store>() || stmt->as<Accumulate>() || stmt->as<CallStage>();
-    const Function* function = stmt->as<Produce>() || stmt->as<Allocate>() ? functions[stmt->where] : nullptr;
+    const Function* function = stmt->as<Produce>() || stmt->as<Allocate>() ? function_of(*stmt) : nullptr;
     if (stmt->as<For>() != nullptr) loops.push_back(stmt->as<For>());
     for_each_block(*stmt,
                    [&](Block& inner) { list_statements(inner, function != nullptr ? function : produced, loops); });
     if (stmt->as<For>() != nullptr) loops.pop_back();
-    // The statements of a script stage have places of their own.
-    const Stage* stage = !writes                          ? nullptr
-                         : stages[stmt->where] != nullptr ? stages[stmt->where]
-                                                          : &produced->stages[0];
+    const PlannedStage* stage = !writes ? nullptr : stage_of(*stmt) != nullptr ? stage_of(*stmt) : &produced->stages[0];
     if (stage == nullptr && function == nullptr) {
       stmt->where = next_write_;
       continue;
     }
-    Emitted& listed = emitted.emplace_back(Emitted{&*stmt, writes ? stage->owner : function, stage, loops});
-    stmt->where = statements_.tag(stmt->where, &listed);
+    stmt->where.statement = static_cast<int>(emitted.size());
+    emitted.push_back(Emitted{&*stmt, writes ? stage->owner : function, stage, loops});
     if (writes) next_write_ = stmt->where;
   }
 }
 
 void Study::emit_statements() {
   const Listener<emit::WidthNote> widths([&](const emit::WidthNote& note) {
-    if (Emitted* stmt = statements_[note.where]) stmt->widths.insert(note.lanes);
+    if (Emitted* stmt = listed_at(note.where)) stmt->widths.insert(note.lanes);
   });
   const Listener<emit::LanesNote> lanes([&](const emit::LanesNote& note) {
-    if (Emitted* stmt = statements_[note.where]) stmt->lane_by_lane.push_back(note);
+    if (Emitted* stmt = listed_at(note.where)) stmt->lane_by_lane.push_back(note);
   });
   const Listener<emit::MemoryNote> memory([&](const emit::MemoryNote& note) {
-    if (Emitted* stmt = statements_[note.where]) stmt->is_on_stack = note.is_on_stack;
+    if (Emitted* stmt = listed_at(note.where)) stmt->is_on_stack = note.is_on_stack;
   });
-  cpu::Dump dump(last_module.name);
-  cpu::generate({last_module, cpu::Machine(options.target)}, options, cpu::Product::mlir, dump);
+  driver::Dump dump(last_module.name);
+  driver::generate({resume(last_module, lowering_for(options, false)), native::LlvmTarget(options.target)}, options,
+                   native::Product::mlir, dump);
 }
 
 }  // namespace weft::ir::explain

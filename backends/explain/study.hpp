@@ -10,31 +10,12 @@
 
 namespace weft::ir::explain {
 
-/// Labels may repeat, and passes copy statements, but every pass keeps a statement's Location. So each thing that is to
-/// be known again gets a Location whose file name has an address of its own.
-template <class T>
-class Tags {
- public:
-  Location tag(const Location& where, T* owner) {
-    const char* file = files_.emplace_back(where.known() ? where.file : "").c_str();
-    owners_[file] = owner;
-    return {file, where.line};
-  }
-
-  /// Null if the Location is not one of these.
-  T* operator[](const Location& where) const { return owners_.contains(where.file) ? owners_.at(where.file) : nullptr; }
-
- private:
-  std::deque<std::string> files_;
-  std::unordered_map<const char*, T*> owners_;
-};
-
 /// A statement of the last module that writes, allocates or produces, and what the emitter made of it.
 struct Emitted {
   const loop::Stmt* stmt = nullptr;
   const loop::Function* function = nullptr;
-  const loop::Stage* stage = nullptr;        // of what writes
-  std::vector<const loop::For*> loops = {};  // around it, the outermost first
+  const loop::PlannedStage* stage = nullptr;  // of what writes
+  std::vector<const loop::For*> loops = {};   // around it, the outermost first
 
   std::set<int> widths = {};  // in lanes
   std::vector<emit::LanesNote> lane_by_lane = {};
@@ -48,14 +29,16 @@ struct Study {
   Options options;
   bool uses_gpu = false;  // then nothing is emitted
   std::unique_ptr<loop::Plan> plan;
-  Tags<const loop::Function> functions;
-  Tags<const loop::Stage> stages;
 
-  loop::Module first_module, last_module;
+  /// Null unless the statement is the Func's own, such as its allocation, and no stage's.
+  const loop::Function* function_of(const loop::Stmt& stmt) const;
+  const loop::PlannedStage* stage_of(const loop::Stmt& stmt) const;
+
+  loop::Module first_module, last_module;  // after "loops" and "tidy"
   std::deque<Emitted> emitted;
   std::vector<loop::WindowNote> windows;
   /// For each Func that is inlined, the distinct points at which each stage reads it.
-  std::map<const loop::Function*, std::map<const loop::Stage*, loop::ExprSet>> inlined;
+  std::map<const loop::Function*, std::map<const loop::PlannedStage*, loop::ExprSet>> inlined;
 
   /// The box of each stage over the whole call, or what is read of an Input. `region_names` binds the names in them.
   std::unordered_map<const loop::Function*, std::vector<loop::Box>> regions;
@@ -67,8 +50,9 @@ struct Study {
   void list_statements(loop::Block& block, const loop::Function* produced, std::vector<const loop::For*>& loops);
   void emit_statements();
 
-  Tags<Emitted> statements_;
-  Location next_write_;
+  Emitted* listed_at(const loop::Origin& origin);
+
+  loop::Origin next_write_;
 };
 
 }  // namespace weft::ir::explain

@@ -1,10 +1,17 @@
 #include "loop/lower.hpp"
 
+#include <weft/loop.hpp>
+
+#include "loop/gpu/passes.hpp"
 #include "loop/ir/verify.hpp"
 #include "loop/nest/build.hpp"
 #include "loop/passes/passes.hpp"
 #include "loop/passes/probes.hpp"
 #include "loop/passes/splice.hpp"
+#include "loop/support/guard.hpp"
+#include "loop/support/large_stack.hpp"
+#include "loop/support/plain_text.hpp"
+#include "loop/vector/vectorize.hpp"
 
 #include <algorithm>
 
@@ -13,37 +20,40 @@ namespace {
 
 struct Pass {
   const char* name;
-  void (*run)(Module&);
+  void (*run)(Module&, const LowerOptions&);
 };
+
+template <void (*Run)(Module&)>
+void without_options(Module& module, const LowerOptions& /*options*/) {
+  Run(module);
+}
 
 constexpr std::array passes{
     Pass{"loops", nullptr},  // build_loops, which makes the module
-    Pass{"fold", fold_storage},   Pass{"fork", fork_tasks}, Pass{"partition", partition_loops},
-    Pass{"unroll", unroll_loops}, Pass{"tidy", tidy},
+    Pass{"fold", without_options<fold_storage>},
+    Pass{"fork", without_options<fork_tasks>},
+    Pass{"partition", without_options<partition_loops>},
+    Pass{"unroll", without_options<unroll_loops>},
+    Pass{"tidy", without_options<tidy>},
+    Pass{"offload", offload},
+    Pass{"threads", map_to_threads},
+    Pass{"flatten", flatten_kernels},
+    Pass{"narrow", narrow_indices},
+    Pass{"vectorize", vectorize},
 };
 
-size_t position_of(std::string_view name) {
-  const auto* const found = std::ranges::find(passes, name, &Pass::name);
-  if (found != passes.end()) return static_cast<size_t>(found - passes.begin());
-  std::string names;
-  for (const Pass& pass : passes) names += std::string(names.empty() ? "" : ", ") + pass.name;
-  fail(Errc::bad_argument, {}, "there is no pass named '" + std::string(name) + "'; the passes are " + names);
+void finish_pass(const Pass& pass, Module& module, const LowerOptions& options) {
+  module.last_pass = pass.name;
+  if (options.verify_each_pass) run_pass(pass.name, [&] { verify(module); });
+  if (options.after_pass) options.after_pass(module);
 }
 
-/// A fault in the compiler reaches the user as an Error that names the pass.
-void run_pass(const Pass& pass, Module& module, const LowerOptions& options, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error&) {
-    throw;
-  } catch (const std::bad_alloc&) {
-    fail(Errc::out_of_memory, module.where, std::string("out of memory in the pass '") + pass.name + "'");
-  } catch (const std::exception& fault) {
-    fail(Errc::internal, module.where, std::string("the pass '") + pass.name + "' failed: " + fault.what());
+void run_through(size_t last, Module& module, const LowerOptions& options) {
+  const size_t done = module.last_pass.empty() ? 0 : position_of_pass(module.last_pass);
+  for (size_t p = done + 1; p <= last; ++p) {
+    run_pass(passes[p].name, [&] { passes[p].run(module, options); });
+    finish_pass(passes[p], module, options);
   }
-  module.last_pass = pass.name;
-  if (options.verify_each_pass) verify(module);
-  if (options.after_pass) options.after_pass(module);
 }
 
 /// Naming a pass asks for a module to print or to evaluate, and only compiled code can hold probes.
@@ -61,25 +71,65 @@ const std::vector<std::string>& pass_names() {
   return names;
 }
 
-Module lower(const Pipeline& pipeline, const LowerOptions& options, std::string_view last) {
-  if (!last.empty()) position_of(last);
+std::optional<size_t> find_pass(std::string_view name) {
+  const auto* const found = std::ranges::find(passes, name, &Pass::name);
+  return found == passes.end() ? std::nullopt : std::optional(static_cast<size_t>(found - passes.begin()));
+}
+
+size_t position_of_pass(std::string_view name) {
+  if (const std::optional<size_t> position = find_pass(name)) return *position;
+  fail(Errc::bad_argument, {}, no_such_pass(name));
+}
+
+std::string no_such_pass(std::string_view name) {
+  std::string names;
+  for (const Pass& pass : passes) names += std::string(names.empty() ? "" : ", ") + pass.name;
+  return "there is no pass " + in_quotes(name) + "; the passes are " + names;
+}
+
+LowerOptions lowering_for(const Options& options) {
+  const Target target(options.target);
+  return {.float_mode = options.float_mode,
+          .float_unit = {target.has_fma()},
+          .target = target,
+          .checked = options.checked,
+          .trusted = options.trusted,
+          .profile = options.profile};
+}
+
+Module run_passes(const Pipeline& pipeline, const LowerOptions& options, std::string_view last) {
+  if (!last.empty()) position_of_pass(last);
   Module module;
-  module.where = pipeline.where;
-  run_pass(passes[0], module, options, [&] {
+  run_pass(passes[0].name, [&] {
     module = build_loops(pipeline, options);
     splice_scripts(module, options);
     if (is_profiled(options, last)) name_stages_apart(module);
   });
+  finish_pass(passes[0], module, options);
   return resume(std::move(module), options, last);
 }
 
 Module resume(Module module, const LowerOptions& options, std::string_view last) {
-  const size_t done = module.last_pass.empty() ? 0 : position_of(module.last_pass);
-  const size_t wanted = last.empty() ? passes.size() - 1 : position_of(last);
-  for (size_t p = done + 1; p <= wanted; ++p) run_pass(passes[p], module, options, [&] { passes[p].run(module); });
-  verify(module);
-  if (is_profiled(options, last)) add_probes(module);
+  LowerOptions later = options;
+  if (is_profiled(options, last)) {
+    run_through(position_of_pass(last_portable_pass), module, options);
+    run_pass("probes", [&] { add_probes(module); });
+    later.after_pass = {};  // no script can say what a probe is
+  }
+  run_through(last.empty() ? passes.size() - 1 : position_of_pass(last), module, later);
+  run_pass(module.last_pass, [&] { verify(module); });
   return module;
 }
+
+Module lower(const Pipeline& pipeline, const Options& options, std::string_view last) {
+  Module module;
+  detail::on_large_stack([&] {
+    module = run_passes(pipeline, lowering_for(options), last.empty() ? passes.back().name : last);
+    refuse_gpu_loops(module);
+  });
+  return module;
+}
+
+void on_deep_stack(const std::function<void()>& work) { detail::on_large_stack(work); }
 
 }  // namespace weft::ir::loop

@@ -1,4 +1,5 @@
 loop_sources = files(
+  'lower.cpp',
   'arith/facts.cpp',
   'arith/float_interval.cpp',
   'arith/interval.cpp',
@@ -9,19 +10,22 @@ loop_sources = files(
   'arith/structure.cpp',
   'gpu/expansions.cpp',
   'gpu/flatten.cpp',
+  'gpu/kernel.cpp',
+  'gpu/layout.cpp',
   'gpu/narrow_indices.cpp',
   'gpu/offload.cpp',
-  'gpu/program.cpp',
   'gpu/threads.cpp',
   'gpu/wide_accesses.cpp',
   'ir/accesses.cpp',
+  'ir/conventions.cpp',
   'ir/expr.cpp',
   'ir/print_expr.cpp',
   'ir/spelling.cpp',
   'ir/stmt.cpp',
+  'ir/typing.cpp',
+  'ir/unused.cpp',
   'ir/verify.cpp',
   'ir/verify_tokens.cpp',
-  'lower.cpp',
   'math/math.cpp',
   'math/math_f64.cpp',
   'nest/build.cpp',
@@ -40,7 +44,6 @@ loop_sources = files(
   'passes/splice.cpp',
   'passes/steady_state.cpp',
   'passes/storage.cpp',
-  'passes/unused.cpp',
   'plan/exact.cpp',
   'plan/function.cpp',
   'plan/fusion.cpp',
@@ -57,6 +60,7 @@ loop_sources = files(
   'plan/rfactor.cpp',
   'support/guard.cpp',
   'support/large_stack.cpp',
+  'support/never_destroyed.cpp',
   'support/plain_text.cpp',
   'vector/expand.cpp',
   'vector/indices.cpp',
@@ -65,18 +69,33 @@ loop_sources = files(
   'vector/vectorize.cpp',
 )
 
-loop_lib = static_library(
-  'weft-loop-parts',
+# Expressions are interned in one table, so a process holds one copy of this library, and the compiler uses it too.
+loop_lib = shared_library(
+  'weft-loop',
   loop_sources,
+  '../script/print.cpp',
   stack_switch_source,
   cpp_pch: 'pch/loop_pch.hpp',
+  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition', '-fvisibility-inlines-hidden'),
   include_directories: [backends_include, runtime_include],
   dependencies: [weft_dep, threads_dep],
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
+  link_args: [lasting_library_args, '-Wl,-Bsymbolic-functions'],
+  link_depends: exports_map,
+  soversion: 0,
+  install: true,
 )
 loop_dep = declare_dependency(
   link_with: loop_lib,
   include_directories: backends_include,
   dependencies: [weft_dep, threads_dep],
+)
+
+meson.override_dependency('weft-loop', declare_dependency(link_with: loop_lib, dependencies: [runtime_dep, threads_dep]))
+pkgconfig.generate(
+  name: 'weft-loop',
+  description: 'The loop IR of Weft, and lowering to it, for backends that are written elsewhere',
+  requires: 'weft-runtime',
+  libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft-loop'],
+  variables: {'libraries': '${prefix}' / get_option('libdir')},
+  uninstalled_variables: {'libraries': meson.current_build_dir()},
 )

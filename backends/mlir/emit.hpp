@@ -32,26 +32,21 @@
 #pragma once
 
 #include <weft/loop/stmt.hpp>
-#include "loop/gpu/device_traits.hpp"
 #include "mlir/device/kernels.hpp"
 #include "mlir/host/statements.hpp"
 #include "mlir/markers.hpp"
+#include "mlir/options.hpp"
 
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/OwningOpRef.h>
 
 namespace weft::ir::emit {
 
-/// Loads the dialects that it needs into `context`. Call it on a large stack.
-inline mlir::OwningOpRef<mlir::ModuleOp> emit_module(mlir::MLIRContext& context, const loop::Module& module,
-                                                     const EmitOptions& options) {
-  return mlir::cast<mlir::ModuleOp>(emit_kernel(context, module, options));
-}
-
-inline mlir::OwningOpRef<mlir::ModuleOp> emit_module(mlir::MLIRContext& context, DeviceProgram& program,
-                                                     const EmitOptions& options) {
-  mlir::OwningOpRef module(mlir::cast<mlir::ModuleOp>(emit_kernel(context, program.host, options, &program)));
-  if (!program.kernels.empty()) emit_gpu_kernels(*module, program, options);
+/// Loads the dialects that it needs into `context`. `program` is null without a GPU. Call it on a large stack.
+inline mlir::OwningOpRef<mlir::ModuleOp> emit_module(mlir::MLIRContext& context, const Module& source,
+                                                     const EmitOptions& options, const DeviceProgram* program) {
+  mlir::OwningOpRef module(mlir::cast<mlir::ModuleOp>(emit_kernel(context, source, options, program)));
+  if (program != nullptr && !program->kernels.empty()) emit_gpu_kernels(*module, *program, options);
   return module;
 }
 

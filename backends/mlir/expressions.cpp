@@ -1,40 +1,12 @@
 #include "mlir/expressions.hpp"
 
+#include "loop/gpu/expansions.hpp"
 #include "loop/math/math.hpp"
 #include "loop/vector/expand.hpp"
 
 #include <algorithm>
 
 namespace weft::ir::emit {
-namespace {
-
-bool is_effect(Op op) { return op == Op::require || op == Op::print || op == Op::call_extern; }
-
-std::optional<Unary> unary_instruction(Op op, Type type) {
-  switch (op) {
-    case Op::abs: return is_float(type) ? Unary::fabs : Unary::abs;
-    case Op::popcount: return Unary::popcount;
-    case Op::neg: return Unary::fneg;
-    case Op::sqrt: return Unary::sqrt;
-    case Op::floor: return Unary::floor;
-    case Op::ceil: return Unary::ceil;
-    case Op::trunc: return Unary::trunc;
-    case Op::round: return Unary::round;
-    default: return std::nullopt;
-  }
-}
-
-std::optional<Compare> compare_instruction(Op op, Type type) {
-  switch (op) {
-    case Op::eq: return is_float(type) ? Compare::feq : Compare::eq;
-    case Op::ne: return is_float(type) ? Compare::fne : Compare::ne;
-    case Op::lt: return is_float(type) ? Compare::flt : is_signed(type) ? Compare::slt : Compare::ult;
-    case Op::le: return is_float(type) ? Compare::fle : is_signed(type) ? Compare::sle : Compare::ule;
-    default: return std::nullopt;
-  }
-}
-
-}  // namespace
 
 std::optional<Binary> binary_instruction(Op op, Type type) {
   switch (op) {
@@ -54,24 +26,25 @@ std::optional<Binary> binary_instruction(Op op, Type type) {
   }
 }
 
-Expressions::Expressions(Builder& builder, Facts& facts, Indices& indices, Machine machine, Environment environment)
+Expressions::Expressions(Builder& builder, StructuralFacts& facts, Indices& indices, const Target& target,
+                         Environment environment, const DeviceTraits* device)
     : builder_(builder),
       facts_(facts),
-      machine_(machine),
-      narrower_(facts, indices, machine),
-      environment_(std::move(environment)) {}
+      target_(target),
+      narrower_(facts, indices, target),
+      environment_(std::move(environment)),
+      device_(device) {}
 
 Value Expressions::operator()(const Expr& e) { return emit(narrower_(e)); }
 
 Sum Expressions::sum(const Linear& linear) {
-  Sum result{.constant = linear.constant};
-  for (const auto& [atom, factor] : linear.terms) result.terms.emplace_back((*this)(atom), factor);
+  Sum result{.constant = linear.constant()};
+  for (const auto& [atom, factor] : linear.terms()) result.terms.emplace_back((*this)(atom), factor);
   return result;
 }
 
 Expr Expressions::variable_for(Value value, Type type) {
-  Expr variable = loop::fresh_variable("value", type);
-  facts_.define(variable, range_of(type), Builder::lanes(value));
+  Expr variable = fresh_variable("value", type, Builder::lanes(value));
   bind(variable, value);
   return variable;
 }
@@ -83,7 +56,7 @@ void Expressions::start_statement() {
 
 void Expressions::run_effects(const Expr& e) {
   if (!e->has_effects) return;
-  loop::for_each_node(e, [&](const Expr& node) {
+  for_each_node(e, [&](const Expr& node) {
     if (is_effect(node->op)) emit(node);
   });
 }
@@ -109,24 +82,38 @@ Value Expressions::derive(const Expr& e) {
   if (e->op == Op::constant) return builder_.constant(builder_.type(e->type), static_cast<int64_t>(e->bits));
   if (const auto value = facts_.constant(e)) return builder_.constant(builder_.type(e->type), *value);
   if (const auto values = facts_.lane_values(e); !values.empty()) {
-    return builder_.constant(builder_.type(e->type, facts_.lanes(e)), values);
+    return builder_.constant(builder_.type(e->type, e->lanes), values);
   }
   if (e->op == Op::variable) return variables_.at(e);
   if (e->storage) return environment_(e);
   if (e->op == Op::select) {
     if (const auto condition = facts_.constant(e[0])) return emit(e[*condition != 0 ? 1 : 2]);
   }
+  if (device_ != nullptr) return for_device(e);
   if (e->op == Op::rounding_mul_shift_right) return rounding_multiply_shift(e);
   if (const Value products = paired_products(e)) return products;
   if (const Value narrowed = packed(e)) return narrowed;
   if (const Value converted = half_conversion(e)) return converted;
-  if (const Expr expanded = expand(e, facts_, machine_)) return emit(expanded);
+  if (const Expr expanded = expand(e, facts_, target_)) return emit(expanded);
   return is_transcendental(e->op) ? math_function(e) : primitive(e);
+}
+
+/// What an approximate operation expands to may be approximate too, but not its operands.
+Value Expressions::for_device(const Expr& e) {
+  const bool may_approximate = is_in_approximation_ || is_approximate(*e.get());
+  Expr simpler = expand_for_device(e, *device_, may_approximate);
+  if (!simpler) simpler = expand(e, facts_, target_);
+  if (!simpler) return primitive(e);
+  for (const Expr& operand : e->operands) emit(operand);
+  const bool was_in_approximation = std::exchange(is_in_approximation_, may_approximate);
+  const Value value = emit(simpler);
+  is_in_approximation_ = was_in_approximation;
+  return value;
 }
 
 /// Between f16 and f32, where the machine has instructions for it. Else null.
 Value Expressions::half_conversion(const Expr& e) {
-  if (e->op != Op::cast || !machine_.converts_f16()) return {};
+  if (e->op != Op::cast || !target_.has(Feature::f16_conversion)) return {};
   const bool widens = e[0]->type == Type::f16 && e->type == Type::f32;
   if (!widens && (e[0]->type != Type::f32 || e->type != Type::f16)) return {};
   const Value a = emit(e[0]);
@@ -136,8 +123,8 @@ Value Expressions::half_conversion(const Expr& e) {
 }
 
 Value Expressions::math_function(const Expr& e) {
-  if (!loop::is_expandable_math(e)) return environment_(e);
-  return emit(loop::expand_math(e, machine_.has_fma()));
+  if (!is_expandable_math(e)) return environment_(e);
+  return emit(expand_math(e, target_.has_fma()));
 }
 
 /// LLVM may look through the operands of such an operation, so one that may come from exact arithmetic is fenced off.
@@ -151,24 +138,39 @@ Value Expressions::reassociable(const Expr& e, ValueList operands) {
 }
 
 Value Expressions::primitive(const Expr& e) {
-  const bool is_shift = e->op == Op::shift_left || e->op == Op::shift_right;
   ValueList operands;
   int lanes = 1;
   for (const Expr& operand : e->operands) {
-    operands.push_back(emit(is_shift ? loop::cast(e->type, operand) : operand));
+    operands.push_back(emit(is_shift(e->op) ? cast(e->type, operand) : operand));
     lanes = std::max(lanes, Builder::lanes(operands.back()));
   }
   for (Value& operand : llvm::drop_begin(operands, e->op == Op::select ? 1 : 0)) {
     operand = builder_.broadcast(operand, lanes);
   }
 
-  if (is_reassociable(e->op) && is_approximate(*e.get())) return reassociable(e, operands);
+  if (device_ == nullptr && is_reassociable(e->op) && is_approximate(*e.get())) return reassociable(e, operands);
   const Type type = e[0]->type;
   if (const auto op = binary_instruction(e->op, type)) return builder_.binary(*op, operands[0], operands[1]);
-  if (const auto op = compare_instruction(e->op, type)) return builder_.compare(*op, operands[0], operands[1]);
-  if (const auto op = unary_instruction(e->op, type)) return builder_.unary(*op, operands[0]);
+  const auto compare = [&](Compare of_floats, Compare of_signed, Compare of_unsigned) {
+    return builder_.compare(is_float(type)    ? of_floats
+                            : is_signed(type) ? of_signed
+                                              : of_unsigned,
+                            operands[0], operands[1]);
+  };
   const mlir::Type result = builder_.type(e->type, lanes);
   switch (e->op) {
+    case Op::eq: return compare(Compare::feq, Compare::eq, Compare::eq);
+    case Op::ne: return compare(Compare::fne, Compare::ne, Compare::ne);
+    case Op::lt: return compare(Compare::flt, Compare::slt, Compare::ult);
+    case Op::le: return compare(Compare::fle, Compare::sle, Compare::ule);
+    case Op::abs: return builder_.unary(is_float(type) ? Unary::fabs : Unary::abs, operands[0]);
+    case Op::popcount: return builder_.unary(Unary::popcount, operands[0]);
+    case Op::neg: return builder_.unary(Unary::fneg, operands[0]);
+    case Op::sqrt: return builder_.unary(Unary::sqrt, operands[0]);
+    case Op::floor: return builder_.unary(Unary::floor, operands[0]);
+    case Op::ceil: return builder_.unary(Unary::ceil, operands[0]);
+    case Op::trunc: return builder_.unary(Unary::trunc, operands[0]);
+    case Op::round: return builder_.unary(Unary::round, operands[0]);
     case Op::select: return builder_.select(operands[0], operands[1], operands[2]);
     case Op::fma: return builder_.fma(operands[0], operands[1], operands[2]);
     case Op::cast: return conversion(e, operands[0]);
@@ -177,8 +179,24 @@ Value Expressions::primitive(const Expr& e) {
       return builder_.intrinsic(is_signed(type) ? "llvm.sadd.sat" : "llvm.uadd.sat", result, operands);
     case Op::saturating_sub:
       return builder_.intrinsic(is_signed(type) ? "llvm.ssub.sat" : "llvm.usub.sat", result, operands);
-    default: fail(Errc::internal, {}, "operation " + std::to_string(static_cast<int>(e->op)) + " cannot be emitted");
+    // These have a binary_instruction.
+    case Op::add... Op::max:
+    case Op::bit_and... Op::bit_xor:
+    case Op::shift_left:
+    case Op::shift_right:
+    // These are expanded.
+    case Op::saturating_cast:
+    case Op::absd:
+    case Op::bit_not:
+    case Op::halving_add... Op::rounding_mul_shift_right:
+    case Op::hypot:
+    case Op::is_nan:
+    case first_math_function ... last_math_function:
+    // These come from the facts or from the environment.
+    case Op::constant... Op::load_self:
+    case Op::require... Op::call_extern: break;
   }
+  fail(Errc::internal, {}, std::string(operation(e->op).name) + " has no instruction");
 }
 
 Value Expressions::conversion(const Expr& e, Value a) {

@@ -1,8 +1,10 @@
-// Emits the values of expressions, scalar or vector. It knows nothing of storage or of the runtime.
+// Emits the values of expressions, scalar or vector, for the host and for kernels. It knows nothing of storage or of
+// the runtime.
 #pragma once
 
 #include "loop/vector/narrow.hpp"
 #include "mlir/builder/builder.hpp"
+#include "mlir/options.hpp"
 
 #include <functional>
 #include <unordered_set>
@@ -14,14 +16,18 @@ class Expressions {
   /// Gives the value of a load, a buffer's field, an effect, or an f64 function of the C math library.
   using Environment = std::function<Value(const Expr&)>;
 
-  Expressions(Builder& builder, Facts& facts, Indices& indices, Machine machine, Environment environment);
+  Expressions(Builder& builder, StructuralFacts& facts, Indices& indices, const Target& target, Environment environment,
+              const DeviceTraits* device = nullptr);
 
   /// A scalar, if all lanes turn out to be equal.
   Value operator()(const Expr& e);
   Value operator()(const Expr& e, int lanes) { return builder_.broadcast((*this)(e), lanes); }
   Sum sum(const Linear& linear);
 
-  void bind(const Expr& variable, Value value) { variables_[variable] = value; }
+  /// In a kernel, it may also be the cast of a counter or an id.
+  void bind(const Expr& variable, Value value) {
+    (variable->op == Op::variable ? variables_ : lasting_)[variable] = value;
+  }
   /// A variable for a value, so that expressions can use it.
   Expr variable_for(Value value, Type type);
 
@@ -34,6 +40,7 @@ class Expressions {
  private:
   Value emit(const Expr& e);
   Value derive(const Expr& e);
+  Value for_device(const Expr& e);
   Value half_conversion(const Expr& e);
   Value math_function(const Expr& e);
   Value primitive(const Expr& e);
@@ -48,14 +55,16 @@ class Expressions {
   Value interleaved(const Expr& a, const Expr& b, int lanes);
 
   Builder& builder_;
-  Facts& facts_;
-  Machine machine_;
+  StructuralFacts& facts_;
+  Target target_;
   Narrower narrower_;
   Environment environment_;
+  const DeviceTraits* device_;        // null on the host
+  bool is_in_approximation_ = false;  // while a kernel's expansion of an approximate operation is emitted
   ExprMap<Value> variables_;
   ExprMap<Value> lasting_;
   ExprMap<Value> of_statement_;
-  loop::ExprSet loaded_;  // by run_loads, in this statement
+  ExprSet loaded_;  // by run_loads, in this statement
 };
 
 /// The instruction for an operation on two values of one type, if there is one.

@@ -8,15 +8,12 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::cast;
-using loop::integer;
-
 constexpr size_t max_addends = 32;  // a sum is taken apart as a tree, though it may be a DAG
 
 /// The lanes of the smallest register that holds `lanes` values, or of the largest that there is.
-int register_lanes(int lanes, int lane_bytes, const Machine& machine) {
+int register_lanes(int lanes, int lane_bytes, const Target& target) {
   const auto enough = static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes)));
-  return std::clamp(enough, 16 / lane_bytes, machine.vector_bytes() / lane_bytes);
+  return std::clamp(enough, 16 / lane_bytes, target.vector_bytes() / lane_bytes);
 }
 
 /// Such as llvm.x86.avx2.pmadd.wd. AVX-512 spells some operations differently.
@@ -35,15 +32,13 @@ struct Product {
   Addend whole = {};
 };
 
-bool is_sum(const Expr& e) { return e->op == Op::add || e->op == Op::sub; }
-
-std::vector<Addend> addends_of(const Expr& sum, Facts& facts) {
+std::vector<Addend> addends_of(const Expr& sum) {
   std::vector<Addend> addends;
   std::vector<Addend> pending{{sum}};
   while (!pending.empty()) {
     const auto [term, negated] = pending.back();
     pending.pop_back();
-    if (is_sum(term) && facts.varies(term) && pending.size() + addends.size() < max_addends) {
+    if (is_sum(term->op) && varies(term) && pending.size() + addends.size() < max_addends) {
       pending.push_back({term[1], negated != (term->op == Op::sub)});
       pending.push_back({term[0], negated});
     } else {
@@ -54,23 +49,23 @@ std::vector<Addend> addends_of(const Expr& sum, Facts& facts) {
 }
 
 /// The operand in a narrower type, if that takes no truncation of a vector.
-Expr unwidened(const Expr& e, Type type, Facts& facts) {
+Expr unwidened(const Expr& e, Type type, StructuralFacts& facts) {
   if (!facts.range(e).fits(type)) return {};
-  if (!facts.varies(e)) return cast(type, e);
+  if (!varies(e)) return cast(type, e);
   const bool widens = e->op == Op::cast && is_integer(e[0]->type) && bits_of(e[0]->type) <= bits_of(type);
   return widens ? cast(type, e[0]) : Expr();
 }
 
 /// What pmaddwd multiplies: two i16. Or what pmaddubsw does: a u8, and an i8 so small that the sum cannot saturate.
-std::optional<Product> as_product(const Addend& addend, Facts& facts) {
+std::optional<Product> as_product(const Addend& addend, StructuralFacts& facts) {
   const Expr& e = addend.term;
   const bool of_bytes = bits_of(e->type) == 16;
-  if (!facts.varies(e) || (e->op != Op::mul && !of_bytes)) return std::nullopt;
+  if (!varies(e) || (e->op != Op::mul && !of_bytes)) return std::nullopt;
   Expr data = e->op == Op::mul ? e[0] : e;
   Expr factor = e->op == Op::mul ? e[1] : integer(e->type, 1);
-  if (!facts.varies(data)) std::swap(data, factor);
-  if (facts.varies(factor) && (addend.negated || of_bytes)) return std::nullopt;
-  if (!facts.varies(factor)) factor = cast(integer_of_bits(bits_of(e->type), true), factor);
+  if (!varies(data)) std::swap(data, factor);
+  if (varies(factor) && (addend.negated || of_bytes)) return std::nullopt;
+  if (!varies(factor)) factor = cast(integer_of_bits(bits_of(e->type), true), factor);
   if (addend.negated) factor = integer(factor->type, 0) - factor;
   if (of_bytes && !facts.range(factor).within({-64, 64})) return std::nullopt;
   Product product{unwidened(data, of_bytes ? Type::u8 : Type::i16, facts),
@@ -84,16 +79,15 @@ bool multiplies(const Product& product) { return product.whole.term->op == Op::m
 
 // With AVX-512, LLVM narrows one register at a time. A pack does two, and clamps them too.
 Value Expressions::packed(const Expr& e) {
-  if (e->op != Op::cast || machine_.isa != Machine::Isa::avx512 || !is_integer(e->type) || !is_integer(e[0]->type))
-    return {};
+  if (e->op != Op::cast || !target_.has(Feature::avx512) || !is_integer(e->type) || !is_integer(e[0]->type)) return {};
   const int bytes = size_of(e->type);
-  const int width = machine_.vector_bytes() / bytes;
-  const int lanes = facts_.lanes(e);
-  const Interval limits = range_of(e->type);
+  const int width = target_.vector_bytes() / bytes;
+  const int lanes = e->lanes;
+  const IntegerRange limits = limits_of(e->type);
   if (bytes > 2 || size_of(e[0]->type) != 2 * bytes || lanes % width != 0 || !facts_.range(e[0]).within(limits))
     return {};
   const auto is_redundant = [&](const Expr& x) {
-    return (x->op == Op::min || x->op == Op::max) &&
+    return is_extreme(x->op) &&
            facts_.constant(x[1]) == static_cast<int64_t>(x->op == Op::min ? limits.high : limits.low) &&
            facts_.range(x[0]).fits(integer_of_bits(16 * bytes, true));
   };
@@ -115,7 +109,7 @@ Value Expressions::packed(const Expr& e) {
 
 /// Lane i of `a` and then of `b`, for each i.
 Value Expressions::interleaved(const Expr& a, const Expr& b, int lanes) {
-  if (facts_.varies(a) && facts_.varies(b)) {
+  if (varies(a) && varies(b)) {
     return interleave(builder_, {builder_.broadcast(emit(a), lanes), builder_.broadcast(emit(b), lanes)});
   }
   const int bits = bits_of(a->type);
@@ -128,20 +122,21 @@ Value Expressions::interleaved(const Expr& a, const Expr& b, int lanes) {
 // pmaddwd and pmaddubsw give a[2i] * b[2i] + a[2i + 1] * b[2i + 1], so two products of interleaved operands take one
 // instruction, which also widens them.
 Value Expressions::paired_products(const Expr& e) {
-  const int lanes = facts_.lanes(e);
+  const int lanes = e->lanes;
   const int bytes = size_of(e->type);
-  if (!is_sum(e) || !is_integer(e->type) || (bytes != 2 && bytes != 4) || lanes * bytes < 16 || !machine_.is_x86())
+  if (!is_sum(e->op) || !is_integer(e->type) || (bytes != 2 && bytes != 4) || lanes * bytes < 16 ||
+      !target_.has(Feature::ssse3))
     return {};
 
   std::vector<Product> products;
   std::vector<Addend> others;
-  for (const Addend& addend : addends_of(e, facts_)) {
+  for (const Addend& addend : addends_of(e)) {
     const std::optional<Product> product = as_product(addend, facts_);
     product ? products.push_back(*product) : others.push_back(addend);
   }
   if (products.size() < 2 || std::ranges::none_of(products, multiplies)) return {};
   // Sums over the same data then pair it alike, and share the interleaving.
-  std::ranges::sort(products, loop::comes_before, &Product::data);
+  std::ranges::sort(products, comes_before, &Product::data);
   if (products.size() % 2 != 0) {
     if (const auto plain = std::ranges::find_if_not(products, multiplies); plain != products.end()) {
       others.push_back(plain->whole);
@@ -151,7 +146,7 @@ Value Expressions::paired_products(const Expr& e) {
     }
   }
 
-  const int width = register_lanes(lanes, bytes, machine_);
+  const int width = register_lanes(lanes, bytes, target_);
   const std::string name = bytes == 4
                                ? x86_name(4 * width, "sse2", "pmadd.wd", "pmaddw.d")
                                : x86_name(2 * width, "ssse3", "pmadd.ub.sw", "pmaddubs.w") + (width == 8 ? ".128" : "");
@@ -174,22 +169,22 @@ Value Expressions::paired_products(const Expr& e) {
 
 /// The product of two signed fractions.
 Value Expressions::rounding_multiply_high(const Expr& e) {
-  const int lanes = facts_.lanes(e);
+  const int lanes = e->lanes;
   const int bytes = size_of(e->type);
-  const bool exists = e->type == Type::i16 || (e->type == Type::i32 && !machine_.is_x86());
+  const bool exists = e->type == Type::i16 || (e->type == Type::i32 && target_.has(Feature::neon));
   if (!exists || lanes == 1 || facts_.constant(e[2]) != bits_of(e->type) - 1) return {};
   const Value a = builder_.broadcast(emit(e[0]), lanes);
   const Value b = builder_.broadcast(emit(e[1]), lanes);
-  const int width = register_lanes(lanes, bytes, machine_);
+  const int width = register_lanes(lanes, bytes, target_);
   std::string name = "llvm.aarch64.neon.sqrdmulh";
-  if (machine_.is_x86())
+  if (target_.has(Feature::ssse3))
     name = x86_name(bytes * width, "ssse3", "pmul.hr.sw", "pmul.hr.sw") + (width == 8 ? ".128" : "");
   const Value result = in_pieces(builder_, lanes, width, [&](int first) {
     return builder_.intrinsic(name, builder_.type(e->type, width),
                               {slice(builder_, a, first, width), slice(builder_, b, first, width)});
   });
-  const Wide lowest = range_of(e->type).low;
-  if (!machine_.is_x86() || facts_.range(e[0]).low > lowest || facts_.range(e[1]).low > lowest) return result;
+  const Wide lowest = limits_of(e->type).low;
+  if (target_.has(Feature::neon) || facts_.range(e[0]).low > lowest || facts_.range(e[1]).low > lowest) return result;
   // pmulhrsw wraps -1 * -1 to -1, which no other product rounds to.
   const Expr wrapped = variable_for(result, e->type);
   const Expr minimum = integer(e->type, static_cast<int64_t>(lowest));
@@ -198,7 +193,7 @@ Value Expressions::rounding_multiply_high(const Expr& e) {
 
 Value Expressions::rounding_multiply_shift(const Expr& e) {
   if (const Value high = rounding_multiply_high(e)) return high;
-  const int lanes = facts_.lanes(e);
+  const int lanes = e->lanes;
   const int bits = bits_of(e->type);
   const bool has_sign = is_signed(e->type);
   const auto wide = [&](const Expr& x) {
@@ -206,8 +201,8 @@ Value Expressions::rounding_multiply_shift(const Expr& e) {
   };
   const auto number = [&](Wide value) { return wide(integer(e->type, static_cast<int64_t>(value))); };
   const auto saturated = [&](Value x) {
-    if (has_sign) x = builder_.binary(Binary::smax, x, number(range_of(e->type).low));
-    return builder_.binary(has_sign ? Binary::smin : Binary::umin, x, number(range_of(e->type).high));
+    if (has_sign) x = builder_.binary(Binary::smax, x, number(limits_of(e->type).low));
+    return builder_.binary(has_sign ? Binary::smin : Binary::umin, x, number(limits_of(e->type).high));
   };
   const Binary shift_right = has_sign ? Binary::ashr : Binary::lshr;
   const Expr by = cast(Type::i32, make(Op::saturating_cast, Type::i16, {e[2]}));

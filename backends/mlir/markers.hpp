@@ -11,6 +11,8 @@ inline constexpr std::string_view frame_marker = "weft.frame";
 inline constexpr std::string_view unwind_marker = "weft.unwind";
 /// `() -> ()`: `return 0` now. Only the kernel itself has it, before any task has started.
 inline constexpr std::string_view finish_marker = "weft.finish";
+/// `() -> ()`: in a piece of a large function, `return 1` now.
+inline constexpr std::string_view stop_marker = "weft.stop";
 /// `() -> !async.token`: a token that is already done.
 inline constexpr std::string_view done_marker = "weft.done";
 

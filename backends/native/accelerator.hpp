@@ -1,7 +1,7 @@
 // What a GPU backend adds to the compiler for the host: a way to turn one kernel into code for its driver.
 #pragma once
 
-#include "loop/gpu/device_traits.hpp"
+#include "loop/plan/options.hpp"
 
 namespace llvm {
 class LLVMContext;
@@ -10,7 +10,7 @@ namespace mlir {
 class Operation;
 }
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 struct KernelCode {
   std::string bytes;
@@ -25,9 +25,9 @@ struct Accelerator {
   const char* device_function;
   /// Of a file that holds a kernel's bytes.
   const char* extension;
-  emit::DeviceTraits traits;
+  loop::DeviceTraits traits;
   /// Takes a `gpu.func` as mlir/device/kernels.hpp describes it, and leaves it good for nothing.
   KernelCode (*compile)(mlir::Operation* kernel, llvm::LLVMContext& context, bool with_listing);
 };
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -14,7 +14,7 @@
 #include <set>
 #include <stdexcept>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 // The emitter has already vectorized, unrolled, shared and hoisted, so the standard pipelines would only cost time.
@@ -90,8 +90,9 @@ struct Optimizer {
 
 }  // namespace
 
-Architecture architecture_of(const Machine& machine) {
-  return {machine.triple, machine.base_cpu, machine.target.is_x86() ? register_x86 : register_aarch64};
+Architecture architecture_of(const LlvmTarget& machine) {
+  constexpr std::array registrations{register_x86, register_aarch64};
+  return {machine.triple, machine.base_cpu, registrations.at(static_cast<size_t>(machine.target.architecture()))};
 }
 
 CodeGenerator::CodeGenerator(const Architecture& machine) {
@@ -154,4 +155,4 @@ std::string CodeGenerator::emit(llvm::Module& module, Product product) const {
   return std::string(code);
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -8,14 +8,14 @@ class Module;
 class TargetMachine;
 }  // namespace llvm
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 struct Architecture {
   std::string triple;
   std::string base_cpu;
   void (*register_target)();
 };
-Architecture architecture_of(const Machine& machine);
+Architecture architecture_of(const LlvmTarget& machine);
 
 /// LLVM's optimizer and code generator for one machine. They take a while to set up, so idle ones are kept.
 class CodeGenerator {
@@ -36,4 +36,4 @@ class CodeGenerator {
   std::unique_ptr<llvm::TargetMachine> target_machine_;
 };
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

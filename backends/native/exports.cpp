@@ -1,5 +1,6 @@
 // The tables and the C functions through which the outside reaches a kernel. They mirror the runtime's headers.
-#include "loop/gpu/program.hpp"
+#include <weft/loop.hpp>
+#include "loop/gpu/kernel.hpp"
 #include "loop/ir/conventions.hpp"
 #include "native/llvm_passes.hpp"
 #include "runtime/device_abi.h"
@@ -8,7 +9,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 using llvm::Constant;
@@ -33,18 +34,8 @@ class Tables {
   /// An array of weft_argument_info.
   Constant* arguments(const loop::Module& source) {
     std::vector<Constant*> records;
-    for (const loop::Argument& argument : source.arguments) {
-      const loop::Storage* buffer = argument.storage.get();
-      const int buffer_role =
-          buffer != nullptr && buffer->kind == loop::Storage::Kind::output ? WEFT_OUTPUT_ARGUMENT : WEFT_INPUT_ARGUMENT;
-      records.push_back(record({
-          text(buffer != nullptr ? buffer->name : argument.variable->variable->name),
-          i32(buffer != nullptr ? buffer_role : WEFT_SCALAR_ARGUMENT),
-          i32(static_cast<int>(buffer != nullptr ? buffer->type : argument.variable->type)),
-          i32(buffer != nullptr ? buffer->rank : 0),
-          i32(argument.layout.any_stride),
-          i32(argument.layout.interleaved),
-      }));
+    for (const auto& [name, role, type, rank, any_stride, interleaved] : argument_infos(source)) {
+      records.push_back(record({text(name), i32(role), i32(type), i32(rank), i32(any_stride), i32(interleaved)}));
     }
     return list(records);
   }
@@ -56,14 +47,14 @@ class Tables {
 
 class GpuTables : Tables {
  public:
-  GpuTables(llvm::Module& module, const emit::DeviceProgram& program) : Tables(module), program_(program) {}
+  GpuTables(llvm::Module& module, const loop::DeviceProgram& program) : Tables(module), program_(program) {}
 
   Constant* add(const Variant& variant, std::span<const KernelCode> codes) {
     std::vector<Constant*> uses, kernels, constants;
     for (const loop::Argument& argument : variant.module.arguments) {
       uses.push_back(builder_.getInt8(use_of(argument.storage, variant.overwrites_outputs)));
     }
-    for (const emit::GpuKernel& one : program_.kernels) kernels.push_back(kernel(one, codes[kernels.size()]));
+    for (const loop::GpuKernel& one : program_.kernels) kernels.push_back(kernel(one, codes[kernels.size()]));
     for (const loop::Constant& constant : program_.constants) {
       const int size = size_of(constant.storage->type);
       constants.push_back(record({data({reinterpret_cast<const char*>(constant.bytes->data()), constant.bytes->size()}),
@@ -85,26 +76,26 @@ class GpuTables : Tables {
 
   int use_of(const loop::StoragePtr& storage, bool overwrites_outputs) const {
     if (!storage) return 0;
-    return (program_.host_uses.find(storage) != nullptr ? WEFT_USED_BY_HOST : 0) |
-           (program_.mirrored.contains(storage.get()) ? WEFT_USED_BY_DEVICE : 0) |
+    return (program_.is_used_by_host(storage) ? WEFT_USED_BY_HOST : 0) |
+           (program_.is_mirrored(storage) ? WEFT_USED_BY_DEVICE : 0) |
            (overwrites_outputs && storage->kind == loop::Storage::Kind::output ? WEFT_OVERWRITTEN : 0);
   }
 
-  Constant* kernel(const emit::GpuKernel& kernel, const KernelCode& code) {
+  Constant* kernel(const loop::GpuKernel& kernel, const KernelCode& code) {
     std::vector<Constant*> checks;
     for (const loop::Assert* check : kernel.checks()) {
       std::string letters;
-      for (const loop::Expr& detail : check->details) letters += emit::letter_of(detail->type);
+      for (const loop::Expr& detail : check->details) letters += loop::letter_of(detail->type);
       checks.push_back(record({i32(static_cast<int>(check->message.code)), text(check->message.text), text(letters)}));
     }
     return record(
         {text((kernel.where.known() ? kernel.where.text() + ": " : "") + kernel.stage), text(kernel.symbol),
          data(code.bytes), builder_.getInt64(code.bytes.size()), i32(kernel.threads), i32(kernel.shared_bytes()),
          i32(code.needs | (kernel.checks_only_loops ? WEFT_CHECKS_ONLY_LOOPS : 0)), i32(std::ssize(kernel.buffers())),
-         i32(emit::runtime_words + std::ssize(kernel.words)), i32(std::ssize(checks)), list(checks)});
+         i32(loop::runtime_words + std::ssize(kernel.words)), i32(std::ssize(checks)), list(checks)});
   }
 
-  const emit::DeviceProgram& program_;
+  const loop::DeviceProgram& program_;
 };
 
 class Exports : Tables {
@@ -269,7 +260,7 @@ class Exports : Tables {
 
 }  // namespace
 
-Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const emit::DeviceProgram& program,
+Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const loop::DeviceProgram& program,
                           std::span<const KernelCode> codes) {
   return GpuTables(module, program).add(variant, codes);
 }
@@ -297,4 +288,4 @@ void add_exports(llvm::Module& module, std::span<const Variant> variants, std::s
   Exports(module, variants, infos).add();
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 void add_extern(Externs& externs, const loop::ForeignPtr& function) {
   loop::ForeignPtr& known = externs[function->symbol];
@@ -36,4 +36,4 @@ void for_each_node(const loop::Module& module, const std::function<void(const lo
   });
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -5,7 +5,7 @@
 
 #include <map>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 /// By symbol. Where Externs share one, this holds one that has an address, if any does.
 using Externs = std::map<std::string, loop::ForeignPtr, std::less<>>;
@@ -16,4 +16,4 @@ Externs externs_of(const loop::Module& module);
 /// Visits each distinct node of a module once, with the first statement that holds it.
 void for_each_node(const loop::Module& module, const std::function<void(const loop::Expr&, const loop::Stmt&)>& visit);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

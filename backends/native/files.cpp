@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <fstream>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 namespace fs = std::filesystem;
@@ -83,4 +83,4 @@ std::string plain_name(std::string_view label) {
   return name;
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 /// Contents under a temporary name, which is removed unless it is committed. Failures are bad_argument.
 class PendingFile {
@@ -33,4 +33,4 @@ std::string environment(const char* variable);
 /// A label with `_` for everything but letters and digits, cut to a length that suits a file or a symbol.
 std::string plain_name(std::string_view label);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -5,7 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 llvm::Value* frame_of(llvm::CallInst& call) { return call.getFunction()->getArg(0); }
@@ -54,14 +54,14 @@ void hoist_allocas(llvm::Function& function) {
   }
 }
 
-void annotate_definition(llvm::Function& function, const Machine& machine) {
+void annotate_definition(llvm::Function& function, const LlvmTarget& machine) {
   function.setLinkage(llvm::GlobalValue::InternalLinkage);
   function.setUWTableKind(llvm::UWTableKind::Async);
   function.addFnAttr("target-cpu", machine.base_cpu);
   function.addFnAttr("tune-cpu", machine.tune_cpu);
   function.addFnAttr("target-features", machine.features);
   // The schedule has chosen the width. Tuned for some CPUs, LLVM would halve it.
-  if (machine.target.isa() == Target::Isa::avx512) function.addFnAttr("prefer-vector-width", "512");
+  if (machine.target.vector_bytes() == 64) function.addFnAttr("prefer-vector-width", "512");
   // A large frame must not step over the stack's guard page.
   function.addFnAttr("probe-stack", "inline-asm");
 }
@@ -87,7 +87,7 @@ void resolve_markers(llvm::Module& module) {
   resolve(module, emit::frame_marker, frame_of);
   resolve(module, emit::done_marker, [](llvm::CallInst& call) { return llvm::ConstantInt::get(call.getType(), 0); });
   resolve(module, emit::finish_marker, [](llvm::CallInst& call) { return return_at(call, 0); });
-  resolve(module, stop_marker, [](llvm::CallInst& call) { return return_at(call, 1); });
+  resolve(module, emit::stop_marker, [](llvm::CallInst& call) { return return_at(call, 1); });
   llvm::DenseMap<llvm::Function*, llvm::BasicBlock*> unwind_blocks;
   resolve(module, emit::unwind_marker, [&](llvm::CallInst& call) {
     llvm::BasicBlock*& unwind = unwind_blocks[call.getFunction()];
@@ -97,7 +97,7 @@ void resolve_markers(llvm::Module& module) {
   });
 }
 
-void annotate_functions(llvm::Module& module, const Machine& machine) {
+void annotate_functions(llvm::Module& module, const LlvmTarget& machine) {
   for (llvm::Function& function : module) {
     if (function.isIntrinsic()) continue;
     function.setDoesNotThrow();
@@ -109,4 +109,4 @@ void annotate_functions(llvm::Module& module, const Machine& machine) {
   }
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -2,11 +2,11 @@
 
 #include <weft/ir/format.hpp>
 
-#include "driver/generate.hpp"
 #include "loop/support/guard.hpp"
 #include "mlir/guarded_calls.hpp"
 #include "native/files.hpp"
 #include "native/llvm_errors.hpp"
+#include "native/variant.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/float_control.hpp"
 #include "script/call_foreign.hpp"
@@ -25,7 +25,7 @@
 #include <cstdio>
 #include <deque>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 template <class T>
@@ -173,4 +173,4 @@ std::shared_ptr<const Executable> link(std::string_view object, const Externs& e
   return linked;
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -5,9 +5,9 @@
 
 #include "native/externs.hpp"
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 /// The code is freed with the Executable. An extern without an address is looked up among the process's symbols.
 std::shared_ptr<const Executable> link(std::string_view object, const Externs& externs);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -7,7 +7,7 @@
 #include <new>
 #include <stdexcept>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 thread_local bool is_catching = false;
@@ -42,4 +42,4 @@ CatchFatalErrors::~CatchFatalErrors() { is_catching = has_failed = false; }
 
 bool met_fatal_error() { return has_failed; }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 class CatchFatalErrors {
  public:
@@ -26,4 +26,4 @@ struct DeleteIfSound {
 template <class T>
 using Fragile = std::unique_ptr<T, DeleteIfSound>;
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

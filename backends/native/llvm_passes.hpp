@@ -9,23 +9,20 @@ class Constant;
 class Module;
 }  // namespace llvm
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 struct DeviceProgram;
 }
 
-namespace weft::ir::cpu {
-
-/// A marker like the emitter's, in a piece of a large function: `return 1` now.
-inline constexpr std::string_view stop_marker = "weft.stop";
+namespace weft::ir::native {
 
 /// Replaces the markers, and moves each function's stack memory to its entry.
 void resolve_markers(llvm::Module& module);
 
 /// Makes every function private, and says which instructions it may use and what its callees are like.
-void annotate_functions(llvm::Module& module, const Machine& machine);
+void annotate_functions(llvm::Module& module, const LlvmTarget& machine);
 
 /// Adds a weft_gpu_program, whose kernels were compiled to `codes`.
-llvm::Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const emit::DeviceProgram& program,
+llvm::Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const loop::DeviceProgram& program,
                                 std::span<const KernelCode> codes);
 
 /// Adds the weft_pipeline_info of the kernel, under the name `symbol`. `gpu_program` may be null.
@@ -38,4 +35,4 @@ void add_exports(llvm::Module& module, std::span<const Variant> variants, std::s
 /// Throws unless LLVM's verifier accepts the module.
 void verify_llvm(const llvm::Module& module);
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

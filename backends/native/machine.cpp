@@ -6,7 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/TargetParser/Host.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 namespace {
 
 int x86_level(Target::Isa isa) {
@@ -21,9 +21,9 @@ const std::string& host_cpu() {
 
 }  // namespace
 
-Machine::Machine(const Target& target, const Accelerator* accelerator)
-    : target(target), for_emitter{target.isa()}, accelerator(accelerator) {
-  if (!target.is_x86()) {
+LlvmTarget::LlvmTarget(const Target& target, const Accelerator* accelerator)
+    : target(target), accelerator(accelerator) {
+  if (target.architecture() == Target::Architecture::aarch64) {
     triple = "aarch64-unknown-linux-gnu";
     base_cpu = "generic";
     tune_cpu = target.is_host() ? host_cpu() : base_cpu;
@@ -41,12 +41,11 @@ Machine::Machine(const Target& target, const Accelerator* accelerator)
     if (!is_wanted || (target.is_host() && (weft_rt_cpu_features() & bit) == 0)) continue;
     feature_bits |= bit;
     features += (features.empty() ? "+" : ",+") + std::string(feature.name);
-    if (std::string_view(feature.name) == "avx512vbmi") for_emitter.avx512_vbmi = true;
   }
 }
 
-bool Machine::is_at_hand() const {
-  return target.is_x86() == Target::host().is_x86() && (feature_bits & ~weft_rt_cpu_features()) == 0;
+bool LlvmTarget::is_at_hand() const {
+  return target.architecture() == Target::host().architecture() && (feature_bits & ~weft_rt_cpu_features()) == 0;
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

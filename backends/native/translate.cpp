@@ -1,5 +1,5 @@
 // From the `llvm` dialect to LLVM's own IR.
-#include "mlir/passes/passes.hpp"
+#include "native/translate.hpp"
 #include "native/code_generator.hpp"
 #include "native/llvm_passes.hpp"
 
@@ -10,7 +10,7 @@
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Export.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context,
                                                 const std::string& name, const CodeGenerator& generator) {
@@ -32,4 +32,4 @@ void verify_llvm(const llvm::Module& module) {
   if (llvm::verifyModule(module, &stream)) throw std::logic_error(report.substr(0, max_length));
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -4,12 +4,12 @@
 #include <weft/loop/stmt.hpp>
 #include "native/machine.hpp"
 
-namespace weft::ir::cpu {
+namespace weft::ir::native {
 
 /// A pipeline as it was lowered for one machine.
 struct Variant {
   loop::Module module;
-  Machine machine;
+  LlvmTarget machine;
   /// A pipeline computes the whole of each output, so a stand-in for one needs no copy of what was there. A script may
   /// not.
   bool overwrites_outputs = false;
@@ -22,4 +22,4 @@ enum class Product : uint8_t { mlir, llvm, assembly, object };
 /// In code for the JIT, the symbol of the weft_pipeline_info.
 inline constexpr std::string_view info_symbol = "weft.info";
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::native

@@ -96,8 +96,8 @@ class Comparison {
     return same(a.storage, b.storage) && same(a.indices, b.indices) && same(a.value, b.value);
   }
   bool same(const Accumulate& a, const Accumulate& b) {
-    return a.op == b.op && a.atomic == b.atomic && same(a.storage, b.storage) && same(a.indices, b.indices) &&
-           same(a.value, b.value);
+    return a.op == b.op && a.atomic == b.atomic && a.lanes == b.lanes && same(a.storage, b.storage) &&
+           same(a.indices, b.indices) && same(a.value, b.value);
   }
   bool same(const For& a, const For& b) {
     const size_t outer = bound_.size();
@@ -115,7 +115,7 @@ class Comparison {
     return a.fold == b.fold && (a.fold != 0 || (same(a.min, b.min) && same(a.extent, b.extent)));
   }
   bool same(const Allocate& a, const Allocate& b) {
-    return a.order == b.order && a.memory == b.memory && a.run_ahead == b.run_ahead &&
+    return a.order == b.order && a.memory == b.memory && a.run_ahead == b.run_ahead && a.slot == b.slot &&
            same(a.dimensions, b.dimensions) && bind(a.storage, b.storage);
   }
   bool same(const Free& a, const Free& b) { return same(a.storage, b.storage); }
@@ -144,6 +144,20 @@ class Comparison {
     return matched(a.chain.get(), b.chain.get()) && same(a.after, b.after) && same(a.body, b.body);
   }
   bool same(const Await& a, const Await& b) { return same(a.tokens, b.tokens); }
+  bool same(const Launch::View& a, const Launch::View& b) { return same(a.source, b.source) && bind(a.flat, b.flat); }
+  bool same(const Launch::Word& a, const Launch::Word& b) {
+    return same(a.value, b.value) && bind(a.variable, b.variable);
+  }
+  bool same(const Launch& a, const Launch& b) {
+    const size_t outer = bound_.size();
+    const bool result = a.stage == b.stage && a.threads == b.threads &&
+                        std::ranges::equal(a.grid, b.grid, [&](const Expr& x, const Expr& y) { return same(x, y); }) &&
+                        same(a.views, b.views) && same(a.words, b.words) && same(a.body, b.body);
+    unbind_to(outer);
+    return result;
+  }
+  static bool same(const Barrier& /*a*/, const Barrier& /*b*/) { return true; }
+  bool same(const Copy& a, const Copy& b) { return a.kind == b.kind && same(a.storage, b.storage); }
 
   std::unordered_map<const void*, Match> matches_;  // of the first module's nodes, storages and chains
   std::vector<size_t> bound_;

@@ -1,29 +1,22 @@
 #include "script/evaluate.hpp"
 
 #include <weft/kernel_abi.h>
+#include <weft/loop.hpp>
 #include "loop/support/large_stack.hpp"
 #include "script/evaluation.hpp"
 
 namespace weft::ir::loop {
 namespace {
 
-weft_argument_info describe(const Argument& a) {
-  if (a.variable)
-    return {a.variable->variable->name.c_str(), WEFT_SCALAR_ARGUMENT, static_cast<int32_t>(a.variable->type), 0, 0, 0};
-  return {a.storage->name.c_str(),
-          a.storage->kind == Storage::Kind::input ? WEFT_INPUT_ARGUMENT : WEFT_OUTPUT_ARGUMENT,
-          static_cast<int32_t>(a.storage->type),
-          a.storage->rank,
-          a.layout.any_stride,
-          a.layout.interleaved};
-}
-
 /// It enters through the runtime, as compiled code does, so arguments are checked and repacked in the same way.
 class Evaluator : public Executable {
  public:
   Evaluator(Module module, const Options& options, Order order)
-      : module_(std::move(module)), tapes_(module_), order_(order), location_(module_.where.text()) {
-    for (const Argument& argument : module_.arguments) arguments_.push_back(describe(argument));
+      : module_(std::move(module)),
+        tapes_(module_),
+        order_(order),
+        location_(module_.where.text()),
+        arguments_(argument_infos(module_)) {
     info_ = {WEFT_ABI_VERSION,
              options.strict_layout ? WEFT_STRICT_LAYOUT : 0,
              module_.name.c_str(),

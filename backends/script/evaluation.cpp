@@ -3,6 +3,7 @@
 #include <weft/ir/format.hpp>
 
 #include "script/call_foreign.hpp"
+#include "script/thread_block.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,37 +14,9 @@ namespace {
 
 using loop::Block;
 using loop::Stmt;
-using loop::Storage;
 
 /// Ends the call, which has either recorded its failure or answered a query.
 struct Stop {};
-
-struct Value {
-  uint64_t bits = 0;
-  const Storage* unwritten = nullptr;  // set if the value rests on an element of this that holds no value
-};
-
-struct Array {
-  struct Dimension {
-    int64_t min = 0, extent = 0, stride = 0;
-    bool is_ring = false;
-  };
-  const Storage* storage = nullptr;
-  std::byte* data = nullptr;
-  std::vector<Dimension> dimensions;
-  const weft_dim* given = nullptr;  // of an argument: the caller's dimensions, where `data` may be a copy
-  // Of an allocation.
-  std::shared_ptr<void> memory = {};
-  std::shared_ptr<bool> written = {};  // one for each element
-
-  std::byte* address(int64_t offset) const { return data + (offset * size_of(storage->type)); }
-};
-
-/// What a task captures.
-struct Environment {
-  std::vector<Value> variables;
-  std::vector<std::shared_ptr<const Array>> arrays;
-};
 
 struct PendingTask {
   const Block* body = nullptr;
@@ -54,7 +27,7 @@ struct PendingTask {
 };
 using TaskPtr = std::shared_ptr<PendingTask>;
 
-class Evaluation {
+class Evaluation final : ThreadRunner {
  public:
   Evaluation(const loop::Module& module, const Tapes& tapes, loop::Order order, weft_frame* frame)
       : module_(module), tapes_(tapes), order_(order), frame_(frame) {}
@@ -63,7 +36,7 @@ class Evaluation {
     is_query_ = weft_rt_is_query(frame_) != 0;
     if (is_query_ && !any_stmt(module_.body, [](const Stmt& s) { return s.as<loop::Needs>() != nullptr; })) return;
     environment_ = {std::vector<Value>(tapes_.variable_count()),
-                    std::vector<std::shared_ptr<const Array>>(tapes_.storage_count())};
+                    std::vector<std::shared_ptr<const EvaluatedArray>>(tapes_.storage_count())};
     for (size_t i = 0; i < module_.arguments.size(); ++i)
       bind(module_.arguments[i], arguments[i], weft_rt_given_arguments(frame_)[i]);
     for (const loop::Constant& constant : module_.constants) bind(constant);
@@ -71,10 +44,12 @@ class Evaluation {
   }
 
  private:
+  using Lanes = std::vector<uint32_t>;
+
   static constexpr size_t max_pending_tasks = 64;
 
-  Value& variable(const loop::Expr& e) { return environment_.variables[tapes_.slot(e)]; }
-  std::shared_ptr<const Array>& array(const loop::StoragePtr& storage) {
+  Value& variable(const loop::Expr& e) { return environment_.variables[tapes_.slot(e) + (varies(e) ? lane_ : 0)]; }
+  std::shared_ptr<const EvaluatedArray>& array(const loop::StoragePtr& storage) {
     return environment_.arrays[tapes_.slot(storage)];
   }
 
@@ -84,22 +59,27 @@ class Evaluation {
       return;
     }
     const auto& buffer = *static_cast<const weft_buffer*>(value);
-    Array view{
+    EvaluatedArray view{
         argument.storage.get(), static_cast<std::byte*>(buffer.data), {}, static_cast<const weft_buffer*>(given)->dims};
     for (const weft_dim& d : std::span(buffer.dims, static_cast<size_t>(buffer.rank))) {
       view.dimensions.push_back({d.min, d.extent, d.stride});
     }
-    array(argument.storage) = std::make_shared<const Array>(std::move(view));
+    bind(argument.storage, std::move(view));
+  }
+
+  void bind(const loop::StoragePtr& storage, EvaluatedArray made) {
+    if (tapes_.has_launches()) made.stale = std::make_shared<Staleness>();
+    array(storage) = std::make_shared<const EvaluatedArray>(std::move(made));
   }
 
   void bind(const loop::Constant& constant) {
-    Array view{constant.storage.get(), const_cast<std::byte*>(constant.bytes->data()), {}};
+    EvaluatedArray view{constant.storage.get(), const_cast<std::byte*>(constant.bytes->data()), {}};
     int64_t stride = constant.bytes->empty() ? 0 : 1;
     for (const loop::Constant::Dimension& d : constant.dimensions) {
       view.dimensions.push_back({d.min, d.extent, stride});
       stride *= d.extent;
     }
-    array(constant.storage) = std::make_shared<const Array>(std::move(view));
+    bind(constant.storage, std::move(view));
   }
 
   [[noreturn]] void stop(Errc code, const std::string& message) const {
@@ -107,7 +87,7 @@ class Evaluation {
     throw Stop{};
   }
 
-  [[noreturn]] void fail_here(Errc code, const std::string& message) const {
+  [[noreturn]] void fail_here(Errc code, const std::string& message) const override {
     const Location& where = stmt_->where.known() ? stmt_->where : module_.where;
     stop(code, where.known() ? where.text() + ": " + message : message);
   }
@@ -124,10 +104,10 @@ class Evaluation {
   }
   int64_t bound(const Value& value) const { return static_cast<int64_t>(known(value, "a bound")); }
 
-  int64_t offset(const Array& array, std::span<const Value> indices, const char* access) const {
+  int64_t offset(const EvaluatedArray& array, std::span<const Value> indices, const char* access) const {
     uint64_t sum = 0;  // may wrap only in an empty array, where some dimension then refuses
     for (size_t i = 0; i < indices.size(); ++i) {
-      const Array::Dimension& d = array.dimensions[i];
+      const EvaluatedArray::Dimension& d = array.dimensions[i];
       const auto index = static_cast<int64_t>(indices[i].bits);
       const scalar::Wide place = d.is_ring ? scalar::euclidean_mod(index, d.extent) : scalar::Wide{index} - d.min;
       if (place < 0 || place >= d.extent) {
@@ -146,14 +126,26 @@ class Evaluation {
     return found == values.end() ? nullptr : found->unwritten;
   }
 
-  Value read(const Array& array, std::span<const Value> indices) const {
+  /// Fails where a real host or device would see an old copy.
+  void touch(const EvaluatedArray& array, bool writes) const {
+    if (!array.stale) return;
+    if (is_in_kernel_ ? array.stale->on_device : array.stale->on_host) {
+      fail_here(Errc::bad_schedule, "'" + array.storage->name + "' is out of date here: it needs " +
+                                        (is_in_kernel_ ? "host_wrote()" : "to_host()") + " first");
+    }
+    (is_in_kernel_ ? array.stale->on_host : array.stale->on_device) |= writes;
+  }
+
+  Value read(const EvaluatedArray& array, std::span<const Value> indices) const {
+    touch(array, false);
     const int64_t at = offset(array, indices, "a load from");
     if (array.written && !array.written.get()[at]) return {0, array.storage};
     return {load_bits(array.storage->type, array.address(at)), first_unwritten(indices)};
   }
 
-  void write(const Array& array, std::span<const Value> indices, const Value& value) const {
+  void write(const EvaluatedArray& array, std::span<const Value> indices, const Value& value) const {
     for (const Value& index : indices) known(index, "the place of a store");
+    touch(array, true);
     const int64_t at = offset(array, indices, "a store to");
     if (array.written) {
       array.written.get()[at] = value.unwritten == nullptr;
@@ -194,33 +186,31 @@ class Evaluation {
     const auto dimension = [&] { return environment_.arrays[slot]->dimensions[node.bits]; };
     switch (node.op) {
       case Op::constant: return {node.bits};
-      case Op::variable: return environment_.variables[slot];
+      case Op::variable: return environment_.variables[slot + (node.lanes > 1 ? lane_ : 0)];
       case Op::buffer_min: return {static_cast<uint64_t>(dimension().min)};
       case Op::buffer_extent: return {static_cast<uint64_t>(dimension().extent)};
       case Op::buffer_stride: return {static_cast<uint64_t>(environment_.arrays[slot]->given[node.bits].stride)};
+      case Op::lane_id: return {node.lanes > 1 ? lane_ : 0};
+      case Op::thread_id: return {static_cast<uint64_t>(thread_)};
+      case Op::block_id: return {static_cast<uint64_t>(block_[node.bits])};
+      case Op::device_offset: return {static_cast<uint64_t>(environment_.arrays[slot]->flat_offset())};
+      case Op::device_stride: return {static_cast<uint64_t>(dimension().stride)};
+      case Op::load_self:
       case Op::load: return read(*environment_.arrays[slot], x);
       case Op::select: return x[0].unwritten != nullptr ? Value{x[2].bits, x[0].unwritten} : x[x[0].bits != 0 ? 1 : 2];
       case Op::require:
       case Op::print:
       case Op::call_extern: return effect(node, x);
-      default: break;
+      case Op::cast... Op::le:
+      case Op::bit_and... last_math_function: break;
     }
-    std::array<Type, 3> types{};
-    std::array<uint64_t, 3> bits{};
-    Value result;
-    for (size_t i = 0; i < x.size(); ++i) {
-      types[i] = node.operands[i]->type;
-      bits[i] = x[i].bits;
-      if (x[i].unwritten != nullptr) result.unwritten = x[i].unwritten;
-    }
-    result.bits = ir::evaluate(node.op, node.type, types.data(), bits.data());
-    return result;
+    return {fold(node, [&](size_t i) { return x[i].bits; }), first_unwritten(x)};
   }
 
   /// The values of a statement's expressions. They last until the next statement's.
-  std::span<const Value> values(const Stmt& stmt) {
+  std::span<const Value> values(const Stmt& stmt) { return values(stmt, tapes_.of(stmt)); }
+  std::span<const Value> values(const Stmt& stmt, const Tape& tape) {
     stmt_ = &stmt;
-    const Tape& tape = tapes_.of(stmt);
     registers_.resize(std::max(registers_.size(), tape.steps.size()));
     const auto gather = [&](std::span<const uint32_t> from) {
       gathered_.resize(std::max(gathered_.size(), from.size()));
@@ -234,11 +224,57 @@ class Evaluation {
     return gather(tape.results);
   }
 
-  void block(const Block& body) {
-    for (const Stmt& stmt : body) {
-      const std::span<const Value> x = values(stmt);
-      std::visit([&](const auto& s) { this->statement(s, x); }, stmt.node);
+  void execute(const Stmt& stmt) {
+    const Tape& tape = tapes_.of(stmt);
+    if (tape.lanes > 1) return execute_in_lanes(stmt, tape);
+    const std::span<const Value> x = values(stmt, tape);
+    std::visit([&](const auto& s) { this->statement(s, x); }, stmt.node);
+  }
+
+  /// Every lane loads before any stores.
+  void execute_in_lanes(const Stmt& stmt, const Tape& tape) {
+    Lanes lanes = active_lanes_;
+    for (int lane = 0; active_lanes_.empty() && lane < tape.lanes; ++lane) lanes.push_back(static_cast<uint32_t>(lane));
+    std::vector<Value> all;
+    for (const uint32_t lane : lanes) {
+      lane_ = lane;
+      std::ranges::copy(values(stmt, tape), std::back_inserter(all));
     }
+    const auto of_lane = [&](size_t i) {
+      return std::span<const Value>(all).subspan(i * tape.results.size(), tape.results.size());
+    };
+    if (const auto* branch = stmt.as<loop::If>()) {
+      masked(branch->then_body, lanes, [&](size_t i) { return known(all[i], "a condition") != 0; });
+      masked(branch->else_body, lanes, [&](size_t i) { return all[i].bits == 0; });
+    } else if (const auto* counted = stmt.as<loop::For>()) {
+      for (int64_t step = bound(all[0]);; ++step) {
+        check(weft_rt_poll(frame_));
+        variable(counted->variable) = {static_cast<uint64_t>(step)};
+        if (!masked(counted->body, lanes, [&](size_t i) { return step < bound(of_lane(i)[1]); })) break;
+      }
+    } else {
+      for (size_t i = 0; i < lanes.size(); ++i) {
+        lane_ = lanes[i];
+        std::visit([&](const auto& s) { this->statement(s, of_lane(i)); }, stmt.node);
+      }
+    }
+  }
+
+  /// Runs a block in each `lanes[i]` for which `is_active(i)`. Returns whether there is one.
+  bool masked(const Block& body, const Lanes& lanes, const std::function<bool(size_t)>& is_active) {
+    Lanes active;
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      if (is_active(i)) active.push_back(lanes[i]);
+    }
+    if (active.empty()) return false;
+    std::swap(active, active_lanes_);
+    block(body);
+    std::swap(active, active_lanes_);
+    return true;
+  }
+
+  void block(const Block& body) {
+    for (const Stmt& stmt : body) execute(stmt);
     for (const Stmt& stmt : body) {
       if (const auto* allocate = stmt.as<loop::Allocate>()) array(allocate->storage).reset();
     }
@@ -290,11 +326,12 @@ class Evaluation {
   }
 
   void statement(const loop::Allocate& s, std::span<const Value> x) {
-    Array made{s.storage.get(), nullptr, {}};
+    EvaluatedArray made{s.storage.get(), nullptr, {}};
     std::vector<int64_t> extents;
     for (const loop::Allocate::Dimension& d : s.dimensions) {
-      made.dimensions.push_back(d.fold != 0 ? Array::Dimension{0, d.fold, 0, true}
-                                            : Array::Dimension{bound(x[0]), std::max<int64_t>(bound(x[1]), 0)});
+      made.dimensions.push_back(d.fold != 0
+                                    ? EvaluatedArray::Dimension{0, d.fold, 0, true}
+                                    : EvaluatedArray::Dimension{bound(x[0]), std::max<int64_t>(bound(x[1]), 0)});
       if (d.fold == 0) x = x.subspan(2);
       extents.push_back(made.dimensions.back().extent);
     }
@@ -305,14 +342,14 @@ class Evaluation {
     made.memory = std::shared_ptr<void>(memory, [frame = frame_](void* p) { weft_rt_release(frame, p); });
     uint64_t count = 1;
     for (size_t i = 0; i < extents.size(); ++i) {
-      Array::Dimension& d = made.dimensions[s.order.empty() ? i : static_cast<size_t>(s.order[i])];
+      EvaluatedArray::Dimension& d = made.dimensions[s.order.empty() ? i : static_cast<size_t>(s.order[i])];
       d.stride = static_cast<int64_t>(count);
       count *= static_cast<uint64_t>(d.extent);
     }
     // Unlike a vector, calloc leaves the pages of a large allocation untouched.
     made.written = std::shared_ptr<bool>(static_cast<bool*>(std::calloc(count + 1, sizeof(bool))), std::free);
     if (!made.written) throw std::bad_alloc();
-    array(s.storage) = std::make_shared<const Array>(std::move(made));
+    bind(s.storage, std::move(made));
   }
 
   void statement(const loop::Assert& s, std::span<const Value> x) const {
@@ -333,7 +370,8 @@ class Evaluation {
 
   /// The part of an array that an extern stage sees. `x` is its corner, then a min and an extent for each dimension.
   weft_buffer view(const loop::CallStage::Argument& a, std::span<const Value> x, std::vector<weft_dim>& dims) {
-    const Array& whole = *array(a.storage);
+    const EvaluatedArray& whole = *array(a.storage);
+    touch(whole, a.written);
     const std::span<const Value> corner = x.first(a.corner.size());
     std::vector<Value> last(corner.begin(), corner.end());
     for (size_t d = 0; d < a.box.size(); ++d) {
@@ -377,6 +415,51 @@ class Evaluation {
       stop(Errc::extern_failed,
            s.label + ": the extern stage '" + s.function->symbol + "' returned " + std::to_string(result));
     }
+  }
+
+  void statement(const loop::Copy& s, std::span<const Value> /*x*/) {
+    if (const auto& stale = array(s.storage)->stale)
+      (s.kind == loop::Copy::Kind::to_host ? stale->on_host : stale->on_device) = false;
+  }
+
+  void statement(const loop::Barrier& /*s*/, std::span<const Value> /*x*/) {}
+
+  void statement(const loop::Launch& s, std::span<const Value> x) {
+    const std::array grid{bound(x[0]), bound(x[1]), bound(x[2])};
+    for (size_t i = 0; i < s.words.size(); ++i) variable(s.words[i].variable) = x[grid.size() + i];
+    for (const auto& [flat, source] : s.views)
+      array(flat) = std::make_shared<const EvaluatedArray>(array(source)->flat_view(*flat));
+    is_in_kernel_ = true;
+    if (s.threads == 0) {
+      block(s.body);
+    } else if (std::ranges::min(grid) > 0) {
+      ThreadBlock threads(*this, tapes_, environment_, s.threads, order_ == loop::Order::contrary);
+      for (block_[2] = 0; block_[2] < grid[2]; ++block_[2]) {
+        for (block_[1] = 0; block_[1] < grid[1]; ++block_[1]) {
+          for (block_[0] = 0; block_[0] < grid[0]; ++block_[0]) threads.run(s.body);
+        }
+      }
+    }
+    is_in_kernel_ = false;
+    for (const loop::Launch::View& view : s.views) array(view.flat).reset();
+  }
+
+  void run(int thread, Environment& environment, std::span<const Stmt> statements) override {
+    check(weft_rt_poll(frame_));
+    thread_ = thread;
+    std::swap(environment, environment_);
+    for (const Stmt& stmt : statements) execute(stmt);
+    std::swap(environment, environment_);
+  }
+
+  std::vector<int64_t> bounds(int thread, Environment& environment, const Stmt& stmt) override {
+    check(weft_rt_poll(frame_));
+    thread_ = thread;
+    std::swap(environment, environment_);
+    std::vector<int64_t> all;
+    for (const Value& value : values(stmt)) all.push_back(bound(value));
+    std::swap(environment, environment_);
+    return all;
   }
 
   void statement(const loop::DeclareChain& s, std::span<const Value> /*x*/) { chains_[s.chain.get()].clear(); }
@@ -443,6 +526,11 @@ class Evaluation {
   bool is_query_ = false;
   const Stmt* stmt_ = nullptr;
   Environment environment_;
+  Lanes active_lanes_;  // empty if there is no mask
+  uint32_t lane_ = 0;
+  bool is_in_kernel_ = false;
+  int thread_ = 0;
+  std::array<int64_t, 3> block_{};
   std::vector<Value> registers_, gathered_;
   std::unordered_map<const loop::Chain*, std::deque<TaskPtr>> chains_;  // the latest task first
   std::vector<TaskPtr> pending_;                                        // of the thread that is running, oldest first

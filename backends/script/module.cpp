@@ -1,13 +1,13 @@
 // The public functions that need no backend.
 #include <weft/io/file.hpp>
 
+#include <weft/loop.hpp>
 #include "loop/lower.hpp"
 #include "loop/passes/ring_checks.hpp"
 #include "loop/passes/splice.hpp"
 #include "loop/support/large_stack.hpp"
 #include "script/compare.hpp"
 #include "script/parse.hpp"
-#include "script/print.hpp"
 #include "script/source.hpp"
 #include "script/state.hpp"
 
@@ -17,10 +17,6 @@ namespace weft {
 namespace {
 
 namespace loop = ir::loop;
-
-size_t position_of(std::string_view pass) {
-  return static_cast<size_t>(std::ranges::find(loop::pass_names(), pass) - loop::pass_names().begin());
-}
 
 /// The pass that a statement cannot do without, or nothing.
 std::string_view pass_needed_by(const loop::Stmt& stmt) {
@@ -74,10 +70,12 @@ loop::Module resumable(const script::Module& module) {
   loop::Module result;
   on_large_stack([&] {
     result = with_rings_checked(module);
-    if (!module.state().is_parsed || result.last_pass.empty()) return;
-    size_t done = position_of(result.last_pass);
-    for_each_stmt(result.body,
-                  [&](const loop::Stmt& stmt) { done = std::min(done, position_of(pass_needed_by(stmt)) - 1); });
+    if (result.last_pass.empty()) return;
+    size_t done = std::min(loop::position_of_pass(result.last_pass), loop::position_of_pass(loop::last_portable_pass));
+    for_each_stmt(result.body, [&](const loop::Stmt& stmt) {
+      const std::string_view needed = module.state().is_parsed ? pass_needed_by(stmt) : "";
+      if (!needed.empty()) done = std::min(done, loop::position_of_pass(needed) - 1);
+    });
     result.last_pass = loop::pass_names()[done];
   });
   return result;
@@ -97,12 +95,8 @@ loop::Module compilable(const script::Module& module, Options& options, ir::Floa
 
 void check_pass(std::string_view pass, const std::string& done) {
   if (pass.empty()) return;
-  if (position_of(pass) == loop::pass_names().size()) {
-    std::string known;
-    for (const std::string& name : loop::pass_names()) known += (known.empty() ? "" : ", ") + name;
-    throw Error(Errc::bad_argument, "there is no pass '" + std::string(pass) + "'; the passes are " + known);
-  }
-  if (!done.empty() && position_of(pass) < position_of(done)) {
+  const size_t position = loop::position_of_pass(pass);
+  if (!done.empty() && position < loop::position_of_pass(done)) {
     throw Error(Errc::bad_argument,
                 "the script has been through '" + done + "', which comes after '" + std::string(pass) + "'");
   }
@@ -180,11 +174,7 @@ Module load(const std::filesystem::path& path) {
   return parse({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, path.string());
 }
 
-std::string emit(const Module& module) {
-  std::string text;
-  detail::on_large_stack([&] { text = print(module.state().module); });
-  return text;
-}
+std::string emit(const Module& module) { return to_script(module.state().module); }
 
 void emit(const Module& module, const std::filesystem::path& path) {
   const std::string text = emit(module);

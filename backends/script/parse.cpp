@@ -70,12 +70,7 @@ class ModuleReader {
 
   void last_pass(const Syntax& name) {
     module_.last_pass = in_.string(name);
-    std::string known;
-    for (const std::string& pass : loop::pass_names()) {
-      if (pass == module_.last_pass) return;
-      known += (known.empty() ? "" : ", ") + pass;
-    }
-    in_.fail(name, "there is no pass " + in_quotes(name.text) + "; the passes are " + known);
+    if (!loop::find_pass(module_.last_pass)) in_.fail(name, loop::no_such_pass(module_.last_pass));
   }
 
   void declaration(const Syntax& s) {
@@ -96,9 +91,7 @@ class ModuleReader {
 
   void extern_function(const Syntax& name, const Syntax& call) {
     const Arguments given = in_.arguments(call, {"\"symbol\", result type, [argument types...]", 3, 3});
-    // These two came after version 1, whose scripts may have externs of those names.
-    const bool may_be_hidden = name.text == "approx" || name.text == "hypot";
-    if (loop::is_builtin(name.text) && !may_be_hidden)
+    if (loop::is_builtin(name.text) && !loop::may_name_extern(name.text))
       in_.fail(name, in_quotes(name.text) + " is built in; choose another name");
     ForeignFunction function{
         .symbol = in_.string(given[0]), .result = extern_type(given[1]), .where = in_.source().location(name.offset)};

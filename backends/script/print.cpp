@@ -1,6 +1,9 @@
 #include "script/print.hpp"
 
+#include <weft/loop.hpp>
 #include "loop/ir/spelling.hpp"
+#include "loop/lower.hpp"
+#include "loop/support/large_stack.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -27,7 +30,6 @@ std::string join(const std::vector<std::string>& texts) {
 }
 
 std::string list(const std::vector<std::string>& texts) { return "[" + join(texts) + "]"; }
-std::string type_name(Type type) { return std::string(name_of(type)); }
 
 /// A name that Python accepts and that means nothing else in a script. Names like `_1` are kept for aliases.
 std::string identifier(std::string label) {
@@ -60,6 +62,11 @@ std::optional<std::vector<std::string>> element_literals(const Constant& constan
   return literals;
 }
 
+/// The earliest that can say it, so that an older Weft reads what it can.
+int version_of(const Module& module) {
+  return find_pass(module.last_pass) > find_pass(last_portable_pass) ? script_version : 1;
+}
+
 class ModulePrinter : private Names {
  public:
   std::string print(const Module& module) {
@@ -70,7 +77,7 @@ class ModulePrinter : private Names {
     if (!text_.empty()) text_ += "\n\n";
 
     const std::string name = identifier(module.name);
-    std::vector<std::string> settings{"version=" + std::to_string(script_version)};
+    std::vector<std::string> settings{"version=" + std::to_string(version_of(module))};
     if (!module.last_pass.empty()) settings.push_back("after=" + quote(module.last_pass));
     if (name != module.name) settings.push_back("name=" + quote(module.name));
     call("@pipeline", settings);
@@ -253,9 +260,10 @@ class ModulePrinter : private Names {
   }
 
   void statement(const Accumulate& s, const ExprPrinter& p) {
-    std::vector<std::string> items{p.element(*s.storage, s.indices), std::string(find_operation(s.op)->name),
+    std::vector<std::string> items{p.element(*s.storage, s.indices), std::string(ir::operation(s.op).name),
                                    p.expected(s.value)};
     if (s.atomic) items.emplace_back("atomic=True");
+    if (s.lanes != 1) items.push_back("lanes=" + std::to_string(s.lanes));
     call("accumulate", items);
   }
 
@@ -316,6 +324,7 @@ class ModulePrinter : private Names {
     if (!s.order.empty()) items.push_back("order=" + list(each(s.order, [](int d) { return std::to_string(d); })));
     if (s.memory != Memory::automatic) items.push_back("memory=" + std::string(name_of(s.memory)));
     if (s.run_ahead != 0) items.push_back("run_ahead=" + std::to_string(s.run_ahead));
+    if (s.slot != 0) items.push_back("slot=" + std::to_string(s.slot));
     call(bind(s.storage) + " = allocate", items);
   }
 
@@ -362,6 +371,25 @@ class ModulePrinter : private Names {
 
   void statement(const Await& s, const ExprPrinter& /*p*/) { call("wait", tokens(s.tokens)); }
 
+  void statement(const Launch& s, const ExprPrinter& p) {
+    std::vector<std::string> items{quote(s.stage)};
+    if (s.threads != 0) {
+      items.push_back("grid=" + list(each(s.grid, [&](const Expr& extent) { return p.expected(extent); })));
+      items.push_back("threads=" + std::to_string(s.threads));
+    }
+    call("with launch", items, ":");
+    scopes_.emplace_back();
+    for (const auto& [flat, source] : s.views)
+      line(std::string(one_indent) + bind(flat) + " = flat_view(" + name(source) + ")");
+    for (const auto& [word, value] : s.words)
+      line(std::string(one_indent) + bind(word) + " = host_word(" + p.expected(value) + ")");
+    block(s.body);
+    leave_scope();
+  }
+
+  void statement(const Barrier& /*s*/, const ExprPrinter& /*p*/) { line("barrier()"); }
+  void statement(const Copy& s, const ExprPrinter& /*p*/) { call(std::string(name_of(s.kind)), {name(s.storage)}); }
+
   std::string text_;
   std::string indent_;
   std::vector<Scope> scopes_ = std::vector<Scope>(1);
@@ -375,5 +403,11 @@ class ModulePrinter : private Names {
 }  // namespace
 
 std::string print(const Module& module) { return ModulePrinter().print(module); }
+
+std::string to_script(const Module& module) {
+  std::string text;
+  detail::on_large_stack([&] { text = print(module); });
+  return text;
+}
 
 }  // namespace weft::ir::loop

@@ -50,6 +50,12 @@ std::string advice_on_calling(std::string_view name) {
 
 void ExprReader::emit(const Syntax& at, loop::Stmt::Variant statement) {
   if (block_ == nullptr) fail(at, "this must be inside the pipeline");
+  const auto* store = std::get_if<loop::Store>(&statement);
+  if (store != nullptr && varies(store->value) && locals_.contains(store->storage)) {
+    fail(at,
+         "a name that is assigned again cannot hold a vector; use a new name, select(), or an array with an element "
+         "for each lane");
+  }
   block_->push_back({std::move(statement), source().location(at.offset)});
 }
 
@@ -64,6 +70,7 @@ Block ExprReader::collect(const std::function<void()>& read) {
 loop::StoragePtr ExprReader::allocate_local(const Syntax& at, std::string_view name, Type type) {
   loop::StoragePtr storage = loop::make_storage(std::string(name), loop::Storage::Kind::scratch, type, 0);
   emit(at, loop::Allocate{storage, {}});
+  add_local(storage);
   return storage;
 }
 
@@ -170,9 +177,9 @@ Type ExprReader::shared_type(const Syntax& at, std::span<const Operand> operands
 }
 
 Expr ExprReader::apply(const Syntax& at, Op op, std::vector<Operand> operands) {
-  const loop::Operation& operation = *loop::find_operation(op);
+  const Operation& operation = ir::operation(op);
   Expr amount;
-  if (operation.ends_with_amount) {
+  if (is_shift(operation.op)) {
     const Operand& last = operands.back();
     amount = last.value ? last.value : as_type(last, loop::default_amount_type);
     if (!is_integer(amount->type)) fail(*last.syntax, "a shift amount must be an integer");
@@ -181,7 +188,8 @@ Expr ExprReader::apply(const Syntax& at, Op op, std::vector<Operand> operands) {
   Type type = shared_type(at, operands);
   if (operation.accepts == loop::Accepts::floats && is_integer(type)) type = loop::default_float_type;
   if (!loop::accepts(operation.accepts, type)) {
-    fail(at, in_quotes(at.text) + " takes " + std::string(describe(operation.accepts)) + ", not " + type_name(type));
+    fail(at,
+         in_quotes(at.text) + " takes " + std::string(loop::describe(operation.accepts)) + ", not " + type_name(type));
   }
   const Type working = is_half(type) ? Type::f32 : type;
   std::vector<Expr> values;
@@ -285,10 +293,16 @@ Expr ExprReader::comparison(const Syntax& e, const Operand& left, size_t symbol)
   return short_circuit(e, Op::bit_and, result, [&] { return comparison(e, right, symbol + 2); });
 }
 
+void ExprReader::refuse_skipping_lanes(const Syntax& at, const Expr& test) const {
+  if (varies(test))
+    fail(at, "this would skip a load or an effect in some lanes of a vector; write &, |, select() or an if");
+}
+
 Expr ExprReader::short_circuit(const Syntax& at, Op op, const Expr& first, const std::function<Expr()>& read_second) {
   Expr second;
   Block steps = collect([&] { second = read_second(); });
   if (steps.empty() && loop::is_pure(second)) return loop::make(op, Type::boolean, {first, second});
+  for (const Expr& side : {first, second}) refuse_skipping_lanes(at, side);
   const loop::StoragePtr holds = allocate_local(at, "holds", Type::boolean);
   Expr result = loop::load(holds, {});
   emit(at, loop::Store{holds, {}, first});
@@ -311,6 +325,7 @@ Expr ExprReader::conditional(const Syntax& e, std::optional<Type> of_literals) {
     is_lazy |= !steps.at(i).empty() || !loop::is_pure(arm.value);
   }
   if (!is_lazy) return loop::select(test, arms[0].value, arms[1].value);
+  for (const Expr& part : {test, arms[0].value, arms[1].value}) refuse_skipping_lanes(e, part);
   const loop::StoragePtr chosen = allocate_local(e, "chosen", type);
   for (size_t i = 0; i < 2; ++i) {
     steps.at(i).push_back({loop::Store{chosen, {}, arms.at(i).value}, source().location(e.offset)});
@@ -330,10 +345,11 @@ Expr ExprReader::call(const Syntax& e) {
   if (name.empty()) fail(e, "only a plain name can be called; write sqrt(x), not math.sqrt(x)");
   if (const Symbol* own = find(name); own != nullptr && own->function) return extern_call(e);
   if (const std::optional<Type> type = loop::find_type(name)) return cast_call(e, *type);
-  if (const loop::Operation* operation = loop::find_operation(name)) return operation_call(e, *operation);
+  if (const Operation* operation = loop::find_operation(name)) return operation_call(e, *operation);
   if (name == "cast" || name == "saturating_cast" || name == "reinterpret" || name == "from_bits")
     return conversion_call(e);
   if (name == "require" || name == "printed") return effect_call(e);
+  if (Expr leaf = leaf_call(e)) return leaf;
   if (name == "approx") return approx_call(e);
   if (name == "clamp") {
     const Arguments given = arguments(e, {"value, low, high", 3, 3});
@@ -357,8 +373,8 @@ Expr ExprReader::cast_call(const Syntax& e, Type type) {
   return is_constant ? literal(value, type) : convert(e, alone(value), type);
 }
 
-Expr ExprReader::operation_call(const Syntax& e, const loop::Operation& operation) {
-  const bool folds = operation.op == Op::min || operation.op == Op::max;
+Expr ExprReader::operation_call(const Syntax& e, const Operation& operation) {
+  const bool folds = is_extreme(operation.op);
   const std::string_view names = std::string_view("a, b, c").substr(0, (3 * operation.operands) - 2);
   const Arguments given = arguments(e, {names, operation.operands, folds ? max_operations : operation.operands});
   std::vector<Operand> operands;
@@ -368,6 +384,21 @@ Expr ExprReader::operation_call(const Syntax& e, const loop::Operation& operatio
     result = apply(e, operation.op, {{&e, result}, operand(more)});
   }
   return result;
+}
+
+Expr ExprReader::leaf_call(const Syntax& e) const {
+  const auto numbered = [&](Op op, const char* usage, int64_t least, int64_t most) {
+    return loop::make({.op = op, .bits = static_cast<uint64_t>(integer(arguments(e, {usage, 1, 1})[0], least, most))});
+  };
+  const auto array = [&](const Syntax& name) { return resolve(name, Symbol::Kind::array, "an array").storage; };
+  if (e.callee() == "lane_id") return numbered(Op::lane_id, "lanes", 1, loop::max_vector_width);
+  if (e.callee() == "thread_id") return numbered(Op::thread_id, "threads", 1, loop::max_gpu_threads);
+  if (e.callee() == "block_id") return numbered(Op::block_id, "axis", 0, 2);
+  if (e.callee() == "device_offset")
+    return loop::buffer_field(Op::device_offset, array(arguments(e, {"array", 1, 1})[0]), 0);
+  if (e.callee() != "device_stride") return {};
+  const Arguments given = arguments(e, {"array, dimension", 2, 2});
+  return loop::buffer_field(Op::device_stride, array(given[0]), static_cast<int>(integer(given[1], 0)));
 }
 
 Expr ExprReader::approx_call(const Syntax& e) {

@@ -46,6 +46,9 @@ class ExprReader : public Reader {
   /// Emits an allocation of one value.
   loop::StoragePtr allocate_local(const Syntax& at, std::string_view name, Type type);
 
+  /// A local holds one value, so it takes no vector.
+  void add_local(const loop::StoragePtr& storage) { locals_.insert(storage); }
+
   /// An alias that reads what a statement may change holds only until this number grows.
   size_t statement_number() const { return statement_number_; }
   void next_statement() { ++statement_number_; }
@@ -68,6 +71,8 @@ class ExprReader : public Reader {
   Expr apply(const Syntax& at, Op op, std::vector<Operand> operands);
   Expr infix(const Syntax& at, const Operand& left, const Operand& right);
 
+  void refuse_skipping_lanes(const Syntax& at, const Expr& test) const;
+
   Expr name(const Syntax& e) const;
   Expr field(const Syntax& e) const;
   Expr unary(const Syntax& e, const Operand& value);
@@ -78,13 +83,16 @@ class ExprReader : public Reader {
 
   Expr call(const Syntax& e);
   Expr cast_call(const Syntax& e, Type type);
-  Expr operation_call(const Syntax& e, const loop::Operation& operation);
+  Expr operation_call(const Syntax& e, const Operation& operation);
+  /// lane_id and its kin. Null for any other name.
+  Expr leaf_call(const Syntax& e) const;
   Expr approx_call(const Syntax& e);
   Expr conversion_call(const Syntax& e);
   Expr effect_call(const Syntax& e);
   Expr extern_call(const Syntax& e);
 
   Block* block_ = nullptr;
+  std::unordered_set<loop::StoragePtr> locals_;
   size_t statement_number_ = 0;
 };
 

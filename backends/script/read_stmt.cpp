@@ -1,4 +1,6 @@
 #include "script/read_stmt.hpp"
+#include "loop/gpu/layout.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <weft/ir/format.hpp>
 
@@ -51,6 +53,11 @@ class StmtReader {
     }
   }
 
+  /// An extern of a script from before that built-in name hides it.
+  bool calls(const Syntax& e, std::string_view builtin) const {
+    return e.callee() == builtin && (in_.find(builtin) == nullptr || !in_.find(builtin)->function);
+  }
+
   void alias(const Syntax& s) {
     if (s[0].kind != Kind::name) in_.fail(s, "an alias must be a plain name");
     if (names_.constants.contains(&s)) {
@@ -77,6 +84,8 @@ class StmtReader {
       allocate(s);
     } else if (s[1].callee() == "chain" && s.kind == Kind::assign) {
       declare_chain(s);
+    } else if ((calls(s[1], "flat_view") || calls(s[1], "host_word")) && s.kind == Kind::assign) {
+      add_to_launch(s);
     } else if (s[1].callee() == "constant" || s[1].callee() == "extern") {
       in_.fail(s[1], in_quotes(s[1].callee()) + " belongs before the pipeline");
     } else {
@@ -154,7 +163,10 @@ class StmtReader {
       in_.bind(*name, {.kind = Symbol::Kind::local, .concurrency = concurrency_});
       awaiting_type_[name->text] = &variables;
     }
+    const int at_once = varies(test) ? 1 : 0;
+    concurrency_ += at_once;
     loop::If result{std::move(test), block(s[1]), block(s[2])};
+    concurrency_ -= at_once;
     for (const loop::StoragePtr& storage : variables) in_.emit(s, loop::Allocate{storage, {}});
     in_.emit(s, std::move(result));
   }
@@ -169,12 +181,13 @@ class StmtReader {
     const loop::StoragePtr storage =
         loop::make_storage(std::string(s[0].text), loop::Storage::Kind::scratch, value->type, 0);
     awaiting_type_.at(s[0].text)->push_back(storage);
+    in_.add_local(storage);
     in_.rebind(s[0].text, local(storage, in_.resolve(s[0]).concurrency));
     in_.emit(s, loop::Store{changeable(s), {}, value});
   }
 
   Expr let(const Syntax& at, const std::string& name, const Expr& value) {
-    Expr variable = loop::fresh_variable(name, value->type);
+    Expr variable = loop::variable_for(name, value);
     in_.emit(at, loop::Let{variable, value});
     return variable;
   }
@@ -206,9 +219,10 @@ class StmtReader {
   }
 
   void allocate(const Syntax& s) {
-    const Arguments given = in_.arguments(
-        s[1],
-        {"type, [(min, extent), ...], order=[...], memory=stack, run_ahead=N", 2, 2, {"order", "memory", "run_ahead"}});
+    const Arguments given = in_.arguments(s[1], {"type, [(min, extent), ...], order=[...], memory=stack, run_ahead=N",
+                                                 2,
+                                                 2,
+                                                 {"order", "memory", "run_ahead", "slot"}});
     loop::Allocate result;
     for (const Syntax& item : dimensions(given[1])) result.dimensions.push_back(allocated_dimension(item));
     result.storage = loop::make_storage(std::string(s[0].text), loop::Storage::Kind::scratch, in_.type(given[0]),
@@ -224,6 +238,7 @@ class StmtReader {
     }
     if (const Syntax* ahead = given.keyword("run_ahead"))
       result.run_ahead = static_cast<int>(in_.integer(*ahead, 0, 1 << 20));
+    if (const Syntax* slot = given.keyword("slot")) result.slot = static_cast<int>(in_.integer(*slot, 0));
     in_.bind(s[0], {.kind = Symbol::Kind::array, .storage = result.storage});
     in_.emit(s, std::move(result));
   }
@@ -253,7 +268,7 @@ class StmtReader {
                                               : loop::implied_max_extent(*kind, result.begin, result.end);
     result.may_partition = in_.flag(given.keyword("partition"), true);
 
-    const int at_once = *kind == LoopKind::serial || *kind == LoopKind::unrolled ? 0 : 1;
+    const int at_once = (*kind == LoopKind::serial || *kind == LoopKind::unrolled) && !varies(result.end) ? 0 : 1;
     // Python would overwrite an earlier value of this name, so that value ends here.
     if (const Symbol* earlier = in_.find(s[0].text); earlier != nullptr && earlier->kind <= Symbol::Kind::local) {
       in_.remove(s[0].text);
@@ -340,8 +355,44 @@ class StmtReader {
       in_.emit(s,
                loop::Task{own, after != nullptr ? tokens(in_.items(*after, "tokens")) : std::vector{loop::Token{own}},
                           block(s[1])});
+    } else if (s[0].callee() == "launch") {
+      launch(s);
     } else {
-      in_.fail(s[0], "'with' takes produce(...) or task(...)");
+      in_.fail(s[0], "'with' takes produce(...), task(...) or launch(...)");
+    }
+  }
+
+  void launch(const Syntax& s) {
+    const Arguments given = in_.arguments(s[0], {"\"stage\", grid=[x, y, z], threads=N", 1, 1, {"grid", "threads"}});
+    loop::Launch result{.stage = in_.string(given[0])};
+    if (const Syntax* threads = given.keyword("threads")) result.threads = static_cast<int>(in_.integer(*threads, 1));
+    if (const Syntax* grid = given.keyword("grid")) {
+      const std::span<const Syntax> extents = in_.items(*grid, "extents");
+      if (extents.size() > result.grid.size() || result.threads == 0)
+        in_.fail(*grid, "a grid has up to 3 extents, and needs threads=N");
+      for (size_t axis = 0; axis < extents.size(); ++axis) result.grid[axis] = in_.index(extents[axis]);
+    }
+    loop::Launch* const outer = std::exchange(launch_, &result);
+    ++concurrency_;
+    result.body = block(s[1]);
+    --concurrency_;
+    launch_ = outer;
+    in_.emit(s, std::move(result));
+  }
+
+  void add_to_launch(const Syntax& s) {
+    if (launch_ == nullptr || launch_->threads == 0) {
+      in_.fail(s[1], in_quotes(s[1].callee()) + " belongs in a launch that has threads");
+    }
+    const std::string name(s[0].text);
+    if (s[1].callee() == "host_word") {
+      const Expr value = in_.expected(in_.arguments(s[1], {"value", 1, 1})[0], Type::u32, "a word");
+      launch_->words.push_back({loop::fresh_variable(name, Type::u32), value});
+      in_.bind(s[0], {.kind = Symbol::Kind::value, .value = launch_->words.back().variable});
+    } else {
+      const loop::StoragePtr source = array(in_.arguments(s[1], {"array", 1, 1})[0]);
+      launch_->views.push_back({loop::make_storage(name, source->kind, loop::flat_type(source->type), 1), source});
+      in_.bind(s[0], {.kind = Symbol::Kind::array, .storage = launch_->views.back().flat});
     }
   }
 
@@ -358,6 +409,12 @@ class StmtReader {
       print(e);
     } else if (name == "wait") {
       in_.emit(e, loop::Await{tokens(in_.arguments(e, {"tokens...", 0, any_number}).positional)});
+    } else if (calls(e, "barrier")) {
+      in_.arguments(e, {"", 0, 0});
+      in_.emit(e, loop::Barrier{});
+    } else if (calls(e, "to_host") || calls(e, "host_wrote")) {
+      in_.emit(e, loop::Copy{array(in_.arguments(e, {"array", 1, 1})[0]),
+                             name == "to_host" ? loop::Copy::Kind::to_host : loop::Copy::Kind::host_wrote});
     } else if (name == "prefetch") {
       ExprReader::Element element = in_.element(in_.arguments(e, {"a[x, y]", 1, 1})[0]);
       in_.emit(e, loop::Prefetch{std::move(element.storage), std::move(element.indices)});
@@ -369,14 +426,19 @@ class StmtReader {
   }
 
   void accumulate(const Syntax& e) {
-    const Arguments given = in_.arguments(e, {"a[x], add, value, atomic=True", 3, 3, {"atomic"}});
+    const Arguments given = in_.arguments(e, {"a[x], add, value, atomic=True", 3, 3, {"atomic", "lanes"}});
+    const Syntax* const lanes = given.keyword("lanes");
     ExprReader::Element target = in_.element(given[0]);
-    const loop::Operation* operation = given[1].kind == Kind::name ? loop::find_operation(given[1].text) : nullptr;
+    const Operation* operation = given[1].kind == Kind::name ? loop::find_operation(given[1].text) : nullptr;
     if (operation == nullptr)
       in_.fail(given[1], "expected add, mul, min, max, bit_and, bit_or, bit_xor or saturating_add");
     Expr value = in_.expected(given[2], target.storage->type, "a value stored in " + in_quotes(target.storage->name));
+    // Simplifying may leave no vector, so the lanes are counted now.
+    int count =
+        std::max(value->lanes, lanes != nullptr ? static_cast<int>(in_.integer(*lanes, 1, loop::max_vector_width)) : 1);
+    for (const Expr& index : target.indices) count = std::max(count, index->lanes);
     in_.emit(e, loop::Accumulate{std::move(target.storage), std::move(target.indices), operation->op, std::move(value),
-                                 in_.flag(given.keyword("atomic"), false)});
+                                 in_.flag(given.keyword("atomic"), false), count});
   }
 
   void needs(const Syntax& e) {
@@ -426,6 +488,7 @@ class StmtReader {
   const NameFacts& names_;
   std::unordered_map<std::string_view, std::vector<loop::StoragePtr>*> awaiting_type_;  // each name's list in branch()
   int concurrency_ = 0;
+  loop::Launch* launch_ = nullptr;  // that is being read
 };
 
 }  // namespace

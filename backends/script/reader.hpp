@@ -5,6 +5,7 @@
 #include <weft/ir/scalar.hpp>
 
 #include <weft/loop/stmt.hpp>
+#include "loop/ir/spelling.hpp"
 #include "script/syntax.hpp"
 
 #include <unordered_set>
@@ -40,7 +41,7 @@ inline constexpr size_t any_number = SIZE_MAX;
 struct Usage {
   std::string_view text;
   size_t least = 0, most = 0;
-  std::array<std::string_view, 3> keywords = {};
+  std::array<std::string_view, 4> keywords = {};
 };
 
 class Reader {
@@ -87,6 +88,6 @@ class Reader {
   std::unordered_set<std::string_view> ended_;
 };
 
-inline std::string type_name(Type type) { return std::string(name_of(type)); }
+using loop::type_name;
 
 }  // namespace weft::ir::script

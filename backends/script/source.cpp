@@ -51,11 +51,6 @@ void append_utf8(std::string& text, uint32_t code) {
   for (int i = continuations - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
 }
 
-std::string in_quotes(std::string_view name) {
-  constexpr size_t longest = 80;
-  return "'" + std::string(name.substr(0, longest)) + (name.size() > longest ? "...'" : "'");
-}
-
 Source::Source(std::string_view bytes, const std::string& name) : name_(keep_forever(name)), line_starts_{0} {
   if (bytes.size() > max_bytes) {
     throw Error(Errc::limit, name + ":1:1: the script is larger than " + std::to_string(max_bytes >> 20) +

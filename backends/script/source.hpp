@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "loop/support/plain_text.hpp"
 
 namespace weft::ir::script {
 
@@ -38,8 +39,7 @@ class Source {
   std::vector<size_t> line_starts_;
 };
 
-/// 'name', cut short if it is very long.
-std::string in_quotes(std::string_view name);
+using loop::in_quotes;
 
 /// Appends a character in UTF-8.
 void append_utf8(std::string& text, uint32_t code);

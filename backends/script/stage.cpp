@@ -1,7 +1,6 @@
 // script::stage: checks a script against its arguments, and records it as an extern stage.
 #include <weft/ir/define.hpp>
 
-#include "loop/passes/splice.hpp"
 #include "loop/support/large_stack.hpp"
 #include "script/evaluate.hpp"
 #include "script/state.hpp"
@@ -11,7 +10,7 @@ namespace {
 
 namespace loop = ir::loop;
 
-class EvaluatedStage : public loop::ScriptStage {
+class EvaluatedStage : public ir::ScriptStage {
  public:
   explicit EvaluatedStage(const script::Module& script)
       : script_(make_script(with_rings_checked(script), script.state().is_parsed)),
@@ -38,9 +37,13 @@ void check_spliceable(const loop::Module& module) {
       ir::fail(Errc::bad_definition, stmt.where,
                "a script that is a stage cannot use call_stage; make that a stage of its own");
     }
+    if (has_flat_views(stmt)) {
+      ir::fail(Errc::bad_definition, stmt.where,
+               "a script that is a stage cannot hold a flattened kernel; lower it no further than \"threads\"");
+    }
     for_each_expr(stmt, [&](const loop::Expr& root) {
       for_each_node(root, [&](const loop::Expr& e) {
-        if (e->op == ir::Op::buffer_stride)
+        if (e->op == ir::Op::buffer_stride || e->op == ir::Op::device_stride || e->op == ir::Op::device_offset)
           ir::fail(Errc::bad_definition, stmt.where, "a script that is a stage cannot read a stride");
       });
     });

@@ -21,7 +21,7 @@ inline script::Module make_script(ir::loop::Module module, bool is_parsed) {
 ir::loop::Module with_rings_checked(const script::Module& module);
 
 /// The module to hand to the remaining passes. An edit may have brought in what an earlier pass removes, and then
-/// that pass runs again.
+/// that pass runs again. So do those that depend on the target and the options.
 ir::loop::Module resumable(const script::Module& module);
 
 /// The same, with the checks that a module from text gets unless it is trusted. It sets `options.checked` for them.

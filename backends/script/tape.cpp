@@ -3,7 +3,10 @@
 namespace weft::ir::script {
 
 Tapes::Tapes(const loop::Module& module) {
-  const auto add_variable = [&](const loop::Expr& e) { variables_.try_emplace(e->variable.get(), variables_.size()); };
+  const auto add_variable = [&](const loop::Expr& e) {
+    if (variables_.try_emplace(e->variable.get(), variable_count_).second)
+      variable_count_ += static_cast<uint32_t>(e->lanes);
+  };
   const auto add_storage = [&](const loop::StoragePtr& s) { storages_.try_emplace(s.get(), storages_.size()); };
   for (const loop::Argument& argument : module.arguments) {
     if (argument.variable) add_variable(argument.variable);
@@ -15,12 +18,31 @@ Tapes::Tapes(const loop::Module& module) {
     if (const auto* let = stmt.as<loop::Let>()) add_variable(let->variable);
     if (const auto* counted = stmt.as<loop::For>()) add_variable(counted->variable);
     if (const auto* allocate = stmt.as<loop::Allocate>()) add_storage(allocate->storage);
+    if (const auto* launch = stmt.as<loop::Launch>()) {
+      has_launches_ = true;
+      for (const loop::Launch::View& view : launch->views) add_storage(view.flat);
+      for (const loop::Launch::Word& word : launch->words) add_variable(word.variable);
+    }
   });
+  mark_for_block(module.body);
+}
+
+bool Tapes::mark_for_block(const loop::Block& block) {
+  bool any = false;
+  for (const loop::Stmt& stmt : block) {
+    const auto* allocation = stmt.as<loop::Allocate>();
+    const Memory memory = allocation != nullptr ? allocation->memory : Memory::automatic;
+    bool needs_block =
+        stmt.as<loop::Barrier>() != nullptr || memory == Memory::gpu_shared || memory == Memory::registers;
+    for_each_block(stmt, [&](const loop::Block& inner) { needs_block |= mark_for_block(inner); });
+    any |= tapes_.at(&stmt).needs_block = needs_block;
+  }
+  return any;
 }
 
 Tape Tapes::record(const loop::Stmt& stmt) const {
   const std::vector<loop::Expr> roots = roots_of(stmt);
-  Tape tape;
+  Tape tape{.lanes = lanes_of(stmt)};
   std::unordered_map<const loop::Node*, uint32_t> registers;
   for_each_node(roots, [&](const loop::Expr& e) {
     registers.emplace(e.get(), tape.steps.size());

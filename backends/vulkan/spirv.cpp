@@ -74,7 +74,8 @@ llvm::StringRef instruction_for(Atomic kind) {
     case Atomic::maxu: return spirv::AtomicUMaxOp::getOperationName();
     case Atomic::andi: return spirv::AtomicAndOp::getOperationName();
     case Atomic::ori: return spirv::AtomicOrOp::getOperationName();
-    default: return spirv::AtomicXorOp::getOperationName();
+    case Atomic::xori: return spirv::AtomicXorOp::getOperationName();
+    default: throw std::logic_error("an atomic operation has no form in SPIR-V");
   }
 }
 
@@ -271,11 +272,11 @@ void keep_written_order(spirv::ModuleOp module) {
   });
 }
 
-cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, bool with_listing) {
+native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   op->getContext()->loadDialect<spirv::SPIRVDialect>();
   hide_sign_extensions(kernel);
-  cpu::KernelCode code{.needs = needs_of(kernel)};
+  native::KernelCode code{.needs = needs_of(kernel)};
   mlir::OwningOpRef<spirv::ModuleOp> module = ToSpirv(kernel, code.needs).run();
   convert_the_rest(*module);
   keep_written_order(*module);
@@ -290,11 +291,12 @@ cpu::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, boo
 
 }  // namespace
 
-const cpu::Accelerator accelerator{
+const native::Accelerator accelerator{
     "weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true}, compile};
-const cpu::Accelerator lavapipe{"weft_vulkan",
-                                "spv",
-                                {.has_fma = false, .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true},
-                                compile};
+const native::Accelerator lavapipe{
+    "weft_vulkan",
+    "spv",
+    {.has_fma = false, .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true},
+    compile};
 
 }  // namespace weft::ir::vulkan

@@ -5,8 +5,8 @@
 
 namespace weft::ir::vulkan {
 
-extern const cpu::Accelerator accelerator;
+extern const native::Accelerator accelerator;
 /// The same, for a pipeline that is known to run on lavapipe, which computes an fma as a product and a sum.
-extern const cpu::Accelerator lavapipe;
+extern const native::Accelerator lavapipe;
 
 }  // namespace weft::ir::vulkan

@@ -26,7 +26,7 @@ auto with_sample(Type type, const Work& work) {
   return type == Type::u16 ? work(uint16_t{}) : work(float{});
 }
 
-Array load_picture(const std::filesystem::path& path, Type type, int rank) {
+FileArray load_picture(const std::filesystem::path& path, Type type, int rank) {
   return with_sample(type, [&]<class T>(T) {
     const Buffer<T, 3> picture = load_image<T>(path, {}, {});
     if (rank == 2 && picture.extent(2) != 1) {
@@ -35,7 +35,7 @@ Array load_picture(const std::filesystem::path& path, Type type, int rank) {
     }
     std::vector<int64_t> extents{picture.extent(0), picture.extent(1), picture.extent(2)};
     extents.resize(static_cast<size_t>(rank));
-    Array array(type, extents);
+    FileArray array(type, extents);
     std::copy_n(picture.data(), picture.size(), static_cast<T*>(array.memory.data));
     return array;
   });
@@ -43,7 +43,7 @@ Array load_picture(const std::filesystem::path& path, Type type, int rank) {
 
 }  // namespace
 
-Array::Array(Type type, const std::vector<int64_t>& extents, const ir::Layout& layout)
+FileArray::FileArray(Type type, const std::vector<int64_t>& extents, const ir::Layout& layout)
     : type(type), dims(extents.size()) {
   for (size_t d = 0; d < dims.size(); ++d) detail::set_range(dims[d], 0, extents[d], {});
   if (layout.interleaved != 0) std::ranges::rotate(dims, dims.end() - 1);
@@ -51,16 +51,16 @@ Array::Array(Type type, const std::vector<int64_t>& extents, const ir::Layout& l
   if (layout.interleaved != 0) std::ranges::rotate(dims, dims.begin() + 1);
 }
 
-std::vector<int64_t> Array::extents() const {
+std::vector<int64_t> FileArray::extents() const {
   std::vector<int64_t> result(dims.size());
   std::ranges::transform(dims, result.begin(), &Dim::extent);
   return result;
 }
 
-Array Array::copy(const ir::Layout& layout) const {
-  Array source = *this;
+FileArray FileArray::copy(const ir::Layout& layout) const {
+  FileArray source = *this;
   for (Dim& dim : source.dims) dim.min = 0;
-  Array result(type, extents(), layout);
+  FileArray result(type, extents(), layout);
   detail::copy_elements(source.view(), result.view(), {});
   return result;
 }
@@ -73,13 +73,13 @@ void check_format(const std::filesystem::path& path, Type type, int rank) {
                   (is_npy(path) ? "" : ": a picture is u8, u16 or f32 in 2 or 3, so use a .npy file"));
 }
 
-Array load_array(const std::filesystem::path& path, Type type, int rank) {
+FileArray load_array(const std::filesystem::path& path, Type type, int rank) {
   check_format(path, type, rank);
   if (!is_npy(path)) return load_picture(path, type, rank);
   const std::string bytes = read_file(path);
   try {
     if (!bytes.starts_with(npy_magic)) throw Error(Errc::bad_argument, "it is not a .npy file");
-    Array array = decode_npy(bytes);
+    FileArray array = decode_npy(bytes);
     if (array.type == type && std::ssize(array.dims) == rank) return array;
     throw Error(Errc::bad_argument, "it holds " + describe(array.type, array.dims.size()) + ", but the argument is " +
                                         describe(type, static_cast<size_t>(rank)));
@@ -88,7 +88,7 @@ Array load_array(const std::filesystem::path& path, Type type, int rank) {
   }
 }
 
-void save_array(const Array& array, const std::filesystem::path& path) {
+void save_array(const FileArray& array, const std::filesystem::path& path) {
   if (is_npy(path)) {
     write_file(path, encode_npy(array));
     return;
@@ -100,7 +100,7 @@ void save_array(const Array& array, const std::filesystem::path& path) {
   });
 }
 
-std::string to_text(const Array& array) {
+std::string to_text(const FileArray& array) {
   std::string text;
   detail::for_each_point(array.dims, [&](const detail::Point& point) {
     text += ir::format_value(array.type, ir::load_bits(array.type, detail::address_of(array.view(), point)));

@@ -65,7 +65,7 @@ std::string_view take_header(std::string_view& bytes) {
 
 bool npy_has_type(Type type) { return type != Type::bf16 && type != Type::pointer; }
 
-Array decode_npy(std::string_view bytes) {
+FileArray decode_npy(std::string_view bytes) {
   const std::string_view header = take_header(bytes);
   const std::string_view description = field(header, "descr");
   const Type type = type_of(description);
@@ -76,7 +76,7 @@ Array decode_npy(std::string_view bytes) {
   double size = size_of(type);
   for (const int64_t extent : extents) size *= static_cast<double>(extent);
   if (size > static_cast<double>(bytes.size())) refuse("it is cut short");
-  Array array(type, extents);
+  FileArray array(type, extents);
   const std::span data(static_cast<char*>(array.memory.data), static_cast<size_t>(size));
   std::ranges::copy(bytes.substr(0, data.size()), data.begin());
   for (size_t at = 0; at < data.size(); at += size_of(type)) {
@@ -87,7 +87,7 @@ Array decode_npy(std::string_view bytes) {
   return array;
 }
 
-std::string encode_npy(const Array& array) {
+std::string encode_npy(const FileArray& array) {
   std::string shape;
   for (const Dim& dim : array.dims) shape.insert(0, std::to_string(dim.extent) + ", ");
   std::string header = std::string("{'descr': '") + (size_of(array.type) == 1 ? "|" : "<") + code_of(array.type) +
@@ -97,7 +97,7 @@ std::string encode_npy(const Array& array) {
   header += '\n';
   std::string bytes(npy_magic);
   bytes += {'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};
-  const Array dense = array.copy();
+  const FileArray dense = array.copy();
   return (bytes + header)
       .append(static_cast<const char*>(dense.memory.data),
               static_cast<size_t>(detail::count_points(dense.dims) * size_of(array.type)));

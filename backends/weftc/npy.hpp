@@ -8,7 +8,7 @@ namespace weft::weftc {
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 bool npy_has_type(ir::Type type);
-Array decode_npy(std::string_view bytes);
-std::string encode_npy(const Array& array);
+FileArray decode_npy(std::string_view bytes);
+std::string encode_npy(const FileArray& array);
 
 }  // namespace weft::weftc

@@ -117,7 +117,7 @@ class Arguments {
                  p.name);
   }
 
-  Array make(const Parameter& p, const ir::Layout& layout) const {
+  FileArray make(const Parameter& p, const ir::Layout& layout) const {
     if (p.role == Role::input) return load_array(values_.at(p.name), p.type, p.rank).copy(layout);
     if (p.role == Role::output) {
       const auto path = values_.find(p.name);
@@ -127,7 +127,7 @@ class Arguments {
     const std::optional<uint64_t> bits = to_bits(values_.at(p.name), p.type);
     if (!bits)
       throw Misuse(p.name + " is " + std::string(name_of(p.type)) + ", which cannot hold '" + values_.at(p.name) + "'");
-    Array scalar(p.type, {});
+    FileArray scalar(p.type, {});
     ir::store_bits(p.type, scalar.memory.data, *bits);
     return scalar;
   }
@@ -144,7 +144,7 @@ class Arguments {
     throw Misuse("give the extents of " + p.name + " with --size " + p.name + "=...");
   }
 
-  void place(const Parameter& p, Array& array) const {
+  void place(const Parameter& p, FileArray& array) const {
     const auto given = mins_.find(p.name);
     if (given == mins_.end()) return;
     const std::vector<int64_t> mins = numbers(p, given->second);
@@ -153,7 +153,7 @@ class Arguments {
 
   std::vector<Parameter> parameters_;
   Settings values_, sizes_, mins_;
-  std::vector<std::optional<Array>> arrays_;  // a scalar's has no dimensions
+  std::vector<std::optional<FileArray>> arrays_;  // a scalar's has no dimensions
   std::vector<weft_buffer> views_;
   std::vector<void*> pointers_;
 };

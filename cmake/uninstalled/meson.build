@@ -7,6 +7,7 @@ foreach template : [cmake_config, cmake_version]
     configuration: cmake_values + {
       'headers': meson.project_source_root() / 'include',
       'runtime': meson.project_build_root() / 'runtime',
+      'loop': meson.project_build_root() / 'backends/loop',
       'compiler': meson.project_build_root() / 'backends',
     },
   )

@@ -44,6 +44,23 @@ class Executable {
   virtual Status required(void* const* arguments, weft_dim* const* regions) const = 0;
 };
 
+namespace ir {
+
+namespace loop {
+struct Module;
+}
+
+/// What script::stage records. Interp runs it, and lowering takes its module.
+class ScriptStage : public Executable {
+ public:
+  /// It reads no stride, has no flat view, and calls no extern stage.
+  virtual const loop::Module& module() const = 0;
+  /// Whether its accesses are checked in a pipeline that is not trusted.
+  virtual bool needs_checks() const = 0;
+};
+
+}  // namespace ir
+
 namespace detail {
 
 /// Runs an Executable on the arguments that `verify` was given, and tells whether it agrees with Interp.

@@ -35,7 +35,7 @@ typedef struct weft_pipeline_info {
   weft_kernel kernel;
   const weft_argument_info* arguments;
   int32_t argument_count;
-  const weft_gpu_program* gpu; /* NULL for the Cpu backend; see device_abi.h */
+  const weft_gpu_program* gpu; /* NULL for the Cpu backend */
 } weft_pipeline_info;
 
 /* Validates the arguments, repacks those that need it, and runs the kernel. */
@@ -44,7 +44,7 @@ WEFT_API int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* c
 /* Runs the kernel as far as its needs, and reports them as Executable::required does. */
 WEFT_API int32_t weft_rt_required(const weft_pipeline_info* pipeline, void* const* arguments, weft_dim* const* regions);
 
-/* Bit i stands for weft::runtime::cpu_features[i], in cpu_features.hpp. */
+/* One bit for each feature. Only the runtime's own table says which. */
 WEFT_API uint64_t weft_rt_cpu_features(void);
 
 /* One compilation of a pipeline, and the CPU features that it needs. */
@@ -85,8 +85,11 @@ WEFT_API int32_t weft_rt_poll(weft_frame* frame);
  * The runtime releases the frame's memory after the generated function has returned. */
 WEFT_API int32_t weft_rt_unwind(weft_frame* frame);
 
-/* Memory for the product of `extents` elements (an extent below 0 counts as 0), aligned to 64 bytes, with 256 readable
- * bytes on either side. NULL after recording out_of_memory, which covers a product that overflows. */
+enum { WEFT_PADDING_BYTES = 256 };
+
+/* Memory for the product of `extents` elements (an extent below 0 counts as 0), aligned to 64 bytes, with
+ * WEFT_PADDING_BYTES that may be read on either side. NULL after recording out_of_memory, which covers a product that
+ * overflows. */
 WEFT_API void* weft_rt_allocate(weft_frame* frame, int64_t element_size, int32_t rank, const int64_t* extents,
                                 const char* name);
 WEFT_API void weft_rt_release(weft_frame* frame, void* memory);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace weft {
 
@@ -11,6 +13,14 @@ enum class FloatMode : uint8_t {
   contract,  ///< the same, but a product that a definition adds or subtracts is fused, if the target has FMA
   fast,      ///< may also reassociate, so values may depend on the schedule
 };
+
+namespace detail {
+inline std::optional<FloatMode> find_float_mode(std::string_view name) {
+  if (name == "strict") return FloatMode::strict;
+  if (name == "contract") return FloatMode::contract;
+  return name == "fast" ? std::optional(FloatMode::fast) : std::nullopt;
+}
+}  // namespace detail
 
 struct Options {
   /// Of each Func that has no mode of its own.

@@ -20,7 +20,7 @@ constinit Handle context = nullptr;
 
 constexpr Handle default_stream = nullptr;
 
-struct Kernel {
+struct CudaKernel {
   Handle module, function;
 };
 
@@ -135,7 +135,7 @@ Plane plane_of(const CopyEnd& end, bool is_on_host) {
 bool copy(const RowCopy& copy, Problem& problem) {
   const Plane to = plane_of(copy.to, copy.direction == Direction::to_host);
   const Plane from = plane_of(copy.from, copy.direction == Direction::to_device);
-  const Copy2d rows{from, to, static_cast<size_t>(copy.width), static_cast<size_t>(copy.rows)};
+  const BufferCopy2d rows{from, to, static_cast<size_t>(copy.width), static_cast<size_t>(copy.rows)};
   const auto queue = [&] {
     if (copy.rows > 1) return api.copy_rows(&rows);
     if (copy.direction == Direction::to_device) return api.copy_to_device(to.device, from.host, rows.width_in_bytes);
@@ -148,7 +148,7 @@ bool copy(const RowCopy& copy, Problem& problem) {
 void unload(void* loaded) {
   in_context([&] {
     api.wait_for_stream(default_stream);
-    return api.unload_module(static_cast<Kernel*>(loaded)->module);
+    return api.unload_module(static_cast<CudaKernel*>(loaded)->module);
   });
   std::free(loaded);
 }
@@ -163,7 +163,7 @@ bool compile(const weft_gpu_kernel& kernel, Handle& module, Problem& problem) {
   return check(in_context(load), problem) || (log[0] != '\0' && problem.explain("%s; ", log.data()));
 }
 
-bool find_function(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& problem) {
+bool find_function(const weft_gpu_kernel& kernel, CudaKernel& loaded, Problem& problem) {
   int threads = 0;
   const auto find = [&] {
     const Result found = api.find_function(&loaded.function, loaded.module, kernel.symbol);
@@ -176,7 +176,7 @@ bool find_function(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& probl
 }
 
 void* load(const weft_gpu_kernel& kernel, Problem& problem) {
-  auto* const loaded = static_cast<Kernel*>(std::calloc(1, sizeof(Kernel)));
+  auto* const loaded = static_cast<CudaKernel*>(std::calloc(1, sizeof(CudaKernel)));
   if (loaded == nullptr) {
     problem.set(WEFT_OUT_OF_MEMORY, "the host is out of memory");
   } else if (!compile(kernel, loaded->module, problem)) {
@@ -189,13 +189,13 @@ void* load(const weft_gpu_kernel& kernel, Problem& problem) {
   return nullptr;
 }
 
-bool launch(const Launch& launch, Problem& problem) {
+bool launch(const DriverLaunch& launch, Problem& problem) {
   auto** const parameters = static_cast<void**>(alloca((launch.bindings.size() + launch.words.size()) * sizeof(void*)));
   void** next = parameters;
   for (const Binding& binding : launch.bindings) *next++ = const_cast<uint64_t*>(&binding.address);
   for (const uint32_t& word : launch.words) *next++ = const_cast<uint32_t*>(&word);
   const auto queue = [&] {
-    return api.launch(static_cast<Kernel*>(launch.loaded)->function, launch.grid[0], launch.grid[1], launch.grid[2],
+    return api.launch(static_cast<CudaKernel*>(launch.loaded)->function, launch.grid[0], launch.grid[1], launch.grid[2],
                       static_cast<unsigned>(launch.kernel->threads), 1, 1, 0, default_stream, parameters, nullptr);
   };
   return check(in_context(queue), problem);

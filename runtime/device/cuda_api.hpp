@@ -27,7 +27,7 @@ struct Plane {
   size_t pitch;
 };
 
-struct Copy2d {
+struct BufferCopy2d {
   Plane source, destination;
   size_t width_in_bytes, height;
 };
@@ -49,7 +49,7 @@ struct Copy2d {
   X(copy_to_device, cuMemcpyHtoD_v2, Address, const void*, size_t)                                                \
   X(copy_to_host, cuMemcpyDtoH_v2, void*, Address, size_t)                                                        \
   X(copy_within_device, cuMemcpyDtoD_v2, Address, Address, size_t)                                                \
-  X(copy_rows, cuMemcpy2DUnaligned_v2, const Copy2d*)                                                             \
+  X(copy_rows, cuMemcpy2DUnaligned_v2, const BufferCopy2d*)                                                       \
   X(pointer_attribute, cuPointerGetAttribute, void*, int, Address)                                                \
   X(load_module, cuModuleLoadDataEx, Handle*, const void*, unsigned, int*, void**)                                \
   X(find_function, cuModuleGetFunction, Handle*, Handle, const char*)                                             \

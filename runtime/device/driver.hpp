@@ -67,7 +67,7 @@ struct Binding {
   int64_t bytes;
 };
 
-struct Launch {
+struct DriverLaunch {
   const weft_gpu_kernel* kernel;
   void* loaded;
   std::array<uint32_t, 3> grid;
@@ -91,7 +91,7 @@ struct Driver {
   void* (*load)(const weft_gpu_kernel& kernel, Problem& problem);
   /// Waits first.
   void (*unload)(void* loaded);
-  bool (*launch)(const Launch& launch, Problem& problem);
+  bool (*launch)(const DriverLaunch& launch, Problem& problem);
   bool (*wait)(Problem& problem);
 };
 

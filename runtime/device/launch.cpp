@@ -62,7 +62,7 @@ class Report {
 
 /// Launches the first `rank` dimensions of the grid, in parts that the device allows. `starts` are the launch's first
 /// words.
-bool launch_parts(Device& device, Launch& launch, const int64_t* grid, uint32_t* starts, size_t rank,
+bool launch_parts(Device& device, DriverLaunch& launch, const int64_t* grid, uint32_t* starts, size_t rank,
                   Problem& problem) {
   if (rank == 0) {
     if (!device.driver().launch(launch, problem)) return false;
@@ -112,11 +112,11 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
   auto* const bindings = static_cast<Binding*>(alloca((buffer_count + 1) * sizeof(Binding)));
   auto* const all_words = static_cast<uint32_t*>(alloca(word_count * sizeof(uint32_t)));
   std::copy_n(words, word_count - grid_rank, all_words + grid_rank);
-  Launch launch{&info,
-                loaded_of(program)->kernels[kernel],
-                {},
-                {bindings, buffer_count + (has_checks ? 1 : 0)},
-                {all_words, word_count}};
+  DriverLaunch launch{&info,
+                      loaded_of(program)->kernels[kernel],
+                      {},
+                      {bindings, buffer_count + (has_checks ? 1 : 0)},
+                      {all_words, word_count}};
   Report report(device);
   Problem problem;
   const bool is_launched =

@@ -33,7 +33,7 @@ struct weft_mirror {
   weft::runtime::Device& device;
   const char* name;
   // The two sides have one shape. `resident` names no device until it has memory.
-  weft::runtime::Copy host{}, resident{};
+  weft::runtime::BufferCopy host{}, resident{};
   int64_t offset = 0;
   int64_t count = 1;
   int64_t element_bytes = 1;

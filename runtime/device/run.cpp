@@ -15,7 +15,7 @@ namespace {
 /// One buffer argument of a call. Its functions return false after recording a failure.
 class Argument {
  public:
-  Argument(weft_frame& owner, int32_t index, const Placement& placement)
+  Argument(weft_frame& owner, int32_t index, const ArgumentSpan& placement)
       : owner_(owner),
         index_(index),
         declared_(owner.call->pipeline->arguments[index]),
@@ -102,7 +102,7 @@ class Argument {
 };
 
 /// `arguments` and the call's mirrors have room for every argument.
-void run_on_mirrors(weft_frame& owner, const Placement* placements, void** arguments) {
+void run_on_mirrors(weft_frame& owner, const ArgumentSpan* placements, void** arguments) {
   Call& call = *owner.call;
   const weft_pipeline_info& pipeline = *call.pipeline;
   for (int32_t i = 0; i < pipeline.argument_count; ++i) {
@@ -122,7 +122,7 @@ void run_on_mirrors(weft_frame& owner, const Placement* placements, void** argum
 
 }  // namespace
 
-void run_with_device(Call& call, const Placement* placements, weft_context* context) {
+void run_with_device(Call& call, const ArgumentSpan* placements, weft_context* context) {
   Problem problem;
   if (!load(*call.pipeline->gpu, problem)) {
     fail(call, problem);

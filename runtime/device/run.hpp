@@ -6,6 +6,6 @@
 namespace weft::runtime {
 
 /// Mirrors the arguments, runs the kernel, and, if it succeeds, leaves each output's values where the output lives.
-void run_with_device(Call& call, const Placement* placements, weft_context* context);
+void run_with_device(Call& call, const ArgumentSpan* placements, weft_context* context);
 
 }  // namespace weft::runtime

@@ -35,9 +35,9 @@ Order order_in_memory(const weft_buffer& buffer) {
 }
 
 /// A copy that involves one device, as loops around copies of rows.
-class Plan {
+class TransferPlan {
  public:
-  Plan(const weft_buffer& to, const weft_buffer& from, Direction direction)
+  TransferPlan(const weft_buffer& to, const weft_buffer& from, Direction direction)
       : first_{direction,
                {block_of(to), address_of(to), 0},
                {block_of(from), address_of(from), 0},
@@ -161,7 +161,8 @@ class Packed {
   /// Of filling it on the host, and of copying between it and its model. It is vast if the array is.
   double cost_with(const weft_buffer& model) const {
     const double on_host = static_cast<double>(reach_.bytes()) * cost_of_host_byte;
-    return reach_.bytes() > max_buffer_bytes ? on_host : on_host + Plan(model, view_, Direction::to_device).cost();
+    return reach_.bytes() > max_buffer_bytes ? on_host
+                                             : on_host + TransferPlan(model, view_, Direction::to_device).cost();
   }
 
  private:
@@ -172,20 +173,20 @@ class Packed {
 };
 
 bool upload(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
-  const Plan direct(to, from, Direction::to_device);
+  const TransferPlan direct(to, from, Direction::to_device);
   Packed packed(to);
   if (direct.cost() <= packed.cost_with(to)) return direct.run(*to.device->state, problem);
   if (!packed.allocate(nullptr, problem)) return false;
   copy_elements(packed.view(), from);
-  return Plan(to, packed.view(), Direction::to_device).run(*to.device->state, problem);
+  return TransferPlan(to, packed.view(), Direction::to_device).run(*to.device->state, problem);
 }
 
 bool download(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
-  const Plan direct(to, from, Direction::to_host);
+  const TransferPlan direct(to, from, Direction::to_host);
   Packed packed(from);
   if (direct.cost() <= packed.cost_with(from)) return direct.run(*from.device->state, problem);
   if (!packed.allocate(nullptr, problem)) return false;
-  if (!Plan(packed.view(), from, Direction::to_host).run(*from.device->state, problem)) return false;
+  if (!TransferPlan(packed.view(), from, Direction::to_host).run(*from.device->state, problem)) return false;
   copy_elements(to, packed.view());
   return true;
 }
@@ -198,7 +199,7 @@ bool relay(const weft_buffer& to, const weft_buffer& from, const weft_device* de
 }
 
 bool copy_within_device(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
-  const Plan direct(to, from, Direction::within_device);
+  const TransferPlan direct(to, from, Direction::within_device);
   const double through_host = cost_of_waiting + Packed(from).cost_with(from) + Packed(to).cost_with(to);
   return direct.cost() <= through_host ? direct.run(*to.device->state, problem) : relay(to, from, nullptr, problem);
 }

@@ -17,7 +17,7 @@ constinit Queue queue;
 // Vulkan's buffers have no addresses, so blocks get made-up ones, where no host memory can be.
 constinit std::atomic<uint64_t> next_address{uint64_t{1} << 62};
 
-struct Kernel {
+struct VulkanKernel {
   VkDescriptorSetLayout set_layout;
   VkPipelineLayout layout;
   VkPipeline pipeline;
@@ -137,7 +137,7 @@ uint32_t binding_count(const weft_gpu_kernel& kernel) {
                                (pushes_words(kernel) ? 0 : 1));
 }
 
-bool create_layouts(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& problem) {
+bool create_layouts(const weft_gpu_kernel& kernel, VulkanKernel& loaded, Problem& problem) {
   const uint32_t count = binding_count(kernel);
   const uint32_t most = std::min({gpu.limits.maxPerStageDescriptorStorageBuffers,
                                   gpu.limits.maxDescriptorSetStorageBuffers, gpu.limits.maxPerStageResources});
@@ -162,7 +162,7 @@ bool create_layouts(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& prob
          check(create(loaded.layout, vk.CreatePipelineLayout, layout), "vkCreatePipelineLayout", problem);
 }
 
-bool create_pipeline(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& problem) {
+bool create_pipeline(const weft_gpu_kernel& kernel, VulkanKernel& loaded, Problem& problem) {
   const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = static_cast<size_t>(kernel.code_size),
                                       .pCode = static_cast<const uint32_t*>(kernel.code)};
@@ -179,14 +179,14 @@ bool create_pipeline(const weft_gpu_kernel& kernel, Kernel& loaded, Problem& pro
   return check(result, "vkCreateComputePipelines", problem);
 }
 
-void destroy(const Kernel& kernel) {
+void destroy(const VulkanKernel& kernel) {
   vk.DestroyPipeline(gpu.device, kernel.pipeline, nullptr);
   vk.DestroyPipelineLayout(gpu.device, kernel.layout, nullptr);
   vk.DestroyDescriptorSetLayout(gpu.device, kernel.set_layout, nullptr);
 }
 
 void* load(const weft_gpu_kernel& kernel, Problem& problem) {
-  auto* const loaded = static_cast<Kernel*>(std::calloc(1, sizeof(Kernel)));
+  auto* const loaded = static_cast<VulkanKernel*>(std::calloc(1, sizeof(VulkanKernel)));
   if (loaded == nullptr) {
     problem.set(WEFT_OUT_OF_MEMORY, "the host is out of memory");
     return nullptr;
@@ -199,12 +199,12 @@ void* load(const weft_gpu_kernel& kernel, Problem& problem) {
 
 void unload(void* loaded) {
   Problem ignored;
-  if (wait(ignored)) destroy(*static_cast<Kernel*>(loaded));
+  if (wait(ignored)) destroy(*static_cast<VulkanKernel*>(loaded));
   std::free(loaded);
 }
 
-bool record_buffers(VkCommandBuffer commands, const Kernel& kernel, std::span<const VkDescriptorBufferInfo> buffers,
-                    Problem& problem) {
+bool record_buffers(VkCommandBuffer commands, const VulkanKernel& kernel,
+                    std::span<const VkDescriptorBufferInfo> buffers, Problem& problem) {
   if (buffers.empty()) return true;
   const auto count = static_cast<uint32_t>(buffers.size());
   VkDescriptorSet set = queue.make_set(kernel.set_layout, count, problem);
@@ -220,8 +220,8 @@ bool record_buffers(VkCommandBuffer commands, const Kernel& kernel, std::span<co
   return true;
 }
 
-bool launch(const Launch& launch, Problem& problem) {
-  const Kernel& kernel = *static_cast<const Kernel*>(launch.loaded);
+bool launch(const DriverLaunch& launch, Problem& problem) {
+  const VulkanKernel& kernel = *static_cast<const VulkanKernel*>(launch.loaded);
   const uint32_t count = binding_count(*launch.kernel);
   auto* const buffers = static_cast<VkDescriptorBufferInfo*>(alloca(count * sizeof(VkDescriptorBufferInfo)));
   std::ranges::transform(launch.bindings, buffers, [](const Binding& binding) {

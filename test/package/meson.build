@@ -14,6 +14,5 @@ if has_mlir
   )
 endif
 # With LLVM, each of these would build the whole compiler again.
-foreach way : ['subproject', 'archive']
-  test('package ' + way, check_package, args: [way, 'without-llvm'], timeout: 300)
-endforeach
+test('package subproject', check_package, args: ['subproject', 'without-llvm', '-Dweft:loop=false'], timeout: 300)
+test('package archive', check_package, args: ['archive', 'without-llvm'], timeout: 900, priority: 1)

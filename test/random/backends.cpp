@@ -34,8 +34,14 @@ std::string target_for(uint64_t seed) {
   return seed % 8 == 0 || Target{}.isa() == Target::Isa::sse42 ? "sse4.2" : "avx2";
 }
 
-loop::LowerOptions lowering_for(const Options& options) {
-  return {.float_mode = options.float_mode, .float_unit = Interp::float_unit(options), .verify_each_pass = true};
+/// With the traits of CUDA or of Vulkan, but for their floats, which the evaluator computes as the host does.
+loop::LowerOptions lowering_with_gpu(const Options& options, uint64_t seed) {
+  loop::LowerOptions lowering = loop::lowering_for(options);
+  lowering.verify_each_pass = true;
+  lowering.checked = seed % 3 == 0;
+  lowering.device = {
+      .has_wide_accesses = seed % 4 == 1, .max_shared_bytes = 48 << 10, .may_cut_loops_short = seed % 4 == 3};
+  return lowering;
 }
 
 loop::Module reparsed(const loop::Module& module) {
@@ -49,7 +55,8 @@ loop::Module reparsed(const loop::Module& module) {
   throw RoundTripFailure("the script after " + module.last_pass + " parses to another module");
 }
 
-std::vector<Subject> evaluators(const ir::Pipeline& pipeline, const Options& options, bool for_every_pass) {
+std::vector<Subject> evaluators(const ir::Pipeline& pipeline, const Options& options, uint64_t seed,
+                                bool for_every_pass) {
   std::vector<Subject> all;
   const auto add = [&](const loop::Module& module) {
     all.push_back({"after " + module.last_pass, loop::make_evaluator(module, options)});
@@ -59,11 +66,18 @@ std::vector<Subject> evaluators(const ir::Pipeline& pipeline, const Options& opt
     loop::check_rings(parsed);
     add(parsed);
   };
-  loop::LowerOptions lowering = lowering_for(options);
+  loop::LowerOptions lowering = lowering_with_gpu(options, seed);
   if (for_every_pass) lowering.after_pass = add_as_dump;
   detail::on_large_stack([&] {
-    const loop::Module module = loop::lower(pipeline, lowering);
-    if (!for_every_pass) add(module);
+    loop::Module module = loop::run_passes(pipeline, lowering);
+    if (for_every_pass) {
+      // As when a final dump is edited and compiled.
+      module.last_pass = seed % 4 < 2 ? "loops" : loop::last_portable_pass;
+      lowering.after_pass = {};
+      module = loop::resume(std::move(module), lowering);
+      module.last_pass += ", a second time";
+    }
+    add(module);
   });
   return all;
 }
@@ -188,14 +202,13 @@ Options options_for(Mode mode, uint64_t seed) {
 }
 
 bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
-  loop::LowerOptions lowering = lowering_for(options);
-  lowering.has_gpu = true;
+  const loop::LowerOptions lowering = lowering_with_gpu(options, 0);
   bool found = false;
   detail::on_large_stack([&] {
     loop::Plan plan;
     loop::make_plan(plan, pipeline, lowering);
     for (const loop::Function& function : plan.functions) {
-      for (const loop::Stage& stage : function.stages) found = found || !stage.regrouped_by.empty();
+      for (const loop::PlannedStage& stage : function.stages) found = found || !stage.regrouped_by.empty();
     }
   });
   return found;
@@ -203,7 +216,7 @@ bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
 
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
   if (mode != Mode::evaluator && mode != Mode::passes) return compiled(pipeline, mode, seed);
-  return evaluators(pipeline, options_for(mode, seed), mode == Mode::passes);
+  return evaluators(pipeline, options_for(mode, seed), seed, mode == Mode::passes);
 }
 
 std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options) {

@@ -77,6 +77,7 @@ Settings parse_arguments(const std::vector<std::string>& words) {
 Case case_for(uint64_t seed, const Settings& settings) {
   Flavor flavor = settings.flavor;
   const bool is_compiled = settings.mode == Mode::cpu || settings.mode == Mode::async;
+  if (settings.mode == Mode::passes) flavor.gpu = seed % 2 == 1;
   flavor.inexact = settings.mode == Mode::aot || (is_compiled && seed % 5 == 0);
   return generate(seed, flavor);
 }

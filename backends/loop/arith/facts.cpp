@@ -234,11 +234,11 @@ int Facts::position(const Expr& e) {
   return latest;
 }
 
-const Term& Facts::latest_term(const Linear& form) {
+const LinearTerm& Facts::latest_term(const Linear& form) {
   // Terms are sorted by depth, so among equals this takes an atom before the variables inside it.
-  const Term* latest = nullptr;
+  const LinearTerm* latest = nullptr;
   int latest_position = -1;
-  for (const Term& term : form.terms()) {
+  for (const LinearTerm& term : form.terms()) {
     if (const int p = position(term.atom); p >= latest_position) {
       latest = &term;
       latest_position = p;

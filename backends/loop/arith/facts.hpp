@@ -73,7 +73,7 @@ class Facts {
   void add_constraint(const Linear& form);
   /// The position of the latest variable in `e`.
   int position(const Expr& e);
-  const Term& latest_term(const Linear& form);
+  const LinearTerm& latest_term(const Linear& form);
   void forget_answers();
 
   ExprMap<Knowledge> known_;

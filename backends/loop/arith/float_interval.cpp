@@ -14,6 +14,8 @@
 namespace weft::ir::loop {
 namespace {
 
+using Shape = Operation::Shape;
+
 constexpr double most = std::numeric_limits<double>::infinity();
 
 // Conditions, where null is one that never holds.
@@ -69,6 +71,17 @@ Interval fused_corners(const Interval& a, const Interval& b, const Interval& add
   return result;
 }
 
+/// Of a function of one operand, from the Shape that its row declares.
+Interval by_shape(Op op, Type type, Interval operand) {
+  const Shape shape = operation(op).shape;
+  if (shape == Shape::sigmoid || shape == Shape::wave) return {real(type, -1), real(type, 1), true};
+  if (shape == Shape::rises_from_zero) {
+    operand = map_ends(operand, [&](const Expr& end) { return max(end, real(type, 0)); });
+  }
+  const Interval ends = rising(op, type, {operand});
+  return is_transcendental(op) ? with_room_for_error(ends, type) : ends;
+}
+
 bool is_square(const Expr& e) { return e->op != Op::div && e[0] == e[1]; }
 
 }  // namespace
@@ -106,6 +119,13 @@ Expr IntervalFinder::may_be_infinite(const Expr& e) {
 /// When an operation may give NaN although no operand is one.
 Expr IntervalFinder::makes_nan(const Expr& e) {
   const Expr zero = real(e->type, 0);
+  switch (operation(e->op).shape) {
+    case Shape::rises:
+    case Shape::sigmoid: return {};
+    case Shape::rises_from_zero: return (*this)(e[0]).lo ? lt((*this)(e[0]).lo, zero) : boolean(true);
+    case Shape::wave: return may_be_infinite(e[0]);
+    case Shape::other: break;
+  }
   switch (e->op) {
     case Op::add:
     case Op::sub: return all_of(may_be_infinite(e[0]), may_be_infinite(e[1]));
@@ -119,21 +139,10 @@ Expr IntervalFinder::makes_nan(const Expr& e) {
       const Expr holds_zero = divisor.is_bounded() ? both(le(divisor.lo, zero), le(zero, divisor.hi)) : boolean(true);
       return any_of(all_of(may_be_infinite(e[0]), may_be_infinite(e[1])), keeps_sign ? Expr() : holds_zero);
     }
-    case Op::sqrt:
-    case Op::log: return (*this)(e[0]).lo ? lt((*this)(e[0]).lo, zero) : boolean(true);
-    case Op::sin:
-    case Op::cos: return may_be_infinite(e[0]);
     case Op::cast:
     case Op::neg:
     case Op::abs:
-    case Op::hypot:
-    case Op::exp:
-    case Op::tanh:
-    case Op::erf:
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round: return {};
+    case Op::hypot: return {};
     default: return boolean(true);
   }
 }
@@ -158,9 +167,6 @@ Interval IntervalFinder::float_ends(const Expr& e) {
   const Type type = e->type;
   const auto operand = [&](size_t i) { return (*this)(e[i]); };
   const auto size = [&](size_t i) { return absolute(operand(i), real(type, 0)); };
-  const auto not_negative = [&] {
-    return map_ends(operand(0), [&](const Expr& end) { return max(end, real(type, 0)); });
-  };
   Interval result;
   switch (e->op) {
     case Op::add: result = without_nan(sum(operand(0), operand(1)), type); break;
@@ -171,19 +177,10 @@ Interval IntervalFinder::float_ends(const Expr& e) {
     case Op::neg: result = negated(operand(0)); break;
     case Op::abs: result = size(0); break;
     case Op::hypot: result = rising(e->op, type, {size(0), size(1)}); break;
-    case Op::sin:
-    case Op::cos:
-    case Op::tanh:
-    case Op::erf: result = {real(type, -1), real(type, 1), true}; break;
-    case Op::cast:
-    case Op::floor:
-    case Op::ceil:
-    case Op::trunc:
-    case Op::round: result = rising(e->op, type, {operand(0)}); break;
-    case Op::sqrt: result = rising(e->op, type, {not_negative()}); break;
-    case Op::exp: result = with_room_for_error(rising(e->op, type, {operand(0)}), type); break;
-    case Op::log: result = with_room_for_error(rising(e->op, type, {not_negative()}), type); break;
-    default: return {.nan = boolean(true)};
+    case Op::cast: result = rising(e->op, type, {operand(0)}); break;
+    default:
+      if (operation(e->op).shape == Shape::other) return {.nan = boolean(true)};
+      result = by_shape(e->op, type, operand(0));
   }
   result.nan = makes_nan(e);
   for (const Expr& each : e->operands) result.nan = any_of(result.nan, (*this)(each).nan);

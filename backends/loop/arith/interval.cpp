@@ -11,7 +11,7 @@ constexpr size_t few_indices = 8;
 
 Expr if_both(Op op, const Expr& a, const Expr& b) {
   if (!a || !b) return {};
-  return a == b && (op == Op::min || op == Op::max) ? a : make(op, a->type, {a, b});
+  return a == b && is_extreme(op) ? a : make(op, a->type, {a, b});
 }
 
 Expr if_either(Op op, const Expr& a, const Expr& b) { return a && b ? if_both(op, a, b) : (a ? a : b); }
@@ -107,10 +107,9 @@ Interval IntervalFinder::of_all(std::span<const Expr> indices, Simplifier& simpl
   const auto add = [&](const Interval& more) { all = map_ends(all ? hull(*all, more) : more, std::ref(simplify)); };
   for (const Expr& e : indices) {
     const Linear form(e);
-    const Linear varying = form.filtered([&](const Term& term) { return varies(term.atom); });
+    const Linear varying = form.filtered([&](const LinearTerm& term) { return varies(term.atom); });
     const Expr* const atom = indices.size() > few_indices && constraints_.empty() ? varying.as_atom() : nullptr;
-    if (atom == nullptr || ((*atom)->op != Op::min && (*atom)->op != Op::max) ||
-        varies((*atom)[0]) == varies((*atom)[1])) {
+    if (atom == nullptr || !is_extreme((*atom)->op) || varies((*atom)[0]) == varies((*atom)[1])) {
       add((*this)(e));
       continue;
     }
@@ -149,7 +148,7 @@ Interval IntervalFinder::of_sum(const Linear& form) {
 /// Where c <= 0 and k > 0, f <= f - k * c and f >= f + k * c. That helps when it cancels the varying terms of c.
 Interval IntervalFinder::of_constrained_sum(const Linear& form) {
   Interval result = of_sum(form);
-  const auto varying = [&](const Linear& f) { return f.filtered([&](const Term& t) { return varies(t.atom); }); };
+  const auto varying = [&](const Linear& f) { return f.filtered([&](const LinearTerm& t) { return varies(t.atom); }); };
   bool narrowed = false;
   const std::vector<Linear> constraints = std::exchange(constraints_, {});  // so that no two feed each other forever
   for (const Linear& constraint : constraints) {
@@ -180,8 +179,8 @@ Interval IntervalFinder::of_atom(const Expr& e) {
   if (e->op == Op::load || e->op == Op::require || e->op == Op::print || e->op == Op::select) {
     result = of_picked_operand(e);
   } else if (is_float(e->type)) {
-    result = e->op == Op::min || e->op == Op::max ? of_float_extreme(e) : float_ends(e);
-  } else if (e->op == Op::min || e->op == Op::max) {
+    result = is_extreme(e->op) ? of_float_extreme(e) : float_ends(e);
+  } else if (is_extreme(e->op)) {
     result = extreme(e->op, (*this)(e[0]), (*this)(e[1]));
   } else if (is_integer(e->type)) {
     result = e->op == Op::cast || e->op == Op::saturating_cast ? of_conversion(e) : of_integer(e);

@@ -8,12 +8,15 @@ namespace {
 // Sums are walked as trees, so a budget stops a shared or very long one from costing more than it can give.
 constexpr int split_budget = 512;
 
-/// `a + b * factor`, unless it overflows. INT64_MIN counts as overflow, so that every coefficient can be negated.
+/// `a + b * factor` modulo 2^64, and whether that is exact. INT64_MIN counts as overflow, so that every coefficient can
+/// be negated.
 bool multiply_add(int64_t a, int64_t b, int64_t factor, int64_t& result) {
-  int64_t product = 0;
-  return !__builtin_mul_overflow(b, factor, &product) && !__builtin_add_overflow(a, product, &result) &&
-         result != INT64_MIN;
+  const scalar::Wide exact = a + (scalar::Wide{b} * factor);
+  result = static_cast<int64_t>(exact);
+  return result == exact && result != INT64_MIN;
 }
+
+int64_t negated(int64_t value) { return static_cast<int64_t>(-scalar::Wide{value}); }
 
 void flatten_into(Op op, const Expr& e, std::vector<Expr>& parts, size_t& budget) {
   if (e->op != op || budget == 0) {
@@ -32,7 +35,7 @@ Linear::Linear(const Expr& e) {
   if (overflowed_ || budget < 0) *this = of({e, 1});
 }
 
-Linear Linear::of(const Term& term) {
+Linear Linear::of(const LinearTerm& term) {
   Linear result;
   if (term.coefficient != 0) result.terms_.push_back(term);
   return result;
@@ -60,7 +63,7 @@ Linear Linear::split(const Expr& e, int& budget) {
 }
 
 int64_t Linear::coefficient_of(const Expr& atom) const {
-  const auto found = std::ranges::find(terms_, atom, &Term::atom);
+  const auto found = std::ranges::find(terms_, atom, &LinearTerm::atom);
   return found == terms_.end() ? 0 : found->coefficient;
 }
 
@@ -69,12 +72,12 @@ const Expr* Linear::as_atom() const {
   return alone ? &terms_[0].atom : nullptr;
 }
 
-Linear Linear::plus(const Linear& other, int64_t factor) const {
+Linear Linear::combined(const Linear& other, int64_t factor, bool may_wrap) const {
   Linear sum;
-  bool fits = !overflowed_ && !other.overflowed_ && multiply_add(constant_, other.constant_, factor, sum.constant_);
+  bool fits = multiply_add(constant_, other.constant_, factor, sum.constant_);
   sum.terms_.reserve(terms_.size() + other.terms_.size());
   auto mine = terms_.begin();
-  for (const Term& theirs : other.terms_) {
+  for (const LinearTerm& theirs : other.terms_) {
     while (mine != terms_.end() && comes_before(mine->atom, theirs.atom)) sum.terms_.push_back(*mine++);
     const int64_t before = mine != terms_.end() && mine->atom == theirs.atom ? (mine++)->coefficient : 0;
     int64_t coefficient = 0;
@@ -82,7 +85,7 @@ Linear Linear::plus(const Linear& other, int64_t factor) const {
     if (coefficient != 0) sum.terms_.push_back({theirs.atom, coefficient});
   }
   sum.terms_.insert(sum.terms_.end(), mine, terms_.end());
-  if (!fits) {
+  if (overflowed_ || other.overflowed_ || (!fits && !may_wrap)) {
     sum = Linear();
     sum.overflowed_ = true;
   }
@@ -91,7 +94,7 @@ Linear Linear::plus(const Linear& other, int64_t factor) const {
 
 Linear Linear::without(const Expr& atom) const {
   Linear rest = *this;
-  std::erase_if(rest.terms_, [&](const Term& term) { return term.atom == atom; });
+  std::erase_if(rest.terms_, [&](const LinearTerm& term) { return term.atom == atom; });
   return rest;
 }
 
@@ -101,9 +104,9 @@ Linear Linear::without_constant() const {
   return rest;
 }
 
-Linear Linear::filtered(const std::function<bool(const Term&)>& keep) const {
+Linear Linear::filtered(const std::function<bool(const LinearTerm&)>& keep) const {
   Linear rest = without_constant();
-  std::erase_if(rest.terms_, [&](const Term& term) { return !keep(term); });
+  std::erase_if(rest.terms_, [&](const LinearTerm& term) { return !keep(term); });
   return rest;
 }
 
@@ -117,10 +120,10 @@ Expr Linear::to_expr(Type type) const {
   const bool constant_leads = !sum;
   if (constant_leads) sum = integer(type, constant_);
   for (const auto& [atom, coefficient] : terms_) {
-    if (coefficient < 0) sum = sum - scaled(atom, -coefficient);
+    if (coefficient < 0) sum = sum - scaled(atom, negated(coefficient));
   }
   if (constant_leads || constant_ == 0) return sum;
-  return constant_ > 0 ? sum + constant_ : sum - -constant_;
+  return constant_ > 0 ? sum + constant_ : sum - negated(constant_);
 }
 
 std::optional<int64_t> constant_divisor(const Expr& e) {
@@ -146,7 +149,7 @@ std::optional<Linear> as_constraint(const Expr& condition) {
 }
 
 Expr at_most_zero(const Linear& form) {
-  const Linear left = form.filtered([](const Term& term) { return term.coefficient > 0; });
+  const Linear left = form.filtered([](const LinearTerm& term) { return term.coefficient > 0; });
   const Linear right = left.minus(form.without_constant());
   const int64_t constant = form.constant();
   if (constant == 1) return lt(left.to_expr(), right.to_expr());

@@ -6,10 +6,10 @@
 namespace weft::ir::loop {
 
 /// An atom is any expression but a constant, a sum, a difference or a constant multiple.
-struct Term {
+struct LinearTerm {
   Expr atom;
   int64_t coefficient = 0;
-  bool operator==(const Term&) const = default;
+  bool operator==(const LinearTerm&) const = default;
 };
 
 class Linear {
@@ -18,9 +18,9 @@ class Linear {
   explicit Linear(int64_t constant) : constant_(constant) {}
   /// Takes `e` apart as far as its coefficients stay within 64 bits.
   explicit Linear(const Expr& e);
-  static Linear of(const Term& term);
+  static Linear of(const LinearTerm& term);
 
-  const std::vector<Term>& terms() const { return terms_; }
+  const std::vector<LinearTerm>& terms() const { return terms_; }
   int64_t constant() const { return constant_; }
   bool is_constant() const { return terms_.empty() && !overflowed_; }
   /// A coefficient left 64 bits. The form then means nothing, and nothing may be concluded from it.
@@ -30,14 +30,20 @@ class Linear {
   const Expr* as_atom() const;
 
   /// `*this + other * factor`.
-  Linear plus(const Linear& other, int64_t factor = 1) const;
+  Linear plus(const Linear& other, int64_t factor = 1) const { return combined(other, factor, false); }
   Linear minus(const Linear& other) const { return plus(other, -1); }
   Linear plus(int64_t constant) const { return plus(Linear(constant)); }
   Linear times(int64_t factor) const { return Linear().plus(*this, factor); }
   Linear without(const Expr& atom) const;
   Linear without_constant() const;
   /// The terms whose atoms pass `keep`, with no constant.
-  Linear filtered(const std::function<bool(const Term&)>& keep) const;
+  Linear filtered(const std::function<bool(const LinearTerm&)>& keep) const;
+
+  // For addresses, where a coefficient may wrap as the machine's arithmetic does. These never overflow.
+  friend Linear operator+(const Linear& a, const Linear& b) { return a.combined(b, 1, true); }
+  friend Linear operator-(const Linear& a, const Linear& b) { return a.combined(b, -1, true); }
+  friend Linear operator+(const Linear& a, int64_t constant) { return a + Linear(constant); }
+  friend Linear operator*(const Linear& a, int64_t factor) { return Linear().combined(a, factor, true); }
 
   /// Positive terms first, the constant last. Throws Errc::limit if the form overflowed.
   Expr to_expr(Type type = Type::index) const;
@@ -46,8 +52,9 @@ class Linear {
 
  private:
   static Linear split(const Expr& e, int& budget);
+  Linear combined(const Linear& other, int64_t factor, bool may_wrap) const;
 
-  std::vector<Term> terms_;  // ordered by comes_before
+  std::vector<LinearTerm> terms_;  // ordered by comes_before
   int64_t constant_ = 0;
   bool overflowed_ = false;
 };

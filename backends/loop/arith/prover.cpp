@@ -1,5 +1,13 @@
 // Bounds a linear form by eliminating its atoms, latest first: each is replaced by a bound in terms of earlier ones, so
 // that related terms cancel before any of them is replaced by a constant.
+//
+// To show that x < n, where xo is in [0, n / 8), xi is in [0, 8) and x = 8 * xo + xi, it needs x - n + 1 <= 0:
+//
+//   x - n + 1                 the latest atom is x, which has a definition
+//   8 * xo + xi - n + 1       xi is at most 7, by its range
+//   8 * xo - n + 8            xo is at most n / 8 - 1, by its loop's constraint
+//   8 * (n / 8) - n           the quotient times 8 is at most n
+//   0
 #include "loop/arith/facts.hpp"
 
 #include <cmath>
@@ -16,7 +24,7 @@ class Prover {
     const Range quick = facts_.range(form);
     const bool hopeless = quick.lo > goal;
     if (form.terms().empty() || quick.hi <= goal || hopeless || --steps_ < 0) return quick.hi;
-    const Term& term = next_term(form);
+    const LinearTerm& term = next_term(form);
     const Linear rest = form.without(term.atom);
     Number best = std::min(quick.hi, by_structure(term, rest, goal));
     if (best > goal) best = std::min(best, by_constraints(term, form, goal));
@@ -26,26 +34,26 @@ class Prover {
 
  private:
   /// Whether the bound must hold for each operand of the atom, as for the upper bound of a maximum.
-  static bool needs_every_case(const Term& term) {
+  static bool needs_every_case(const LinearTerm& term) {
     return term.atom->op == Op::select || term.atom->op == (term.coefficient > 0 ? Op::max : Op::min);
   }
 
-  bool hides_cases(const Term& term) const {
+  bool hides_cases(const LinearTerm& term) const {
     const Expr* value = facts_.definition(term.atom);
     return value != nullptr && std::ranges::any_of(Linear(*value).times(term.coefficient).terms(), needs_every_case);
   }
 
   /// The latest term, unless it asks for a choice that is better made after the cases of another have been split.
-  const Term& next_term(const Linear& form) {
-    const Term& latest = facts_.latest_term(form);
+  const LinearTerm& next_term(const Linear& form) {
+    const LinearTerm& latest = facts_.latest_term(form);
     if (latest.atom->op != (latest.coefficient > 0 ? Op::min : Op::max)) return latest;
-    for (const Term& term : form.terms()) {
+    for (const LinearTerm& term : form.terms()) {
       if ((needs_every_case(term) || hides_cases(term)) && !contains(latest.atom, term.atom)) return term;
     }
     return latest;
   }
 
-  Number by_structure(const Term& term, const Linear& rest, Number goal) {
+  Number by_structure(const LinearTerm& term, const Linear& rest, Number goal) {
     const Expr& atom = term.atom;
     const auto replaced_by = [&](const Expr& e) { return maximum(rest.plus(Linear(e), term.coefficient), goal); };
     if (const Expr* value = facts_.definition(atom)) return replaced_by(*value);
@@ -55,7 +63,7 @@ class Prover {
       if (bound > goal) return infinity;
       return std::max(bound, replaced_by(atom[first + 1]));
     }
-    if (atom->op == Op::min || atom->op == Op::max) {
+    if (is_extreme(atom->op)) {
       const Number bound = replaced_by(atom[0]);
       return bound <= goal ? bound : std::min(bound, replaced_by(atom[1]));
     }
@@ -64,7 +72,7 @@ class Prover {
   }
 
   /// a / c is (a - r) / c exactly, for a remainder r that the alignment of a confines.
-  Number by_quotient(const Term& term, const Linear& rest, Number goal) {
+  Number by_quotient(const LinearTerm& term, const Linear& rest, Number goal) {
     const int64_t divisor = *constant_divisor(term.atom);
     const Alignment alignment = facts_.alignment(term.atom[0]);
     const int64_t step = std::gcd(alignment.modulus, divisor);
@@ -76,7 +84,7 @@ class Prover {
   }
 
   /// Subtracting a multiple of a constraint, which is at most 0, can only raise the form.
-  Number by_constraints(const Term& term, const Linear& form, Number goal) {
+  Number by_constraints(const LinearTerm& term, const Linear& form, Number goal) {
     const Facts::Knowledge* knowledge = facts_.find(term.atom);
     if (knowledge == nullptr) return infinity;
     Number best = infinity;
@@ -91,7 +99,7 @@ class Prover {
     return best;
   }
 
-  Number by_range(const Term& term, const Linear& rest, Number goal) {
+  Number by_range(const LinearTerm& term, const Linear& rest, Number goal) {
     const Range values = facts_.range(term.atom);
     const Number bound = (term.coefficient > 0 ? values.hi : values.lo) * term.coefficient;
     // A bound that only reflects the atom's type cannot be made up for by the other terms.

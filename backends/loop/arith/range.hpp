@@ -1,4 +1,4 @@
-// Constant bounds on the values of an expression.
+// Constant bounds on the values of an expression: the one set of rules, which Facts and StructuralFacts both apply.
 #pragma once
 
 #include <weft/loop/expr.hpp>
@@ -44,7 +44,10 @@ struct Alignment {
   std::optional<int64_t> modulo(int64_t divisor) const;
 };
 
-/// The alignment of an index expression, given that of any operand.
+/// What is left of an alignment once the value may have wrapped: a power of two.
+Alignment wrapped(const Alignment& alignment, Type type);
+
+/// The alignment of an integer as if it did not wrap, given that of any operand.
 Alignment alignment_of(const Expr& e, const std::function<Alignment(const Expr&)>& operand_alignment);
 
 }  // namespace weft::ir::loop

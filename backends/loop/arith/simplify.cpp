@@ -11,31 +11,16 @@ constexpr size_t most_operands_compared = 6;
 // Even that takes a look at each pair, for each operand that is added. A list that has grown this long is left alone.
 constexpr size_t most_operands_sorted = 16;
 
-std::optional<int64_t> fold_integers(Op op, int64_t a, int64_t b) {
-  const auto ua = static_cast<uint64_t>(a);
-  const auto ub = static_cast<uint64_t>(b);
-  switch (op) {
-    case Op::add: return static_cast<int64_t>(ua + ub);
-    case Op::sub: return static_cast<int64_t>(ua - ub);
-    case Op::mul: return static_cast<int64_t>(ua * ub);
-    case Op::div: return b > 0 ? std::optional(floor_div(a, b)) : std::nullopt;
-    case Op::mod: return b > 0 ? std::optional(floor_mod(a, b)) : std::nullopt;
-    case Op::min: return std::min(a, b);
-    case Op::max: return std::max(a, b);
-    case Op::eq: return a == b;
-    case Op::ne: return a != b;
-    case Op::lt: return a < b;
-    case Op::le: return a <= b;
-    case Op::bit_and: return a & b;
-    case Op::bit_or: return a | b;
-    case Op::bit_xor: return a ^ b;
-    default: return std::nullopt;
-  }
+/// Null unless all operands are integer constants.
+Expr folded(const Expr& e) {
+  const auto is_known = [](const Expr& operand) { return operand->op == Op::constant && is_integral(operand->type); };
+  if (!is_foldable(e->op) || !is_integral(e->type) || !std::ranges::all_of(e->operands, is_known)) return {};
+  return make({.op = Op::constant, .type = e->type, .bits = fold(*e.get(), [&](size_t i) { return e[i]->bits; })});
 }
 
 Expr without_identity(const Expr& e) {
   const auto is_identity = [&](const Expr& operand) { return is_constant(operand, e->op == Op::mul ? 1 : 0); };
-  if (e->op != Op::add && e->op != Op::sub && e->op != Op::mul) return e;
+  if (!is_sum(e->op) && e->op != Op::mul) return e;
   if (is_identity(e[1])) return e[0];
   return e->op != Op::sub && is_identity(e[0]) ? e[1] : e;
 }
@@ -44,7 +29,7 @@ Expr without_identity(const Expr& e) {
 Expr with_like_terms_collected(const Expr& e) {
   constexpr uint32_t long_sum = 48;
   constexpr size_t few_terms = 12;
-  if (e->depth != long_sum || (e->op != Op::add && e->op != Op::sub) || e->has_effects) return e;
+  if (e->depth != long_sum || !is_sum(e->op) || e->has_effects) return e;
   const Linear form(e);
   return form.terms().size() <= few_terms ? form.to_expr(e->type) : e;
 }
@@ -56,7 +41,7 @@ Expr rewrite_select(const Expr& e) {
 
 /// The operands of a nest of `op`, with sums pushed inside: min(min(a, b) + 1, c) has a + 1, b + 1 and c.
 void collect_operands(Op op, const Linear& form, std::vector<Linear>& operands) {
-  const auto nested = [&](const Term& term) { return term.atom->op == op && term.coefficient == 1; };
+  const auto nested = [&](const LinearTerm& term) { return term.atom->op == op && term.coefficient == 1; };
   if (std::ranges::count_if(form.terms(), nested) != 1 || operands.size() > most_operands_sorted) {
     operands.push_back(form);
     return;
@@ -73,15 +58,15 @@ bool is_plainly_at_most(const Linear& a, const Linear& b, int depth) {
     return lead.is_constant() && lead.constant() <= 0;
   }
   const bool first_is_a = lead.terms()[0].coefficient > 0;
-  const Term& low = lead.terms()[first_is_a ? 0 : 1];
-  const Term& high = lead.terms()[first_is_a ? 1 : 0];
+  const LinearTerm& low = lead.terms()[first_is_a ? 0 : 1];
+  const LinearTerm& high = lead.terms()[first_is_a ? 1 : 0];
   const Op op = low.atom->op;
   if (low.coefficient != -high.coefficient || op != high.atom->op) return false;
   const auto rises = [&](size_t i, size_t j) {
     return is_plainly_at_most(Linear(low.atom[i]), Linear(high.atom[j]), depth - 1);
   };
   if (op == Op::div) return constant_divisor(low.atom) && low.atom[1] == high.atom[1] && rises(0, 0);
-  return (op == Op::min || op == Op::max) && ((rises(0, 0) && rises(1, 1)) || (rises(0, 1) && rises(1, 0)));
+  return is_extreme(op) && ((rises(0, 0) && rises(1, 1)) || (rises(0, 1) && rises(1, 0)));
 }
 
 }  // namespace
@@ -89,7 +74,7 @@ bool is_plainly_at_most(const Linear& a, const Linear& b, int depth) {
 bool is_simple_sum(const Expr& e) {
   if (e->operands.empty()) return true;
   if (e->type != Type::index) return false;
-  const auto is_leaf = [](const Term& term) {
+  const auto is_leaf = [](const LinearTerm& term) {
     return term.atom->operands.empty() || (term.atom->op == Op::cast && term.atom[0]->operands.empty());
   };
   const Linear form(e);
@@ -121,11 +106,7 @@ Expr Simplifier::rewrite(const Expr& e) {
   if (e->op == Op::cast) return rewrite_cast(e);
   if (e->op == Op::require) return is_constant(e[0], 1) ? e[1] : e;
   if (e->op == Op::load || e->op == Op::call_extern || e->op == Op::print) return e;
-  if (e->operands.size() == 2) {
-    const auto a = constant_of(e[0]);
-    const auto b = constant_of(e[1]);
-    if (const auto value = a && b ? fold_integers(e->op, *a, *b) : std::nullopt) return integer(e->type, *value);
-  }
+  if (Expr value = folded(e)) return value;
   if (e->type == Type::index) return rewrite_index(e);
   if (e->type != Type::boolean) return is_integer(e->type) ? with_like_terms_collected(without_identity(e)) : e;
   if (e->op == Op::bit_and || e->op == Op::bit_or || e->op == Op::bit_not) return rewrite_logic(e);
@@ -221,7 +202,7 @@ Expr Simplifier::rewrite_extreme(const Expr& e) {
   // Constants go last, and the other half of a clamp first, so that a dump reads as people write.
   const auto place = [](const Expr& operand) {
     if (operand->op == Op::constant) return 2;
-    return operand->op == Op::min || operand->op == Op::max ? 0 : 1;
+    return is_extreme(operand->op) ? 0 : 1;
   };
   std::ranges::sort(operands, [&](const Expr& a, const Expr& b) {
     return place(a) != place(b) ? place(a) < place(b) : comes_before(b, a);
@@ -272,8 +253,8 @@ Linear Simplifier::quotient(const Linear& dividend, int64_t divisor) {
     }
   }
   // (m + r) / c == m / c + r / c, where m is known to be a multiple of c
-  const Linear multiples =
-      rest.filtered([&](const Term& t) { return facts_.alignment(Linear::of(t).to_expr()).modulo(divisor) == 0; });
+  const Linear multiples = rest.filtered(
+      [&](const LinearTerm& t) { return facts_.alignment(Linear::of(t).to_expr()).modulo(divisor) == 0; });
   const auto period = multiples.is_constant() ? std::nullopt : period_of(rest.minus(multiples), divisor);
   return whole.plus(Linear::of({(period ? multiples : rest).to_expr() / divisor, 1})).plus(period.value_or(0));
 }
@@ -281,7 +262,7 @@ Linear Simplifier::quotient(const Linear& dividend, int64_t divisor) {
 Linear Simplifier::remainder(const Linear& dividend, int64_t divisor) {
   // Terms whose remainder is known count as that constant.
   int64_t constant = floor_mod(dividend.constant(), divisor);
-  Linear rest = dividend.filtered([&](const Term& term) {
+  Linear rest = dividend.filtered([&](const LinearTerm& term) {
     const auto known =
         divisor <= INT32_MAX ? facts_.alignment(Linear::of(term).to_expr()).modulo(divisor) : std::nullopt;
     if (known) constant = (constant + *known) % divisor;

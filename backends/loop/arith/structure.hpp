@@ -1,98 +1,69 @@
-// What is known of an expression before it runs: how many lanes it has, and which values it can take.
+// Which values an expression can take, as far as that follows from its structure alone.
 //
-// A vector is an expression that holds a lane variable, or a variable defined from one. Facts follow from structure
-// alone, never from a branch taken, so they also hold for inactive lanes and wherever an expression is hoisted to.
+// `Facts` also learns from the conditions around a statement. These facts never do, so they hold in inactive lanes too,
+// and wherever an expression is hoisted to. Here an index wraps at 64 bits, as it does in the machine.
 #pragma once
 
-#include <weft/loop/expr.hpp>
+#include <weft/loop/stmt.hpp>
 
-#include <limits>
-#include <map>
-#include <optional>
-#include <span>
-#include <vector>
+#include "loop/arith/range.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
-using loop::Expr;
-using loop::ExprMap;
-using loop::make;
-
-/// Holds every value of every integer type.
-using Wide = __int128;
+using scalar::Wide;
 
 /// The integers from `low` to `high`, both included.
-struct Interval {
+struct IntegerRange {
   Wide low = 0, high = 0;
 
   Wide span() const { return high - low; }
-  bool within(const Interval& other) const { return low >= other.low && high <= other.high; }
-  bool fits(Type type) const;
+  bool within(const IntegerRange& other) const { return low >= other.low && high <= other.high; }
+  bool fits(Type type) const { return within({scalar::lowest(type), scalar::highest(type)}); }
 };
-Interval range_of(Type type);
-Interval hull(const Interval& a, const Interval& b);
 
-inline Type integer_of_bits(int bits, bool has_sign) {
-  return ir::integer_type(has_sign, static_cast<size_t>(bits / 8));
+inline IntegerRange limits_of(Type type) { return {scalar::lowest(type), scalar::highest(type)}; }
+inline IntegerRange hull(const IntegerRange& a, const IntegerRange& b) {
+  return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
-inline Type unsigned_type(Type type) { return integer_of_bits(bits_of(type), false); }
 
-/// Rounds down. The divisor is not 0.
-Wide floor_divide(Wide a, Wide b);
-
-class Facts {
+class StructuralFacts {
  public:
-  /// The index that counts from 0 across `lanes` lanes. All vectors of one width share it, and so share their nodes.
-  Expr lane(int lanes);
-  /// States the range of a variable that has not been asked about yet.
-  void define(const Expr& variable, Interval range, int lanes = 1);
-  /// Makes a variable of which all is known that is known of `value`. It has at least `lanes` lanes.
-  Expr stand_in(const Expr& value, int lanes = 1);
+  // A variable is bound before anything is asked about it, and always to the same thing.
+  void bind_let(const Expr& variable, const Expr& value);
+  void bind_loop(const Expr& variable, const Expr& begin, const Expr& end);
+  /// Binds each variable of a block.
+  void learn(const Block& block);
+  /// Makes a variable of which all is known that is known of `value`.
+  Expr stand_in(const Expr& value, std::string name = "value");
 
-  int lanes(const Expr& e) { return of(e).lanes; }
-  bool varies(const Expr& e) { return lanes(e) > 1; }
   /// Of an integer or a boolean.
-  Interval range(const Expr& e) { return of(e).range; }
+  IntegerRange range(const Expr& e) { return of(e).integers; }
+  /// Of a float.
+  Range reals(const Expr& e) { return of(e).range; }
   /// The value of an integer or a boolean that has only one, if int64_t holds it.
   std::optional<int64_t> constant(const Expr& e);
   /// The value in each lane, if they are all known and not all equal. Else empty.
-  std::span<const int64_t> lane_values(const Expr& e) { return of(e).values; }
+  std::span<const int64_t> lane_values(const Expr& e);
   /// Whether the result may differ from that of the same operation on unbounded integers.
   bool may_wrap(const Expr& e) { return of(e).wraps; }
 
-  /// Bounds on a float.
-  struct Reals {
-    double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
-    bool may_be_nan = true;
-  };
-  Reals reals(const Expr& e) { return of(e).reals; }
-
  private:
-  /// The value is `bits` modulo 2 to the power of `count`.
-  struct LowBits {
-    int count = 0;
-    uint64_t bits = 0;
-  };
   struct Info {
-    int lanes = 1;
-    Interval range;
+    Range range;
+    IntegerRange integers;  // the same, exactly, unless it is a float's
     bool wraps = false;
-    LowBits low_bits;
-    Reals reals;
+    Alignment alignment;
     std::vector<int64_t> values;
+
+    void confine(const IntegerRange& to);
   };
 
   const Info& of(const Expr& e);
   Info derive(const Expr& e);
-  bool evaluate(const Expr& e, Info& info);
-  std::optional<Interval> unwrapped_range(const Expr& e);
-  std::optional<Interval> conversion_range(const Expr& e);
-  std::optional<Interval> remainder_range(const Expr& e);
-  LowBits derive_low_bits(const Expr& e);
-  Reals derive_reals(const Expr& e);
+  std::vector<int64_t> fold_each_lane(const Expr& e);
+  std::optional<IntegerRange> aligned_remainder(const Expr& e);
 
   ExprMap<Info> known_;
-  std::map<int, Expr> lanes_;
 };
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -1,18 +1,11 @@
 #include "loop/gpu/expansions.hpp"
 
+#include "loop/ir/builders.hpp"
 #include "loop/math/math.hpp"
-#include "loop/vector/indices.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
 
-using loop::cast;
-using loop::integer;
-
-Expr unary(Op op, const Expr& a) { return make(op, a->type, {a}); }
-Expr binary(Op op, const Expr& a, const Expr& b) { return make(op, a->type, {a, b}); }
-Expr reinterpret(Type type, const Expr& a) { return make(Op::reinterpret, type, {a}); }
-Expr zero(Type type) { return make({.op = Op::constant, .type = type}); }
 Expr saturated(Type type, const Expr& a) { return make(Op::saturating_cast, type, {a}); }
 
 Expr expand_saturating(const Expr& e) {
@@ -20,8 +13,8 @@ Expr expand_saturating(const Expr& e) {
   const Expr& b = e[1];
   const bool adds = e->op == Op::saturating_add;
   if (is_unsigned(e->type)) return adds ? a + min(b, unary(Op::bit_not, a)) : a - min(a, b);
-  const Expr lowest = integer(e->type, static_cast<int64_t>(range_of(e->type).low));
-  const Expr highest = integer(e->type, static_cast<int64_t>(range_of(e->type).high));
+  const Expr lowest = integer(e->type, static_cast<int64_t>(limits_of(e->type).low));
+  const Expr highest = integer(e->type, static_cast<int64_t>(limits_of(e->type).high));
   const Expr above = max(b, zero(e->type));
   const Expr below = min(b, zero(e->type));
   return adds ? min(max(a, lowest - below), highest - above) + b : min(max(a, lowest + above), highest + below) - b;
@@ -76,16 +69,17 @@ Expr division_by_zero(const Expr& e) {
   const uint64_t sign = uint64_t{1} << (bits_of(e->type) - 1);
   if (!is_float(e->type) || e[1]->op != Op::constant || (e[1]->bits & ~sign) != 0) return {};
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  return e[0] * loop::real(e->type, e[1]->bits == 0 ? infinity : -infinity);
+  return e[0] * real(e->type, e[1]->bits == 0 ? infinity : -infinity);
 }
 
 }  // namespace
 
 Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_approximate) {
   if (is_transcendental(e->op)) {
-    return e->type == Type::f64 ? loop::expand_f64_math(e) : loop::expand_math(e, device.rounds_as_ieee);
+    return e->type == Type::f64 ? expand_f64_math(e) : expand_math(e, device.rounds_as_ieee);
   }
   const bool must_mend_rounding = !may_approximate && !device.rounds_as_ieee;
+  if (e->type == Type::boolean && is_extreme(e->op)) return e->op == Op::min ? both(e[0], e[1]) : either(e[0], e[1]);
   switch (e->op) {
     case Op::saturating_add:
     case Op::saturating_sub: return expand_saturating(e);
@@ -101,4 +95,4 @@ Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_appro
   }
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -1,42 +1,46 @@
-#include "loop/gpu/flatten.hpp"
-
+#include "loop/gpu/kernel.hpp"
+#include "loop/gpu/layout.hpp"
+#include "loop/gpu/passes.hpp"
 #include "loop/ir/conventions.hpp"
 #include "loop/vector/indices.hpp"
 
+#include <algorithm>
+#include <map>
 #include <set>
 
-#include <algorithm>
-
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
 
-using namespace loop;
 using Scope = KernelArray::Scope;
 
 constexpr int64_t max_lanes = 64;
 constexpr int64_t max_thread_bytes = 64 << 10;
 constexpr uint32_t max_inlined_depth = 1000;
 
-void append(Block& to, Block from) { std::ranges::move(from, std::back_inserter(to)); }
-
-bool has_check(const Stmt& stmt) {
-  bool found = stmt.as<Assert>() != nullptr;
-  for_each_expr(stmt, [&](const Expr& e) { found |= e->has_effects; });
-  return found;
-}
+bool has_check(const Stmt& stmt) { return is_a<Assert>(stmt) || has_effects(stmt); }
 
 class Flattener {
  public:
-  Flattener(GpuKernel& kernel, FlatLayouts outside, bool checked)
-      : kernel_(kernel),
-        facts_(kernel.facts),
-        layouts_(std::move(outside)),
+  /// `layouts` has each storage that the kernel does not allocate.
+  Flattener(Stmt& stmt, FlatLayouts& layouts, bool checked)
+      : kernel_(stmt),
+        launch_(*stmt.as<Launch>()),
+        layouts_(layouts),
         checked_(checked),
-        clamps_(checked || any_stmt(kernel.body, has_check)) {}
+        clamps_(checked || any_stmt(launch_.body, has_check)) {}
 
-  void run() {
-    kernel_.body = flattened(kernel_.body);
+  void run(const DeviceTraits& device) {
+    for (const auto& [variable, value] : std::exchange(launch_.words, {})) bind(variable, value);
+    for (const auto& [flat, source] : std::exchange(launch_.views, {})) {
+      layouts_[flat.get()] = layouts_.at(source.get()).flat();
+      holders_[flat] = source;
+    }
+    Block body = flattened(launch_.body);
     for (const Spread& spread : spreads_) check_owners(spread);
+    check_shared_memory(device);
+    launch_.body.clear();
+    for (const KernelArray& array : arrays_) declare(array);
+    append(launch_.body, std::move(body));
   }
 
  private:
@@ -44,8 +48,8 @@ class Flattener {
   /// thread is its i-th.
   struct Spread {
     size_t array = 0;
-    Location where;
-    std::optional<emit::Linear> owned = {};
+    Origin where;
+    std::optional<Linear> owned = {};
     std::vector<int64_t> offsets = {};
   };
 
@@ -53,6 +57,7 @@ class Flattener {
     Block out;
     for (const Stmt& stmt : block) {
       if (stmt.where.known()) where_ = stmt.where;
+      if (lanes_of(stmt) > 1) kernel_.refuse(where_, "lane_id cannot be used on a GPU. Use a vectorize loop");
       if (!of_statement_.empty()) of_statement_ = {};
       std::visit([&](const auto& node) { add(node, out); }, stmt.node);
     }
@@ -93,7 +98,7 @@ class Flattener {
     switch (e->op) {
       case Op::load: {
         const Expr position = flat_index(e->storage, operands, "read", out);
-        return named(load(array_of(e->storage).flat, {position}), out);
+        return cast(e->type, named(load(array_of(e->storage).flat, {position}), out));
       }
       case Op::require:
         check(operands[0], *e->message, {operands.begin() + 2, operands.end()}, out);
@@ -116,10 +121,33 @@ class Flattener {
   // Arrays.
 
   KernelArray& array_of(const StoragePtr& named) {
-    const StoragePtr& storage = kernel_.holder_of(named);
-    const auto [found, is_new] = array_numbers_.try_emplace(storage.get(), kernel_.arrays.size());
-    if (is_new) kernel_.arrays.push_back({make_storage(storage->name, storage->kind, storage->type, 1), storage});
-    return kernel_.arrays[found->second];
+    const StoragePtr& storage = holders_.contains(named) ? holders_.at(named) : named;
+    const auto [found, is_new] = array_numbers_.try_emplace(storage.get(), arrays_.size());
+    if (is_new) arrays_.push_back({make_storage(storage->name, storage->kind, flat_type(storage->type), 1), storage});
+    return arrays_[found->second];
+  }
+
+  void declare(const KernelArray& array) {
+    if (array.scope == Scope::device) return launch_.views.push_back({array.flat, array.source});
+    launch_.body.push_back({Allocate{.storage = array.flat,
+                                     .dimensions = {{index(0), index(array.count)}},
+                                     .memory = array.scope == Scope::block ? Memory::gpu_shared : Memory::stack}});
+  }
+
+  void check_shared_memory(const DeviceTraits& device) const {
+    int64_t bytes = 0;
+    std::string parts;
+    for (const KernelArray& array : arrays_) {
+      if (array.scope != Scope::block) continue;
+      bytes += shared_bytes_of(array.flat->type, array.count);
+      parts += (parts.empty() ? "" : ", ") + array.source->name + ": " +
+               std::to_string(array.count * size_of(array.flat->type));
+    }
+    if (bytes <= device.max_shared_bytes) return;
+    kernel_.refuse({},
+                   "it needs " + std::to_string(bytes) + " bytes of shared memory (" + parts + "), and the limit is " +
+                       std::to_string(device.max_shared_bytes) + ". Use smaller tiles",
+                   Errc::limit);
   }
 
   Expr flat_index(const StoragePtr& storage, const std::vector<Expr>& indices, const char* verb, Block& out) {
@@ -127,42 +155,43 @@ class Flattener {
     if (checked_) check_bounds(*storage, layout, indices, verb, out);
     const auto spread = spread_numbers_.find(storage.get());
     const bool is_spread = spread != spread_numbers_.end();
-    emit::Linear flat = indices_.linear(layout.offset);
+    Linear flat = indices_.linear(layout.offset);
     for (size_t d = 0; d < indices.size(); ++d) {
-      Expr step = indices_.linear(indices[d] - layout.mins[d]).expr();
+      Expr step = indices_.linear(indices[d] - layout.mins[d]).to_expr();
       const Expr last = layout.extents[d] - 1;
       if (clamps_ && !is_spread && !facts_.range(step).within({0, facts_.range(last).low})) {
         step = max(min(step, last), index(0));
       }
       flat = flat + indices_.linear(step * layout.strides[d]);
     }
-    return is_spread ? register_for(spreads_[spread->second], flat) : flat.expr();
+    return is_spread ? register_for(spreads_[spread->second], flat) : flat.to_expr();
   }
 
   void check_bounds(const Storage& storage, const FlatLayout& layout, std::vector<Expr> details, const char* verb,
                     Block& out) {
     Expr inside = boolean(true);
     for (size_t d = 0; d < layout.mins.size(); ++d) {
-      const Expr step = indices_.linear(details[d] - layout.mins[d]).expr();
+      const Expr step = indices_.linear(details[d] - layout.mins[d]).to_expr();
       inside = both(inside, both(le(index(0), step), lt(step, layout.extents[d])));
       details.insert(details.end(), {layout.mins[d], layout.mins[d] + layout.extents[d] - 1});
     }
     check(inside, bounds_message(storage, verb, where_), std::move(details), out);
   }
 
-  Expr register_for(Spread& spread, emit::Linear flat) {
-    const int64_t offset = std::exchange(flat.constant, 0);
-    if (!spread.owned) spread.owned = flat;
-    if (*spread.owned != flat) refuse_spread(spread);
+  Expr register_for(Spread& spread, const Linear& flat) {
+    const int64_t offset = flat.constant();
+    if (!spread.owned) spread.owned = flat.without_constant();
+    if (*spread.owned != flat.without_constant()) refuse_spread(spread);
     if (std::ranges::count(spread.offsets, offset) == 0) spread.offsets.push_back(offset);
-    kernel_.arrays[spread.array].count = std::ssize(spread.offsets);
+    arrays_[spread.array].count = std::ssize(spread.offsets);
     return index(std::ranges::find(spread.offsets, offset) - spread.offsets.begin());
   }
 
   void check_owners(const Spread& spread) {
     std::set<int64_t> elements;
-    for (int thread = 0; spread.owned && thread < kernel_.threads; ++thread) {
-      const auto first = facts_.constant(substitute(spread.owned->expr(), {{kernel_.thread_id, index(thread)}}));
+    for (int thread = 0; spread.owned && thread < launch_.threads; ++thread) {
+      const auto first =
+          facts_.constant(substitute(spread.owned->to_expr(), {{thread_id(launch_.threads), index(thread)}}));
       for (const int64_t offset : spread.offsets) {
         if (!first || !elements.insert(*first + offset).second) refuse_spread(spread);
       }
@@ -171,7 +200,7 @@ class Flattener {
 
   [[noreturn]] void refuse_spread(const Spread& spread) const {
     kernel_.refuse(spread.where,
-                   kernel_.arrays[spread.array].source->name +
+                   arrays_[spread.array].source->name +
                        " cannot be kept in registers, since each of its elements is not proved to belong to one "
                        "thread. Give its stages and its readers the same tiles, with Tail::guard, and unroll the loops "
                        "inside their thread loops; or leave it in shared memory");
@@ -195,6 +224,9 @@ class Flattener {
     }
     layouts_[node.storage.get()] = dense_layout(allocation);
     const bool is_shared = node.memory == Memory::gpu_shared;
+    if (is_shared && node.slot != 0) {
+      holders_[node.storage] = slots_.try_emplace({node.slot, node.storage->type}, node.storage).first->second;
+    }
     if (!is_shared) array_numbers_.erase(node.storage.get());  // each lane of a vector has its own
     spread_numbers_.erase(node.storage.get());
     KernelArray& array = array_of(node.storage);
@@ -202,7 +234,7 @@ class Flattener {
     array.count = std::max(array.count, node.memory == Memory::registers ? 1 : static_cast<int64_t>(count));
     if (node.memory == Memory::registers) {
       spread_numbers_[node.storage.get()] = spreads_.size();
-      spreads_.push_back({kernel_.arrays.size() - 1, where_});
+      spreads_.push_back({arrays_.size() - 1, where_});
     }
     if (const int64_t bytes = array.count * size_of(node.storage->type);
         array.scope == Scope::thread && bytes > max_thread_bytes) {
@@ -221,11 +253,11 @@ class Flattener {
   }
 
   void add(const Free& /*node*/, Block& /*out*/) {}
-  void add(const Await& /*node*/, Block& out) { out.push_back(barrier()); }
+  static void add(const Barrier& node, Block& out) { out.push_back({node}); }
   void add(const CallStage& node, Block& /*out*/) { refuse_extern(*node.function); }
   void add(const Produce& node, Block& out) { append(out, flattened(node.body)); }
 
-  void add(const loop::Prefetch& node, Block& /*out*/) {
+  void add(const Prefetch& node, Block& /*out*/) {
     kernel_.refuse(where_, "a GPU cannot prefetch " + node.storage->name + ". Stage it in shared memory with in()");
   }
 
@@ -243,9 +275,8 @@ class Flattener {
   Store store_for(const Write& node, Block& out) {
     const Expr value = value_of(node.value, out);
     const Expr position = flat_index(node.storage, values_of(node.indices, out), "written", out);
-    KernelArray& array = array_of(node.storage);
-    array.is_written = true;
-    return {array.flat, {position}, value};
+    const StoragePtr& flat = array_of(node.storage).flat;
+    return {flat, {position}, cast(flat->type, value)};
   }
 
   void add(const Store& node, Block& out) {
@@ -285,16 +316,15 @@ class Flattener {
   }
 
   void add(const For& loop, Block& out) {
-    const Location where = where_;
-    const Expr begin = indices_.linear(value_of(loop.begin, out)).expr();
-    const Expr end = indices_.linear(value_of(loop.end, out)).expr();
+    const Origin where = where_;
+    const Expr begin = indices_.linear(value_of(loop.begin, out)).to_expr();
+    const Expr end = indices_.linear(value_of(loop.end, out)).to_expr();
     if (loop.kind == LoopKind::vectorized) {
-      add_lanes(loop, begin, indices_.linear(end - begin).expr(), out);
+      add_lanes(loop, begin, indices_.linear(end - begin).to_expr(), out);
       return;
     }
     const Expr counter = fresh_variable(loop.variable->variable->name);
-    const Wide first = facts_.range(begin).low;
-    facts_.define(counter, {first, std::max(first, facts_.range(end).high - 1)});
+    facts_.bind_loop(counter, begin, end);
     bind(loop.variable, counter);
     out.push_back({For{counter, begin, end, LoopKind::serial, flattened(loop.body)}, where});
   }
@@ -343,34 +373,40 @@ class Flattener {
     return block;
   }
 
-  GpuKernel& kernel_;
-  Facts& facts_;
+  KernelName kernel_;
+  Launch& launch_;
+  StructuralFacts facts_;
   Indices indices_{facts_};
-  FlatLayouts layouts_;
+  FlatLayouts& layouts_;
   bool checked_, clamps_;
-  Location where_;
+  Origin where_;
   ExprMap<Expr> bound_;
   ExprMap<Expr> pure_;  // valid until a name is bound again
   ExprMap<Expr> of_statement_;
   std::unordered_map<const Storage*, size_t> array_numbers_, spread_numbers_;
   std::vector<Spread> spreads_;
+  std::vector<KernelArray> arrays_;
+  std::unordered_map<StoragePtr, StoragePtr> holders_;  // of each storage that lies in another's memory
+  std::map<std::pair<int, Type>, StoragePtr> slots_;
 };
+
+void flatten_launches(Block& block, FlatLayouts& layouts, const DeviceTraits& device, bool checked) {
+  for (Stmt& stmt : block) {
+    if (const auto* allocation = stmt.as<Allocate>()) layouts[allocation->storage.get()] = dense_layout(*allocation);
+    if (is_a<Launch>(stmt)) {
+      Flattener(stmt, layouts, checked).run(device);
+    } else {
+      for_each_block(stmt, [&](Block& inner) { flatten_launches(inner, layouts, device, checked); });
+    }
+  }
+}
 
 }  // namespace
 
-void flatten(GpuKernel& kernel, FlatLayouts outside, const DeviceTraits& device, bool checked) {
-  Flattener(kernel, std::move(outside), checked).run();
-  if (kernel.shared_bytes() <= device.max_shared_bytes) return;
-  std::string parts;
-  for (const KernelArray& array : kernel.arrays) {
-    if (array.scope != Scope::block) continue;
-    parts += (parts.empty() ? "" : ", ") + array.source->name + ": " +
-             std::to_string(array.count * size_of(array.flat->type));
-  }
-  kernel.refuse({},
-                "it needs " + std::to_string(kernel.shared_bytes()) + " bytes of shared memory (" + parts +
-                    "), and the limit is " + std::to_string(device.max_shared_bytes) + ". Use smaller tiles",
-                Errc::limit);
+void flatten_kernels(Module& module, const LowerOptions& options) {
+  if (!options.device) return;
+  FlatLayouts layouts = given_layouts(module);
+  flatten_launches(module.body, layouts, *options.device, options.checked);
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -1,43 +1,42 @@
-#include "loop/gpu/narrow_indices.hpp"
+#include <weft/ir/format.hpp>
 
+#include "loop/gpu/launch.hpp"
+#include "loop/gpu/passes.hpp"
+#include "loop/gpu/wide_accesses.hpp"
 #include "loop/vector/indices.hpp"
 
 #include <algorithm>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using namespace loop;
 
 constexpr Wide largest_useful_bound = Wide{1} << 24;  // beyond it, a bound from the types alone would fail the launch
 
 /// Bounds that the host can compute. Either may be null.
-struct Bounds {
+struct HostBounds {
   Expr low, high;
 };
-
-Expr reinterpret(Type type, const Expr& e) { return e->type == type ? e : make(Op::reinterpret, type, {e}); }
 
 /// Null unless both are known.
 Expr of_both(Op op, const Expr& a, const Expr& b) { return a && b ? make(op, Type::index, {a, b}) : Expr(); }
 Expr of_either(Op op, const Expr& a, const Expr& b) { return a && b ? of_both(op, a, b) : a ? a : b; }
 
 /// The operations whose result has 32 bits if their operands do.
-bool keeps_size(Op op) { return op == Op::min || op == Op::max || op == Op::select; }
+bool keeps_size(Op op) { return is_extreme(op) || op == Op::select; }
 
 class IndexNarrower {
  public:
-  explicit IndexNarrower(GpuKernel& kernel) : kernel_(kernel), facts_(kernel.facts) {}
+  explicit IndexNarrower(Launch& launch) : launch_(launch) { facts_.learn(launch.body); }
 
+  /// Returns what must hold at the launch.
   Expr run() {
-    narrow_variable(kernel_.thread_id, Type::i32);
+    variables_[thread_id(launch_.threads)] = cast(Type::i32, thread_id(launch_.threads));
     for (size_t axis = 0; axis < 3; ++axis) {
-      const Bounds bounds{index(0), kernel_.grid[axis] - 1};
-      require_fit({{}, kernel_.grid[axis]});
-      bounds_[kernel_.block_ids[axis]] = bounds;
-      narrow_variable(kernel_.block_ids[axis], Type::i32);
+      require_fit({{}, launch_.grid[axis]});
+      bounds_[block_id(axis)] = {index(0), launch_.grid[axis] - 1};
+      variables_[block_id(axis)] = cast(Type::i32, block_id(axis));
     }
-    narrow(kernel_.body);
+    narrow(launch_.body);
     Expr condition = boolean(true);
     for (const auto& [sum, most] : limits_) condition = both(condition, le(sum, index(most)));
     return condition;
@@ -45,18 +44,6 @@ class IndexNarrower {
 
  private:
   // Statements.
-
-  void narrow_variable(Expr& variable, Type type) {
-    const Expr narrowed = fresh_variable(variable->variable->name, type);
-    if (is_integer(type)) {
-      const Interval range = facts_.range(variable);
-      const Interval limits = range_of(type);
-      facts_.define(narrowed,
-                    {std::clamp(range.low, limits.low, limits.high), std::clamp(range.high, limits.low, limits.high)});
-    }
-    variables_[variable] = narrowed;
-    variable = narrowed;
-  }
 
   void narrow(Block& block) {
     for (Stmt& stmt : block) {
@@ -72,31 +59,26 @@ class IndexNarrower {
       for (Expr& detail : node.details) detail = exact(detail);
     }
     if constexpr (requires { node.indices, node.value; }) {
-      node.indices[0] = low_bits(node.indices[0]);
-      node.value = node.value->type == Type::index ? wide(node.value) : exact(node.value);
+      node.indices[0] = subscript(node.indices[0]);
+      node.value = exact(node.value);
     }
   }
 
   void narrow_parts(Let& let) {
     let.value = exact(let.value);
     // The two arms of a ragged vector bind the same variables.
-    if (const auto found = variables_.find(let.variable); found != variables_.end()) {
-      let.variable = found->second;
-    } else {
-      narrow_variable(let.variable, let.value->type);
-    }
+    Expr& narrowed = variables_[let.variable];
+    if (!narrowed) narrowed = variable_for(let.variable->variable->name, let.value);
+    let.variable = narrowed;
   }
 
   void narrow_parts(For& loop) {
     const Expr last = of_both(Op::sub, bounds(loop.end).high, index(1));
     bounds_[loop.variable] = {bounds(loop.begin).low, last};
     const bool is_narrow = fits(loop.begin) && fits(loop.end);
-    for (Expr* bound : {&loop.begin, &loop.end}) *bound = is_narrow ? low_bits(*bound) : wide(*bound);
-    if (const auto found = variables_.find(loop.variable); found != variables_.end()) {
-      loop.variable = found->second;
-    } else {
-      narrow_variable(loop.variable, loop.begin->type);
-    }
+    for (Expr* bound : {&loop.begin, &loop.end})
+      *bound = cast(Type::index, is_narrow ? low_bits(*bound) : wide(*bound));
+    variables_[loop.variable] = cast(is_narrow ? Type::i32 : Type::i64, loop.variable);
   }
 
   // What the host computes.
@@ -112,7 +94,7 @@ class IndexNarrower {
     Expr& variable = words_[value];
     if (!variable) {
       variable = fresh_variable("word", Type::u32);
-      kernel_.words.push_back({variable, value});
+      launch_.words.push_back({variable, value});
     }
     return variable;
   }
@@ -132,25 +114,25 @@ class IndexNarrower {
 
   // Bounds.
 
-  Bounds bounds(const Expr& e) {
+  HostBounds bounds(const Expr& e) {
     if (is_uniform(e)) return {e, e};
     if (const auto found = bounds_.find(e); found != bounds_.end()) return found->second;
-    const Interval range = facts_.range(e);
-    Bounds result;
+    const IntegerRange range = facts_.range(e);
+    HostBounds result;
     if (range.low >= -largest_useful_bound) result.low = index(static_cast<int64_t>(std::min(range.low, Wide{0})));
     if (range.high <= largest_useful_bound) result.high = index(static_cast<int64_t>(std::max(range.high, Wide{0})));
     if (!result.low || !result.high) {
-      const Bounds derived = derive_bounds(e);
+      const HostBounds derived = derive_bounds(e);
       result = {derived.low ? derived.low : result.low, derived.high ? derived.high : result.high};
     }
     return bounds_[e] = result;
   }
 
-  Bounds derive_bounds(const Expr& e) {
-    if (e->op == Op::add || e->op == Op::sub || e->op == Op::neg) return bounds_of_sum(e);
+  HostBounds derive_bounds(const Expr& e) {
+    if (is_sum(e->op) || e->op == Op::neg) return bounds_of_sum(e);
     if (e->operands.size() < 2 || e->operands.back()->type != Type::index) return {};
-    const Bounds a = bounds(e[e->op == Op::select ? 1 : 0]);
-    const Bounds b = bounds(e->operands.back());
+    const HostBounds a = bounds(e[e->op == Op::select ? 1 : 0]);
+    const HostBounds b = bounds(e->operands.back());
     switch (e->op) {
       case Op::min: return {of_both(Op::min, a.low, b.low), of_either(Op::min, a.high, b.high)};
       case Op::max: return {of_either(Op::max, a.low, b.low), of_both(Op::max, a.high, b.high)};
@@ -163,20 +145,20 @@ class IndexNarrower {
         return up_to(magnitude(a));
       case Op::mul:
         // With factors of 32 bits, the host's own product cannot overflow.
-        return fits(e[0]) && fits(e[1]) ? up_to(of_both(Op::mul, magnitude(a), magnitude(b))) : Bounds{};
+        return fits(e[0]) && fits(e[1]) ? up_to(of_both(Op::mul, magnitude(a), magnitude(b))) : HostBounds{};
       default: return {};
     }
   }
 
-  static Expr magnitude(const Bounds& a) { return of_both(Op::max, of_both(Op::sub, index(0), a.low), a.high); }
-  static Bounds up_to(const Expr& size) { return {of_both(Op::sub, index(0), size), size}; }
+  static Expr magnitude(const HostBounds& a) { return of_both(Op::max, of_both(Op::sub, index(0), a.low), a.high); }
+  static HostBounds up_to(const Expr& size) { return {of_both(Op::sub, index(0), size), size}; }
 
-  Bounds bounds_of_sum(const Expr& e) {
-    const emit::Linear sum = indices_.linear(e);
-    Bounds total{index(sum.constant), index(sum.constant)};
-    for (const auto& [atom, factor] : sum.terms) {
+  HostBounds bounds_of_sum(const Expr& e) {
+    const Linear sum = indices_.linear(e);
+    HostBounds total{index(sum.constant()), index(sum.constant())};
+    for (const auto& [atom, factor] : sum.terms()) {
       if (atom == e) return {};
-      const Bounds term = bounds(atom);
+      const HostBounds term = bounds(atom);
       total.low = of_both(Op::add, total.low, of_both(Op::mul, factor > 0 ? term.low : term.high, index(factor)));
       total.high = of_both(Op::add, total.high, of_both(Op::mul, factor > 0 ? term.high : term.low, index(factor)));
     }
@@ -186,14 +168,14 @@ class IndexNarrower {
   /// Unrolled copies differ only in their constants, so they share one limit.
   void require_at_most(const Expr& value, int64_t most) {
     if (facts_.range(value).high <= most) return;
-    emit::Linear sum = indices_.linear(value);
-    const auto room = static_cast<int64_t>(Wide{most} - std::exchange(sum.constant, 0));
-    const auto [place, is_new] = limit_numbers_.try_emplace(sum.expr(), limits_.size());
+    const Linear sum = indices_.linear(value);
+    const auto room = static_cast<int64_t>(Wide{most} - sum.constant());
+    const auto [place, is_new] = limit_numbers_.try_emplace(sum.without_constant().to_expr(), limits_.size());
     if (is_new) limits_.emplace_back(place->first, room);
     limits_[place->second].second = std::min(limits_[place->second].second, room);
   }
 
-  void require_fit(const Bounds& value) {
+  void require_fit(const HostBounds& value) {
     if (value.low) require_at_most(index(0) - value.low, -int64_t{INT32_MIN});
     require_at_most(value.high, INT32_MAX);
   }
@@ -210,7 +192,7 @@ class IndexNarrower {
   bool derive_fit(const Expr& e) {
     if (e->op == Op::constant) return false;
     if (!is_uniform(e) && keeps_size(e->op) && operands_fit(e)) return true;
-    const Bounds known = bounds(e);
+    const HostBounds known = bounds(e);
     if (known.low && known.high) require_fit(known);
     return known.low && known.high;
   }
@@ -220,6 +202,8 @@ class IndexNarrower {
   }
 
   // Expressions.
+
+  Expr subscript(const Expr& e) { return cast(Type::index, low_bits(e)); }
 
   /// An index as an i32, modulo 2^32.
   Expr low_bits(const Expr& e) {
@@ -231,8 +215,8 @@ class IndexNarrower {
   }
 
   Expr derive_low_bits(const Expr& e) {
-    const emit::Linear sum = indices_.linear(e);
-    if (sum.terms.size() != 1 || sum.terms[0].atom != e) return low_bits_of_sum(sum);
+    const Linear sum = indices_.linear(e);
+    if (sum.terms().size() != 1 || sum.terms()[0].atom != e) return low_bits_of_sum(sum);
     if (is_uniform(e)) return passed(cast(Type::i32, e));
     switch (e->op) {
       case Op::add:
@@ -254,18 +238,15 @@ class IndexNarrower {
   }
 
   /// The host's terms become one word. The constant comes last, where an address can take it as an offset.
-  Expr low_bits_of_sum(const emit::Linear& sum) {
-    emit::Linear uniform;
+  Expr low_bits_of_sum(const Linear& sum) {
+    const Linear uniform = sum.filtered([&](const LinearTerm& term) { return is_uniform(term.atom); });
     Expr total;
     const auto add = [&](const Expr& term) { total = total ? total + term : term; };
-    for (const auto& term : sum.terms) {
-      if (is_uniform(term.atom)) uniform.terms.push_back(term);
-    }
-    if (!uniform.terms.empty()) add(passed(cast(Type::i32, uniform.expr())));
-    for (const auto& [atom, factor] : sum.terms) {
+    if (!uniform.terms().empty()) add(passed(cast(Type::i32, uniform.to_expr())));
+    for (const auto& [atom, factor] : sum.terms()) {
       if (!is_uniform(atom)) add(factor == 1 ? low_bits(atom) : low_bits(atom) * factor);
     }
-    if (sum.constant != 0 || !total) add(integer(Type::i32, sum.constant));
+    if (sum.constant() != 0 || !total) add(integer(Type::i32, sum.constant()));
     return total;
   }
 
@@ -288,10 +269,7 @@ class IndexNarrower {
 
   /// The same value, of any type. An index becomes an i32 or an i64.
   Expr exact(const Expr& e) {
-    if (e->op == Op::load) {
-      const Type type = e->type == Type::index ? Type::i64 : e->type;
-      return make({.op = Op::load, .type = type, .operands = {low_bits(e[0])}, .storage = e->storage});
-    }
+    if (e->op == Op::load) return load(e->storage, {subscript(e[0])});
     if (e->type == Type::index) return fits(e) ? low_bits(e) : wide(e);
     if (e->op == Op::constant) return e;
     if (const auto found = variables_.find(e); found != variables_.end()) return found->second;
@@ -312,19 +290,42 @@ class IndexNarrower {
     return with_operands(e, std::move(operands));
   }
 
-  GpuKernel& kernel_;
-  Facts& facts_;
+  Launch& launch_;
+  StructuralFacts facts_;
   Indices indices_{facts_};
   ExprMap<Expr> variables_;  // those that the kernel binds, and what each has become
   ExprMap<Expr> words_, low_bits_, wide_, exact_;
   ExprMap<bool> uniform_, fits_;
-  ExprMap<Bounds> bounds_;
+  ExprMap<HostBounds> bounds_;
   std::vector<std::pair<Expr, int64_t>> limits_;  // a value of the host's, and the most that it may be
   ExprMap<size_t> limit_numbers_;
 };
 
+Assert narrowed(Stmt& stmt, const DeviceTraits& device) {
+  Launch& launch = *stmt.as<Launch>();
+  Expr may_launch = IndexNarrower(launch).run();
+  if (device.has_wide_accesses) add_aligned_copy(launch);
+  for (const Expr& extent : launch.grid) may_launch = either(may_launch, le(extent, index(0)));
+  return {may_launch,
+          {Errc::limit, escape_braces(KernelName(stmt).title()) +
+                            " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0"}};
+}
+
+void narrow_launches(Block& block, const DeviceTraits& device) {
+  for (Stmt& stmt : std::exchange(block, {})) {
+    if (is_a<Launch>(stmt)) {
+      block.push_back({narrowed(stmt, device), stmt.where});
+    } else {
+      for_each_block(stmt, [&](Block& inner) { narrow_launches(inner, device); });
+    }
+    block.push_back(std::move(stmt));
+  }
+}
+
 }  // namespace
 
-Expr narrow_indices(GpuKernel& kernel) { return IndexNarrower(kernel).run(); }
+void narrow_indices(Module& module, const LowerOptions& options) {
+  if (options.device) narrow_launches(module.body, *options.device);
+}
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -1,32 +1,23 @@
-#include "loop/gpu/offload.hpp"
-
-#include "loop/gpu/flatten.hpp"
-#include "loop/gpu/narrow_indices.hpp"
-#include "loop/gpu/threads.hpp"
-#include "loop/gpu/wide_accesses.hpp"
-#include "loop/ir/conventions.hpp"
+#include "loop/gpu/launch.hpp"
+#include "loop/gpu/passes.hpp"
 #include "loop/passes/context.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
 
-using namespace loop;
-
-bool is_gpu_loop(const Stmt& stmt) { return is_loop(stmt, LoopKind::gpu_block) || is_loop(stmt, LoopKind::gpu_thread); }
-
 /// Sets the max_extent of each GPU loop, while the conditions around it are still there to prove it.
-void bound_gpu_loops(Block& block, loop::Facts& facts) {
+void bound_gpu_loops(Block& block, Facts& facts) {
   for (Stmt& stmt : block) {
     if (holds_within(stmt, is_gpu_loop)) {
       auto* loop = stmt.as<For>();
       if (is_gpu_loop(stmt)) {
-        const std::optional<int64_t> most = facts.upper_bound(loop::Linear(loop->end - loop->begin));
+        const std::optional<int64_t> most = facts.upper_bound(Linear(loop->end - loop->begin));
         const int64_t useful = loop->kind == LoopKind::gpu_block ? 1 << 10 : 1 << 24;
-        const bool is_constant = loop::Linear(loop->end - loop->begin).is_constant();
+        const bool is_constant = Linear(loop->end - loop->begin).is_constant();
         loop->max_extent = most && (*most <= useful || is_constant) ? std::max<int64_t>(*most, 1) : 0;
       }
       for_each_block(stmt, [&](Block& body) {
-        const loop::Facts::Scope scope(facts);
+        const Facts::Scope scope(facts);
         if (loop != nullptr) facts.bind_loop(loop->variable, loop->begin, loop->end);
         if (const auto* branch = stmt.as<If>()) facts.assume(branch->condition, &body == &branch->then_body);
         bound_gpu_loops(body, facts);
@@ -36,92 +27,28 @@ void bound_gpu_loops(Block& block, loop::Facts& facts) {
   }
 }
 
-/// Once lavapipe has cut one loop short, it ends every later one after its first iteration. A last loop shows that.
-void check_that_loops_finished(GpuKernel& kernel) {
-  const auto repeats = [](const Stmt& stmt) { return stmt.as<For>() || stmt.as<While>() || stmt.as<Accumulate>(); };
-  if (!any_stmt(kernel.body, repeats)) return;
-  kernel.checks_only_loops = kernel.checks().empty();
-  const Expr two = fresh_variable("two", Type::u32);  // as a word, so that the driver cannot unroll the loop
-  kernel.words.push_back({two, integer(Type::u32, 2)});
-  const StoragePtr cell = make_storage("last_step", Storage::Kind::scratch, Type::i32, 1);
-  kernel.arrays.push_back({cell, cell, KernelArray::Scope::thread, 1});
-  const Expr zero = integer(Type::i32, 0);
-  const Expr step = fresh_variable("step", Type::i32);
-  const Expr last = fresh_variable("last", Type::i32);
-  const std::string text = escape_braces(kernel.title()) +
-                           ": lavapipe stops a thread's loops after 65,535 iterations in all. Spread the work over "
-                           "more threads or kernels, or use a real GPU";
-  kernel.body.push_back({For{step, zero, cast(Type::i32, two), LoopKind::serial, {{Store{cell, {zero}, step}}}}});
-  kernel.body.push_back({Let{last, load(cell, {zero})}});
-  kernel.body.push_back({Assert{ne(last, zero), {Errc::limit, text}}});
+void remove_copies(Block& block) {
+  std::erase_if(block, is_a<Copy>);
+  for (Stmt& stmt : block) for_each_block(stmt, remove_copies);
 }
-
-/// What the host and the kernels each touch.
-struct Sides {
-  void add(const Block& block) {
-    for (const Stmt& stmt : block) {
-      if (is_gpu_loop(stmt)) {
-        device.add_all(stmt);
-      } else {
-        host.add_own(stmt);
-        for_each_block(stmt, [&](const Block& inner) { add(inner); });
-      }
-    }
-  }
-
-  Uses host, device;
-};
 
 class Offloader {
  public:
-  Offloader(DeviceProgram& program, const DeviceTraits& device, bool checked)
-      : program_(program), device_(device), checked_(checked), stage_(program.host.name) {}
+  explicit Offloader(Module& module) : module_(module), stage_(module.name) {}
 
   void run() {
-    Module& module = program_.host;
-    loop::Facts facts;
-    learn_arguments(facts, module);
-    bound_gpu_loops(module.body, facts);
-    Sides sides;
-    sides.add(module.body);
-    for (const Access& use : sides.device) {
-      program_.mirrored[use.storage.get()].is_used_by_host = sides.host.find(use.storage) != nullptr;
-    }
-    program_.host_uses = std::move(sides.host);
-    for (const Argument& argument : module.arguments) lay_out(argument);
-    for (const Constant& constant : module.constants) lay_out(constant);
-    rewrite(module.body);
+    Facts facts;
+    learn_arguments(facts, module_);
+    bound_gpu_loops(module_.body, facts);
+    sides_.add(module_.body);
+    rewrite(module_.body);
   }
 
  private:
-  bool is_mirrored(const StoragePtr& storage) const { return program_.mirrored.contains(storage.get()); }
+  bool is_mirrored(const StoragePtr& storage) const { return sides_.device.find(storage) != nullptr; }
 
-  // Layouts.
-
-  void lay_out(const Argument& argument) {
-    const StoragePtr& storage = argument.storage;
-    if (!is_mirrored(storage)) return;
-    std::vector<Expr>& geometry = program_.mirrored[storage.get()].geometry;
-    FlatLayout& layout = layouts_[storage.get()];
-    layout.offset = geometry.emplace_back(fresh_variable("offset"));
-    for (int d = 0; d < storage->rank; ++d) {
-      const Expr stride = geometry.emplace_back(fresh_variable("stride"));
-      const std::optional<int64_t> declared = declared_stride(argument.layout, storage->rank, d);
-      layout.mins.push_back(buffer_field(Op::buffer_min, storage, d));
-      layout.extents.push_back(buffer_field(Op::buffer_extent, storage, d));
-      layout.strides.push_back(declared ? index(*declared) : stride);
-    }
-  }
-
-  void lay_out(const Constant& constant) {
-    if (!is_mirrored(constant.storage)) return;
-    Allocate shape;
-    for (const auto& [min, extent] : constant.dimensions) shape.dimensions.push_back({index(min), index(extent)});
-    layouts_[constant.storage.get()] = dense_layout(shape);
-    program_.constants.push_back(constant);
-  }
-
-  void lay_out(Allocate& allocation, const Location& where, Block& out) {
+  /// Kernels will compute addresses from the extents, so those must keep their values.
+  void place(Allocate& allocation, const Origin& where, Block& out) const {
     const std::string& name = allocation.storage->name;
     if (allocation.memory == Memory::gpu_shared) {
       fail(Errc::bad_schedule, where,
@@ -139,25 +66,21 @@ class Offloader {
       const Expr extent = fresh_variable(name + "_extent");
       out.push_back({Let{extent, std::exchange(dimension.extent, extent)}, where});
     }
-    layouts_[allocation.storage.get()] = dense_layout(allocation);
   }
-
-  // Host code.
 
   /// Whether the statement is over when the next begins, and meanwhile leaves every mirror as it is.
   bool is_plain_host_code(const Stmt& stmt) const {
     return !holds_within(stmt, [&](const Stmt& inner) {
       const auto* allocation = inner.as<Allocate>();
-      return is_gpu_loop(inner) || inner.as<Task>() != nullptr ||
+      return is_gpu_loop(inner) || is_a<Launch>(inner) || inner.as<Task>() != nullptr ||
              (allocation != nullptr && allocation->memory == Memory::gpu_shared);
     });
   }
 
-  void add_transfers(const ForeignPtr& transfer, const Uses& uses, Block& out) const {
+  void add_copies(Copy::Kind kind, const Uses& uses, Block& out) const {
     for (const auto& [storage, is_written] : uses) {
-      const bool may_change = storage->kind == Storage::Kind::output || storage->kind == Storage::Kind::scratch;
-      if (is_mirrored(storage) && may_change && (is_written || transfer == program_.to_host)) {
-        out.push_back({CallStage{transfer, {{.storage = storage}}}});
+      if (is_mirrored(storage) && is_writable(*storage) && (is_written || kind == Copy::Kind::to_host)) {
+        out.push_back({Copy{storage, kind}});
       }
     }
   }
@@ -165,19 +88,20 @@ class Offloader {
   void rewrite(Block& block) {
     Block out;
     for (Stmt& stmt : block) {
-      if (is_gpu_loop(stmt)) {
-        add_launch(std::move(stmt), out);
+      if (is_gpu_loop(stmt)) stmt = launch_of(std::move(stmt));
+      if (is_a<Launch>(stmt)) {
+        out.push_back(std::move(stmt));
         continue;
       }
       const bool is_plain = is_plain_host_code(stmt);
       const Uses uses = is_plain ? Uses().add_all(stmt) : Uses().add_own(stmt);
-      add_transfers(program_.to_host, uses, out);
-      if (auto* allocation = stmt.as<Allocate>()) lay_out(*allocation, stmt.where, out);
+      add_copies(Copy::Kind::to_host, uses, out);
+      if (auto* allocation = stmt.as<Allocate>()) place(*allocation, stmt.where, out);
       if (!is_plain) rewrite_inside(stmt);
       if (auto* loop = stmt.as<While>(); loop != nullptr && !is_plain)
-        add_transfers(program_.to_host, uses, loop->body);
+        add_copies(Copy::Kind::to_host, uses, loop->body);
       out.push_back(std::move(stmt));
-      add_transfers(program_.host_wrote, uses, out);
+      add_copies(Copy::Kind::host_wrote, uses, out);
     }
     block = std::move(out);
   }
@@ -193,7 +117,7 @@ class Offloader {
 
   /// Copies move a whole storage, so one for an iteration's sake would undo what another is writing.
   static void refuse_writers_on_both_sides(const Stmt& loop) {
-    Sides sides;
+    SideUses sides;
     sides.add(loop.as<For>()->body);
     Uses outside;
     for (const Access& use : outside.add_all(loop)) {
@@ -206,74 +130,36 @@ class Offloader {
     }
   }
 
-  // Kernels.
-
-  void add_launch(Stmt loop, Block& out) {
-    const Location where = loop.where.known() ? loop.where : program_.host.where;
-    const auto number = std::ssize(program_.kernels);
-    GpuKernel& kernel = program_.kernels.emplace_back();
-    kernel.where = where;
-    kernel.stage = stage_;
-    kernel.symbol = symbol_for(number);
-    FlatLayouts layouts;
-    Uses uses;
-    for (const Access& use : uses.add_all(loop)) layouts[use.storage.get()] = layouts_.at(use.storage.get());
-    map_to_threads(std::move(loop), kernel, device_);
-    flatten(kernel, std::move(layouts), device_, checked_);
-    Expr may_launch = narrow_indices(kernel);
-    if (device_.has_wide_accesses) add_aligned_copy(kernel);
-    if (device_.may_cut_loops_short) check_that_loops_finished(kernel);
-    check_parameters(kernel);
-
-    CallStage launch{program_.launch, {{index(number)}}};
-    for (const Expr& extent : kernel.grid) {
-      launch.arguments.push_back({extent});
-      may_launch = either(may_launch, le(extent, index(0)));
-    }
-    for (const GpuKernel::Word& word : kernel.words) launch.arguments.push_back({word.value});
-    for (const KernelArray* array : kernel.buffers()) {
-      launch.arguments.push_back({.storage = array->source, .written = array->is_written});
-    }
-    const std::string text = escape_braces(kernel.title()) +
-                             " would need an index past 32 bits. Use smaller buffers, or coordinates nearer to 0";
-    out.push_back({Assert{may_launch, {Errc::limit, text}}, where});
-    out.push_back({std::move(launch), where});
+  Stmt launch_of(Stmt loop) const {
+    const Origin where = loop.where.known() ? loop.where : Origin(module_.where);
+    Launch launch{.stage = stage_};
+    launch.body.push_back(std::move(loop));
+    return {std::move(launch), where};
   }
 
-  void check_parameters(const GpuKernel& kernel) const {
-    const int64_t bytes = 8 * (std::ssize(kernel.buffers()) + 1) + 4 * (std::ssize(kernel.words) + runtime_words);
-    if (device_.max_parameter_bytes == 0 || bytes <= device_.max_parameter_bytes) return;
-    kernel.refuse({},
-                  "its buffers and values take " + std::to_string(bytes) + " bytes of parameters, and the limit is " +
-                      std::to_string(device_.max_parameter_bytes) + ". Pass the values in a Buffer",
-                  Errc::limit);
-  }
-
-  /// A name that PTX takes, and that a profiler shows.
-  std::string symbol_for(int64_t number) const {
-    constexpr size_t max_length = 40;
-    std::string symbol = "weft_" + std::to_string(number) + "_";
-    for (const char c : stage_.substr(0, max_length)) {
-      const bool is_plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-      symbol += is_plain ? c : '_';
-    }
-    return symbol;
-  }
-
-  DeviceProgram& program_;
-  const DeviceTraits& device_;
-  bool checked_;
+  Module& module_;
   std::string stage_;
-  FlatLayouts layouts_;
+  SideUses sides_;
 };
 
 }  // namespace
 
-std::unique_ptr<DeviceProgram> offload(const Module& module, const DeviceTraits& device, bool checked) {
-  auto program = std::make_unique<DeviceProgram>();
-  program->host = module;
-  Offloader(*program, device, checked).run();
-  return program;
+void refuse_gpu_loops(const Module& module) {
+  for_each_stmt(module.body, [&](const Stmt& stmt) {
+    if (!is_gpu_loop(stmt) && !is_a<Launch>(stmt)) return;
+    fail(Errc::unsupported, stmt.where.known() ? stmt.where : Origin(module.where),
+         "this backend cannot run a loop over gpu_blocks or gpu_threads, or a launch: use parallel, vectorize or "
+         "range");
+  });
 }
 
-}  // namespace weft::ir::emit
+void offload(Module& module, const LowerOptions& options) {
+  remove_copies(module.body);
+  if (options.device) {
+    Offloader(module).run();
+  } else {
+    refuse_gpu_loops(module);
+  }
+}
+
+}  // namespace weft::ir::loop

@@ -1,17 +1,14 @@
-#include "loop/gpu/threads.hpp"
-
 #include "loop/arith/linear.hpp"
-
-#include <unordered_set>
+#include "loop/gpu/launch.hpp"
+#include "loop/gpu/passes.hpp"
+#include "loop/passes/passes.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
 
-using namespace loop;
-
-constexpr int64_t max_threads = 1024;
 constexpr int lavapipe_lanes = 16;
 // A loop whose extent has no known bound gets so many blocks or threads, which stride over it.
 constexpr int64_t striding_blocks = 64;
@@ -48,7 +45,7 @@ struct Pending {
 
 std::string name_of(const Stmt& loop) { return loop.as<For>()->variable->variable->name; }
 
-Expr extent_of(const For& loop) { return loop::Linear(loop.end - loop.begin).to_expr(); }
+Expr extent_of(const For& loop) { return Linear(loop.end - loop.begin).to_expr(); }
 
 /// Gives the iteration numbered `id` to this thread. With a `stride`, also every so many after it.
 void distribute(Stmt& stmt, const Expr& id, const Expr& stride = {}) {
@@ -68,7 +65,7 @@ void distribute(Stmt& stmt, const Expr& id, const Expr& stride = {}) {
 }
 
 Stmt only_if(const Expr& condition, Stmt stmt) {
-  const Location where = stmt.where;
+  const Origin where = stmt.where;
   If guarded{condition};
   guarded.then_body.push_back(std::move(stmt));
   return {std::move(guarded), where};
@@ -76,27 +73,23 @@ Stmt only_if(const Expr& condition, Stmt stmt) {
 
 class ThreadMapper {
  public:
-  explicit ThreadMapper(GpuKernel& kernel) : kernel_(kernel) {}
+  explicit ThreadMapper(Stmt& stmt) : kernel_(stmt), launch_(*stmt.as<Launch>()) {}
 
-  void run(Stmt outermost, const DeviceTraits& device) {
-    kernel_.thread_id = fresh_variable("thread");
-    for (Expr& id : kernel_.block_ids) id = fresh_variable("block");
-    kernel_.grid.fill(index(1));
-    if (is_loop(outermost, LoopKind::gpu_block)) map_blocks(nest_from(outermost));
-    kernel_.body.push_back(std::move(outermost));
+  void run(const DeviceTraits& device) {
+    Block& body = launch_.body;
+    launch_.threads = 1;
+    if (is_loop(body[0], LoopKind::gpu_block)) map_blocks(nest_from(body[0]));
     Pending pending;
-    if (is_collective(kernel_.body[0]) || is_loop(kernel_.body[0], LoopKind::gpu_thread)) {
-      map_block_level(kernel_.body, pending);
+    if (is_collective(body[0]) || is_loop(body[0], LoopKind::gpu_thread)) {
+      map_block_level(body, pending);
     } else {
-      give_to_first_thread(kernel_.body[0]);
+      give_to_first_thread(body[0]);
     }
     // Lavapipe fills its vectors with lanes that read only zeros. In a while loop they might use up every iteration.
-    if (device.may_cut_loops_short &&
-        any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<While>() != nullptr; })) {
-      kernel_.threads = (kernel_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
+    if (device.may_cut_loops_short && any_stmt(body, is_a<While>)) {
+      launch_.threads = (launch_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
     }
-    kernel_.facts.define(kernel_.thread_id, {0, kernel_.threads - 1});
-    for (const Expr& id : kernel_.block_ids) kernel_.facts.define(id, {0, INT32_MAX - 1});
+    rewrite_exprs(body, [&](const Expr& e) { return e == thread_ ? thread_id(launch_.threads) : e; });
   }
 
  private:
@@ -171,8 +164,8 @@ class ThreadMapper {
       Stmt& stmt = *nest[nest.size() - 1 - axis];
       const int64_t bound = stmt.as<For>()->max_extent;
       const Expr extent = extent_on_host(*nest[0], *stmt.as<For>());
-      kernel_.grid[axis] = extent ? extent : index(bound > 0 ? bound : striding_blocks);
-      distribute(stmt, kernel_.block_ids[axis], extent || bound > 0 ? Expr() : kernel_.grid[axis]);
+      launch_.grid[axis] = extent ? extent : index(bound > 0 ? bound : striding_blocks);
+      distribute(stmt, block_id(axis), extent || bound > 0 ? Expr() : launch_.grid[axis]);
     }
   }
 
@@ -181,7 +174,7 @@ class ThreadMapper {
   void map_threads(Stmt& outermost) {
     const Nest nest = nest_from(outermost);
     make_private(outermost);
-    const Location where = outermost.where;
+    const Origin where = outermost.where;
     int64_t threads = 1;
     std::string shape;
     for (size_t axis = 0; axis < nest.size(); ++axis) {
@@ -189,23 +182,24 @@ class ThreadMapper {
       const int64_t bound = stmt.as<For>()->max_extent;
       const int64_t count = bound > 0 ? bound : axis == 0 ? striding_inner_threads : striding_outer_threads;
       shape += (axis == 0 ? "" : " x ") + std::to_string(count);
-      if (count > max_threads / threads) {
+      if (count > max_gpu_threads / threads) {
         kernel_.refuse(stmt.where,
                        "its thread loops need " + shape + " threads in a block, and the limit is " +
-                           std::to_string(max_threads) + ". Use smaller tiles, or split the loop over " + name_of(stmt),
+                           std::to_string(max_gpu_threads) + ". Use smaller tiles, or split the loop over " +
+                           name_of(stmt),
                        Errc::limit);
       }
-      const Expr rest = kernel_.thread_id / threads;
+      const Expr rest = thread_ / threads;
       distribute(stmt, axis + 1 == nest.size() ? rest : rest % count, bound > 0 ? Expr() : index(count));
       threads *= count;
     }
-    outermost = only_if(lt(kernel_.thread_id, index(threads)), std::move(outermost));
+    outermost = only_if(lt(thread_, index(threads)), std::move(outermost));
     outermost.where = where;
-    kernel_.threads = std::max(kernel_.threads, static_cast<int>(threads));
+    launch_.threads = std::max(launch_.threads, static_cast<int>(threads));
   }
 
   void give_to_first_thread(Stmt& stmt) const {
-    stmt = only_if(eq(kernel_.thread_id, index(0)), std::move(stmt));
+    stmt = only_if(eq(thread_, index(0)), std::move(stmt));
     make_private(stmt);
   }
 
@@ -236,16 +230,16 @@ class ThreadMapper {
 
   void order_after(Pending& pending, const Uses& next, Block& out) const {
     const auto conflicts = [&](const Access& use) {
-      const StoragePtr& memory = kernel_.holder_of(use.storage);
+      const StoragePtr& memory = holder_of(use.storage);
       if (pending.any_shared_memory && shared_.contains(memory)) return true;
       const Access* earlier = pending.uses.find(memory);
       return earlier != nullptr && (use.is_written || earlier->is_written) && !in_registers_.contains(memory);
     };
     if (std::ranges::any_of(next, conflicts)) {
-      out.push_back(barrier());
+      out.push_back({Barrier{}});
       pending = {};
     }
-    for (const Access& use : next) pending.uses.add({kernel_.holder_of(use.storage), use.is_written});
+    for (const Access& use : next) pending.uses.add({holder_of(use.storage), use.is_written});
   }
 
   /// All the threads of a block run this together.
@@ -306,42 +300,50 @@ class ThreadMapper {
     if (allocation.memory != Memory::gpu_shared) return storage;
     const auto vacant = std::ranges::find(vacant_, storage->type, &Storage::type);
     if (vacant == vacant_.end()) {
-      shared_.insert(storage);
+      shared_.emplace(storage, static_cast<int>(shared_.size()) + 1);
     } else {
-      kernel_.heirs[storage] = *vacant;
+      heirs_[storage] = *vacant;
       vacant_.erase(vacant);
     }
+    allocation.slot = shared_.at(holder_of(storage));
     return storage;
   }
 
   /// As far as its Free, after which the same storage may be allocated again.
   static void rename(std::span<Stmt> scope, const StoragePtr& from, const StoragePtr& to) {
-    const auto in_accesses = [&](Stmt& stmt) {
-      change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>&) { storage = storage == from ? to : storage; });
-    };
     for (Stmt& stmt : scope) {
-      if (auto* free = stmt.as<Free>(); free != nullptr && free->storage == from) {
-        free->storage = to;
-        return;
-      }
-      in_accesses(stmt);
-      for_each_block(stmt, [&](Block& block) { for_each_stmt(block, in_accesses); });
+      const bool is_last = is_a<Free>(stmt) && stmt.as<Free>()->storage == from;
+      replace_storages({&stmt, 1}, {{from, to}});
+      if (is_last) return;
     }
   }
 
-  void vacate(const StoragePtr& storage) {
-    if (shared_.contains(kernel_.holder_of(storage))) vacant_.push_back(kernel_.holder_of(storage));
+  const StoragePtr& holder_of(const StoragePtr& storage) const {
+    const auto found = heirs_.find(storage);
+    return found == heirs_.end() ? storage : found->second;
   }
 
-  GpuKernel& kernel_;
-  std::unordered_set<StoragePtr> in_registers_, shared_;
+  void vacate(const StoragePtr& storage) {
+    if (shared_.contains(holder_of(storage))) vacant_.push_back(holder_of(storage));
+  }
+
+  KernelName kernel_;
+  Launch& launch_;
+  Expr thread_ = fresh_variable("thread");  // stands for thread_id, until the number of threads is known
+  std::unordered_set<StoragePtr> in_registers_;
+  std::unordered_map<StoragePtr, int> shared_;  // the first storage in each slot
+  /// Shared storage that takes over the slot of one whose life has ended, and the first that had that slot.
+  std::unordered_map<StoragePtr, StoragePtr> heirs_;
   std::vector<StoragePtr> vacant_;
 };
 
 }  // namespace
 
-void map_to_threads(Stmt outermost, GpuKernel& kernel, const DeviceTraits& device) {
-  ThreadMapper(kernel).run(std::move(outermost), device);
+void map_to_threads(Module& module, const LowerOptions& options) {
+  if (!options.device) return;
+  for_each_stmt(module.body, [&](Stmt& stmt) {
+    if (is_a<Launch>(stmt) && stmt.as<Launch>()->threads == 0) ThreadMapper(stmt).run(*options.device);
+  });
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

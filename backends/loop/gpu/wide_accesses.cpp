@@ -1,28 +1,29 @@
 #include "loop/gpu/wide_accesses.hpp"
 
-#include <set>
+#include "loop/arith/structure.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <algorithm>
+#include <set>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using namespace loop;
 
 constexpr int64_t widest_access = 16;  // bytes
 constexpr uint32_t max_depth = 24;     // the search does not remember nodes
 
 class AlignedCopy {
  public:
-  explicit AlignedCopy(GpuKernel& kernel) : kernel_(kernel) {
-    for (const GpuKernel::Word& word : kernel.words) multiples_[word.variable] = 1;
+  explicit AlignedCopy(Launch& launch) : launch_(launch) {
+    facts_.learn(launch.body);
+    for (const Launch::Word& word : launch.words) multiples_[word.variable] = 1;
   }
 
   void run() {
-    for (const KernelArray* buffer : kernel_.buffers()) find_vectors(*buffer);
+    for (const Launch::View& view : launch_.views) find_vectors(view);
     Expr misalignment;
     ExprMap<Expr> aligned;
-    for (const GpuKernel::Word& word : kernel_.words) {
+    for (const Launch::Word& word : launch_.words) {
       const int64_t multiple = multiples_[word.variable];
       if (multiple == 1) continue;
       const Expr rest = word.variable % multiple;
@@ -30,19 +31,35 @@ class AlignedCopy {
       aligned[word.variable] = make(Op::bit_and, Type::u32, {word.variable, integer(Type::u32, -multiple)});
     }
     if (!misalignment) return;
-    Block copy = kernel_.body;
-    rewrite_exprs(copy, [&](const Expr& e) { return aligned.contains(e) ? aligned.at(e) : e; });
-    kernel_.body = {{If{eq(misalignment, integer(Type::u32, 0)), std::move(copy), std::move(kernel_.body)}}};
+    const auto after_allocations = std::ranges::find_if_not(launch_.body, is_a<Allocate>);
+    Block general(after_allocations, launch_.body.end());
+    launch_.body.erase(after_allocations, launch_.body.end());
+    Block copy = copied(general, std::move(aligned));
+    launch_.body.push_back({If{eq(misalignment, zero(Type::u32)), std::move(copy), std::move(general)}});
   }
 
  private:
-  void find_vectors(const KernelArray& buffer) {
+  /// The copy gets variables of its own, since more is known of them.
+  static Block copied(Block block, ExprMap<Expr> replacements) {
+    const auto rename = [&](Expr& variable) {
+      variable = replacements.try_emplace(variable, variable_for(variable->variable->name, variable)).first->second;
+    };
+    for_each_stmt(block, [&](Stmt& stmt) {
+      if (auto* let = stmt.as<Let>()) rename(let->variable);
+      if (auto* loop = stmt.as<For>()) rename(loop->variable);
+    });
+    rewrite_exprs(block, [&](const Expr& e) { return replacements.contains(e) ? replacements.at(e) : e; });
+    return block;
+  }
+
+  void find_vectors(const Launch::View& buffer) {
     ExprMap<std::set<int64_t>> offsets;  // from each base
-    const auto note = [&](const Expr& position) {
+    const auto note = [&](const Expr& subscript) {
+      const Expr& position = subscript[0];
       const std::optional<int64_t> offset = position->op == Op::add ? constant_of(position[1]) : std::nullopt;
       offsets[offset ? position[0] : position].insert(offset.value_or(0));
     };
-    for_each_stmt(kernel_.body, [&](const Stmt& stmt) {
+    for_each_stmt(launch_.body, [&](const Stmt& stmt) {
       const auto* let = stmt.as<Let>();
       if (let != nullptr && let->value->storage == buffer.flat) note(let->value[0]);
       if (const auto* store = stmt.as<Store>(); store != nullptr && store->storage == buffer.flat)
@@ -67,8 +84,8 @@ class AlignedCopy {
   bool is_word(const Expr& e) const { return e->op == Op::cast && multiples_.contains(e[0]); }
 
   /// Whether `e` is a multiple of `lanes` provided that the words are, which it adds to.
-  bool is_multiple(const Expr& e, int64_t lanes, std::vector<Expr>& words) const {
-    if (kernel_.facts.constant(e % lanes) == 0) return true;
+  bool is_multiple(const Expr& e, int64_t lanes, std::vector<Expr>& words) {
+    if (facts_.constant(e % lanes) == 0) return true;
     if (is_word(e)) {
       words.push_back(e[0]);
       return true;
@@ -84,12 +101,13 @@ class AlignedCopy {
     }
   }
 
-  GpuKernel& kernel_;
+  Launch& launch_;
+  StructuralFacts facts_;
   ExprMap<int64_t> multiples_;  // of each word
 };
 
 }  // namespace
 
-void add_aligned_copy(GpuKernel& kernel) { AlignedCopy(kernel).run(); }
+void add_aligned_copy(Launch& launch) { AlignedCopy(launch).run(); }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -5,7 +5,7 @@
 
 #include <weft/loop/stmt.hpp>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
 /// The stride that an argument's declared layout fixes for a dimension, if any.
 inline std::optional<int64_t> declared_stride(const Layout& layout, int rank, int dimension) {
@@ -16,6 +16,10 @@ inline std::optional<int64_t> declared_stride(const Layout& layout, int rank, in
   return dimension == 0 && (layout.any_stride & 1) == 0 ? std::optional<int64_t>(1) : std::nullopt;
 }
 
+/// A profiler's probe is a call_extern with a message, which no other has. Its pointer operands are placeholders: the
+/// first is for the frame, and a later one for the message's text.
+inline bool is_probe(const Expr& e) { return e->op == Op::call_extern && e->message != nullptr; }
+
 /// How weft_rt_fail is told the type of a detail.
 inline char letter_of(Type type) {
   if (is_float(type)) return type == Type::f64 ? 'f' : 's';
@@ -24,7 +28,7 @@ inline char letter_of(Type type) {
 }
 
 /// Its details are the indices, and then the first and last coordinate of each dimension.
-inline loop::Message bounds_message(const loop::Storage& storage, const char* verb, const Location& where) {
+inline Message bounds_message(const Storage& storage, const char* verb, const Location& where) {
   std::string position;
   std::string box;
   for (int d = 0; d < storage.rank; ++d) {
@@ -33,7 +37,7 @@ inline loop::Message bounds_message(const loop::Storage& storage, const char* ve
   }
   const std::string name = escape_braces(storage.name);
   return {Errc::out_of_bounds,
-          loop::place_of(where) + name + "[" + position + "] is " + verb + ", but " + name + " covers only " + box};
+          place_of(where) + name + "[" + position + "] is " + verb + ", but " + name + " covers only " + box};
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

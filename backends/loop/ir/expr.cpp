@@ -42,12 +42,14 @@ bool same_fields(const NodeFields& a, const NodeFields& b) {
 
 void summarize(Node& node) {
   node.reads_memory = node.op == Op::load;
-  node.reads_mutable = node.reads_memory &&
-                       (node.storage->kind == Storage::Kind::output || node.storage->kind == Storage::Kind::scratch);
-  node.has_effects = node.op == Op::require || node.op == Op::print || node.op == Op::call_extern;
+  node.reads_mutable = node.reads_memory && is_writable(*node.storage);
+  node.has_effects = is_effect(node.op);
+  if (node.op == Op::lane_id) node.lanes = static_cast<int>(node.bits);
+  if (node.variable) node.lanes = node.variable->lanes;
   node.has_approximations = is_approximate(node);
   for (const Expr& operand : node.operands) {
     node.depth = std::max(node.depth, operand->depth + 1);
+    node.lanes = std::max(node.lanes, operand->lanes);
     node.reads_memory |= operand->reads_memory;
     node.reads_mutable |= operand->reads_mutable;
     node.has_effects |= operand->has_effects;
@@ -152,8 +154,6 @@ Expr::~Expr() {
   }
 }
 
-uint32_t deepest_live_expression() { return Interner::instance().depth_bound(); }
-
 StoragePtr make_storage(std::string name, Storage::Kind kind, Type type, int rank) {
   return std::make_shared<const Storage>(Storage{std::move(name), kind, type, rank, next_serial()});
 }
@@ -180,22 +180,17 @@ Expr with_operands(const Expr& e, std::vector<Expr> operands) {
 
 Expr approximated(const Expr& e) { return make({e->op, e->type, approximate, e->operands}); }
 
-Expr fresh_variable(std::string name, Type type) {
-  auto variable = std::make_shared<const Variable>(Variable{std::move(name), type, next_serial()});
+Expr fresh_variable(std::string name, Type type, int lanes) {
+  auto variable = std::make_shared<const Variable>(Variable{std::move(name), type, next_serial(), lanes});
   return make({.op = Op::variable, .type = type, .variable = std::move(variable)});
 }
 
 Expr integer(Type type, int64_t value) {
-  const int unused = 64 - bits_of(type);
-  const uint64_t high = static_cast<uint64_t>(value) << unused;
-  const uint64_t bits = is_signed(type) ? static_cast<uint64_t>(static_cast<int64_t>(high) >> unused) : high >> unused;
-  return make({.op = Op::constant, .type = type, .bits = bits});
+  return make({.op = Op::constant, .type = type, .bits = scalar::wrap(type, static_cast<uint64_t>(value))});
 }
 
 Expr real(Type type, double value) {
-  const uint64_t bits =
-      type == Type::f64 ? std::bit_cast<uint64_t>(value) : std::bit_cast<uint32_t>(static_cast<float>(value));
-  return make({.op = Op::constant, .type = type, .bits = bits});
+  return make({.op = Op::constant, .type = type, .bits = scalar::from_double(type, value)});
 }
 
 Expr load(StoragePtr storage, std::vector<Expr> indices) {
@@ -213,7 +208,7 @@ Expr buffer_field(Op field, StoragePtr storage, int dimension) {
 Expr cast(Type type, const Expr& e) { return e->type == type ? e : make(Op::cast, type, {e}); }
 
 std::optional<int64_t> constant_of(const Expr& e) {
-  if (e->op != Op::constant || !(is_integer(e->type) || e->type == Type::boolean)) return std::nullopt;
+  if (e->op != Op::constant || !is_integral(e->type)) return std::nullopt;
   const auto value = static_cast<int64_t>(e->bits);
   if (e->type == Type::u64 && value < 0) return std::nullopt;
   return value;
@@ -295,3 +290,5 @@ bool comes_before(const Expr& a, const Expr& b) {
 }
 
 }  // namespace weft::ir::loop
+
+uint32_t weft::detail::deepest_live_expression() { return ir::loop::Interner::instance().depth_bound(); }

@@ -9,8 +9,6 @@
 namespace weft::ir::loop {
 namespace {
 
-std::string type_name(const Expr& e) { return std::string(name_of(e->type)); }
-
 /// Labels as they are, and aliases in a list that follows the expression.
 class MessageNames : public Names {
  public:
@@ -156,15 +154,19 @@ std::vector<ExprPrinter::Text> ExprPrinter::of_one_type(std::span<const Expr> op
 
 ExprPrinter::Forms ExprPrinter::compose(const Expr& e) const {
   const std::span<const Expr> operands = e->operands;
-  const auto field = [&](const std::string& name) {
-    return Forms{{names_.of(e->storage.get(), e->storage->name) + "." + name + "[" + std::to_string(e->bits) + "]"}};
-  };
+  const std::string name(ir::operation(e->op).name);
+  const auto array = [&] { return names_.of(e->storage.get(), e->storage->name); };
   switch (e->op) {
     case Op::constant: return constant(e);
     case Op::variable: return {{names_.of(e->variable.get(), e->variable->name)}};
-    case Op::buffer_min: return field("min");
-    case Op::buffer_extent: return field("extent");
-    case Op::buffer_stride: return field("stride");
+    case Op::buffer_min:
+    case Op::buffer_extent:
+    case Op::buffer_stride: return {{array() + "." + name + "[" + std::to_string(e->bits) + "]"}};
+    case Op::lane_id:
+    case Op::thread_id:
+    case Op::block_id: return {{name + "(" + std::to_string(e->bits) + ")"}};
+    case Op::device_offset: return {{name + "(" + array() + ")"}};
+    case Op::device_stride: return {{name + "(" + array() + ", " + std::to_string(e->bits) + ")"}};
     case Op::load:
     case Op::load_self: return {{element(*e->storage, operands)}};
     case Op::cast:
@@ -176,8 +178,10 @@ ExprPrinter::Forms ExprPrinter::compose(const Expr& e) const {
     case Op::print:
       return {{"printed(" + alone(e[0]) + ", " + with_details(e->message->text, operands.subspan(1)) + ")"}};
     case Op::call_extern: return {extern_call(e)};
-    default: return {is_approximate(*e.get()) ? Text{"approx(" + operation(e).text + ")"} : operation(e)};
+    case Op::add... Op::le:
+    case Op::bit_and... last_math_function: break;
   }
+  return {is_approximate(*e.get()) ? Text{"approx(" + operation(e).text + ")"} : operation(e)};
 }
 
 ExprPrinter::Forms ExprPrinter::constant(const Expr& e) {
@@ -185,23 +189,21 @@ ExprPrinter::Forms ExprPrinter::constant(const Expr& e) {
   if (!literal) {
     std::array<char, 16> digits{};
     const std::string hex(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), e->bits, 16).ptr);
-    return {{"from_bits(" + type_name(e) + ", 0x" + hex + ")"}};
+    return {{"from_bits(" + type_name(e->type) + ", 0x" + hex + ")"}};
   }
   if (e->type == Type::boolean) return {{*literal}};
-  return {{type_name(e) + "(" + *literal + ")"},
+  return {{type_name(e->type) + "(" + *literal + ")"},
           Text{*literal, literal->front() == '-' ? Precedence::unary : Precedence::atom}};
 }
 
 ExprPrinter::Forms ExprPrinter::conversion(const Expr& e) const {
   const Text& operand = forms(e[0]).typed;
   if (e->op == Op::cast && e->type != e[0]->type) {
-    Forms result{{type_name(e) + "(" + operand.text + ")"}};
+    Forms result{{type_name(e->type) + "(" + operand.text + ")"}};
     if (!constant_lost_in(e->type, e[0])) result.uncast = operand;
     return result;
   }
-  std::string name = "cast";
-  if (e->op != Op::cast) name = e->op == Op::reinterpret ? "reinterpret" : "saturating_cast";
-  return {{name + "(" + type_name(e) + ", " + operand.text + ")"}};
+  return {{std::string(ir::operation(e->op).name) + "(" + type_name(e->type) + ", " + operand.text + ")"}};
 }
 
 ExprPrinter::Forms ExprPrinter::selection(const Expr& e) const {
@@ -250,7 +252,7 @@ std::optional<ExprPrinter::Text> ExprPrinter::infix_operator(const Expr& e) {
 }
 
 ExprPrinter::Text ExprPrinter::operation(const Expr& e) const {
-  const bool has_amount = find_operation(e->op)->ends_with_amount;
+  const bool has_amount = is_shift(e->op);
   std::vector<Text> texts = of_one_type(std::span(e->operands).first(e->operands.size() - (has_amount ? 1 : 0)));
   if (has_amount) {
     const Forms& amount = forms(e->operands.back());
@@ -274,9 +276,9 @@ ExprPrinter::Text ExprPrinter::operation(const Expr& e) const {
 }
 
 ExprPrinter::Text ExprPrinter::function(const Expr& e, const std::vector<Text>& operands) const {
-  const std::string name(find_operation(e->op)->name);
+  const std::string name(ir::operation(e->op).name);
   // min(min(a, b), c) is min(a, b, c), and min(max(a, b), c) is clamp(a, b, c).
-  if ((e->op == Op::min || e->op == Op::max) && !forms(e[0]).is_alias) {
+  if (is_extreme(e->op) && !forms(e[0]).is_alias) {
     const std::string& first = operands[0].text;
     const auto extend = [&] { return first.substr(3, first.size() - 4) + ", " + operands[1].text + ")"; };
     if (e[0]->op == e->op && first.starts_with(name)) return {name + extend()};

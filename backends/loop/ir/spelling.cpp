@@ -1,4 +1,5 @@
 #include "loop/ir/spelling.hpp"
+#include "loop/support/plain_text.hpp"
 
 #include <weft/half.hpp>
 
@@ -11,53 +12,6 @@
 namespace weft::ir::loop {
 namespace {
 
-constexpr auto operation_table = std::to_array<Operation>({
-    {Op::add, "add", Accepts::numbers, 2},
-    {Op::sub, "sub", Accepts::numbers, 2},
-    {Op::mul, "mul", Accepts::numbers, 2},
-    {Op::div, "div", Accepts::numbers, 2},
-    {Op::mod, "mod", Accepts::numbers, 2},
-    {Op::min, "min", Accepts::numbers, 2},
-    {Op::max, "max", Accepts::numbers, 2},
-    {Op::neg, "neg", Accepts::numbers, 1},
-    {Op::abs, "abs", Accepts::numbers, 1},
-    {Op::absd, "absd", Accepts::numbers, 2},
-    {Op::eq, "eq", Accepts::comparable, 2},
-    {Op::ne, "ne", Accepts::comparable, 2},
-    {Op::lt, "lt", Accepts::comparable, 2},
-    {Op::le, "le", Accepts::comparable, 2},
-    {Op::bit_and, "bit_and", Accepts::bits, 2},
-    {Op::bit_or, "bit_or", Accepts::bits, 2},
-    {Op::bit_xor, "bit_xor", Accepts::bits, 2},
-    {Op::bit_not, "bit_not", Accepts::bits, 1},
-    {Op::shift_left, "shift_left", Accepts::integers, 2, true},
-    {Op::shift_right, "shift_right", Accepts::integers, 2, true},
-    {Op::popcount, "popcount", Accepts::integers, 1},
-    {Op::saturating_add, "saturating_add", Accepts::integers, 2},
-    {Op::saturating_sub, "saturating_sub", Accepts::integers, 2},
-    {Op::halving_add, "halving_add", Accepts::integers, 2},
-    {Op::rounding_halving_add, "rounding_halving_add", Accepts::integers, 2},
-    {Op::rounding_shift_right, "rounding_shift_right", Accepts::integers, 2, true},
-    {Op::rounding_mul_shift_right, "rounding_mul_shift_right", Accepts::integers, 3, true},
-    {Op::fma, "fma", Accepts::floats, 3},
-    {Op::sqrt, "sqrt", Accepts::floats, 1},
-    {Op::hypot, "hypot", Accepts::floats, 2},
-    {Op::exp, "exp", Accepts::floats, 1},
-    {Op::log, "log", Accepts::floats, 1},
-    {Op::pow, "pow", Accepts::floats, 2},
-    {Op::sin, "sin", Accepts::floats, 1},
-    {Op::cos, "cos", Accepts::floats, 1},
-    {Op::tan, "tan", Accepts::floats, 1},
-    {Op::tanh, "tanh", Accepts::floats, 1},
-    {Op::atan2, "atan2", Accepts::floats, 2},
-    {Op::erf, "erf", Accepts::floats, 1},
-    {Op::floor, "floor", Accepts::floats, 1},
-    {Op::ceil, "ceil", Accepts::floats, 1},
-    {Op::trunc, "trunc", Accepts::floats, 1},
-    {Op::round, "round", Accepts::floats, 1},
-    {Op::is_nan, "is_nan", Accepts::floats, 1},
-});
-
 bool holds_every_value(Type wide, Type narrow) {
   if (is_float(wide) != is_float(narrow)) return is_float(wide);
   return bits_of(wide) > bits_of(narrow) && !(is_unsigned(wide) && is_signed(narrow));
@@ -66,10 +20,10 @@ bool holds_every_value(Type wide, Type narrow) {
 /// `e` as a base, which may be absent, plus a constant.
 std::pair<Expr, int64_t> split_offset(const Expr& e) {
   constexpr int64_t largest = int64_t{1} << 61;  // so that the difference of two offsets cannot overflow
-  const bool is_sum = e->op == Op::add || e->op == Op::sub;
-  const std::optional<int64_t> offset = constant_of(is_sum ? e[1] : e);
+  const bool has_offset = is_sum(e->op);
+  const std::optional<int64_t> offset = constant_of(has_offset ? e[1] : e);
   if (!offset || *offset > largest || *offset < -largest) return {e, 0};
-  return {is_sum ? e[0] : Expr(), e->op == Op::sub ? -*offset : *offset};
+  return {has_offset ? e[0] : Expr(), e->op == Op::sub ? -*offset : *offset};
 }
 
 template <class Float, class Bits>
@@ -84,16 +38,10 @@ std::optional<std::string> float_literal(Bits bits) {
 
 }  // namespace
 
-std::span<const Operation> operations() { return operation_table; }
-
-const Operation* find_operation(Op op) {
-  const auto* const found = std::ranges::find(operation_table, op, &Operation::op);
-  return found == operation_table.end() ? nullptr : found;
-}
-
 const Operation* find_operation(std::string_view name) {
-  const auto* const found = std::ranges::find(operation_table, name, &Operation::name);
-  return found == operation_table.end() ? nullptr : found;
+  const auto* const found = std::ranges::find_if(
+      rows::all, [&](const Operation& row) { return row.accepts != Accepts::own_rule && row.name == name; });
+  return found == rows::all.end() ? nullptr : found;
 }
 
 bool accepts(Accepts accepted, Type type) {
@@ -102,21 +50,22 @@ bool accepts(Accepts accepted, Type type) {
     case Accepts::integers: return is_integer(type);
     case Accepts::floats: return is_float(type);
     case Accepts::bits: return is_integer(type) || type == Type::boolean;
+    case Accepts::own_rule:
     case Accepts::comparable: break;
   }
   return type != Type::pointer;
 }
 
 std::string_view describe(Accepts accepted) {
-  constexpr std::array names{"numbers or booleans", "integers or floats", "integers", "floats", "integers or booleans"};
+  constexpr std::array names{"values", "numbers or booleans", "integers or floats", "integers",
+                             "floats", "integers or booleans"};
   return names.at(static_cast<size_t>(accepted));
 }
 
 Type result_type(Op op, Type operand) {
-  if ((op >= Op::eq && op <= Op::le) || op == Op::is_nan) return Type::boolean;
+  if (is_comparison(op) || op == Op::is_nan) return Type::boolean;
   if (op != Op::absd || !is_signed(operand)) return operand;
-  constexpr std::array by_size{Type::u8, Type::u16, Type::u32, Type::u64};
-  return by_size.at(static_cast<size_t>(std::countr_zero(static_cast<unsigned>(size_of(operand)))));
+  return unsigned_type(operand);
 }
 
 std::optional<Type> common_type(Type a, Type b) {
@@ -138,8 +87,7 @@ std::optional<int64_t> constant_lost_in(Type type, const Expr& value) {
     if (e->type != Type::index || !seen.insert(e.get()).second) continue;
     if (const std::optional<int64_t> number = constant_of(e); number && !std::in_range<int32_t>(*number)) return number;
     // A remainder, a quotient or a mask may well bring a large constant back into range.
-    const bool keeps_size =
-        e->op == Op::add || e->op == Op::sub || e->op == Op::mul || e->op == Op::neg || e->op == Op::select;
+    const bool keeps_size = is_sum(e->op) || e->op == Op::mul || e->op == Op::neg || e->op == Op::select;
     if (keeps_size) pending.insert(pending.end(), e->operands.begin(), e->operands.end());
   }
   return std::nullopt;
@@ -163,6 +111,8 @@ std::string_view name_of(LoopKind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
+std::string_view name_of(Copy::Kind kind) { return kind == Copy::Kind::to_host ? "to_host" : "host_wrote"; }
+
 std::string_view name_of(Memory memory) {
   constexpr std::array names{"automatic", "stack", "heap", "registers", "gpu_shared"};
   return names.at(static_cast<size_t>(memory));
@@ -185,29 +135,21 @@ bool is_python_keyword(std::string_view name) {
   return std::ranges::binary_search(keywords, name);
 }
 
-bool is_builtin(std::string_view name) {
-  static constexpr auto others = std::to_array<std::string_view>(
-      {"accumulate", "allocate", "approx",    "call_stage",  "cast",     "chain", "clamp",
-       "constant",   "extern",   "from_bits", "needs",       "prefetch", "print", "printed",
-       "produce",    "reads",    "region",    "reinterpret", "require",  "ring",  "saturating_cast",
-       "select",     "task",     "wait",      "writes"});
-  return std::ranges::binary_search(others, name) || find_operation(name) != nullptr || find_type(name) ||
-         find_by_name(name, LoopKind::serial, LoopKind::gpu_thread);
+bool may_name_extern(std::string_view name) {
+  static constexpr auto later = std::to_array<std::string_view>(
+      {"approx", "barrier", "block_id", "device_offset", "device_stride", "flat_view", "host_word", "host_wrote",
+       "hypot", "lane_id", "launch", "thread_id", "to_host"});
+  return std::ranges::binary_search(later, name);
 }
 
-size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return 1;
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(c) & 0xC0U) != 0x80) return 0;
-    code = (code << 6) | (static_cast<unsigned char>(c) & 0x3FU);
-  }
-  constexpr std::array<uint32_t, 3> smallest{0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= smallest.at(length - 2) && code <= 0x10FFFF && !is_surrogate ? length : 0;
+bool is_builtin(std::string_view name) {
+  static constexpr auto others = std::to_array<std::string_view>(
+      {"accumulate", "allocate",        "call_stage", "cast",   "chain",       "clamp",
+       "constant",   "extern",          "from_bits",  "needs",  "prefetch",    "print",
+       "printed",    "produce",         "reads",      "region", "reinterpret", "require",
+       "ring",       "saturating_cast", "select",     "task",   "wait",        "writes"});
+  return std::ranges::binary_search(others, name) || may_name_extern(name) || find_operation(name) != nullptr ||
+         find_type(name) || find_by_name(name, LoopKind::serial, LoopKind::gpu_thread);
 }
 
 std::string quote(std::string_view text) {

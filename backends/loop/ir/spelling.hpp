@@ -2,28 +2,18 @@
 // so that the printer leaves out only what the parser puts back.
 #pragma once
 
-#include <weft/loop/expr.hpp>
+#include <weft/loop/stmt.hpp>
 
 #include <string_view>
 
 namespace weft::ir::loop {
 
-inline constexpr int script_version = 1;
+/// Version 2 adds what the passes after "tidy" write.
+inline constexpr int script_version = 2;
 
-/// The types that an operation accepts.
-enum class Accepts : uint8_t { comparable, numbers, integers, floats, bits };
+using Accepts = Operation::Accepts;
 
-/// An operation whose operands all have one type, but for a shift amount.
-struct Operation {
-  Op op;
-  std::string_view name;
-  Accepts accepts;
-  size_t operands;
-  bool ends_with_amount = false;
-};
-
-std::span<const Operation> operations();
-const Operation* find_operation(Op op);
+/// An operation that a script calls by its name, and whose operands all have one type, but for a shift amount.
 const Operation* find_operation(std::string_view name);
 bool accepts(Accepts accepted, Type type);
 std::string_view describe(Accepts accepted);
@@ -46,7 +36,9 @@ inline constexpr Type default_amount_type = Type::i32;
 /// The max_extent of a loop that does not state one: `end - begin` where that is plainly a constant, else 0.
 int64_t implied_max_extent(LoopKind kind, const Expr& begin, const Expr& end);
 
+inline std::string type_name(Type type) { return std::string(name_of(type)); }
 std::string_view name_of(LoopKind kind);
+std::string_view name_of(Copy::Kind kind);
 std::string_view name_of(Memory memory);
 std::string_view name_of(Errc code);
 
@@ -63,14 +55,13 @@ inline std::optional<Type> find_type(std::string_view name) { return find_by_nam
 bool is_python_keyword(std::string_view name);
 /// Whether calling this name means something in every script.
 bool is_builtin(std::string_view name);
+/// The built-in names that version 1 left free. An extern of such a name hides it.
+bool may_name_extern(std::string_view name);
 
 /// A string literal.
 std::string quote(std::string_view text);
 
 /// The literal that gives these bits when it takes this type. Pointers and all but one NaN have none.
 std::optional<std::string> literal_of(Type type, uint64_t bits);
-
-/// The length of the well-formed UTF-8 character that `text` starts with, or 0.
-size_t utf8_length(std::string_view text);
 
 }  // namespace weft::ir::loop

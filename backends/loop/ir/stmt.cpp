@@ -23,6 +23,8 @@ struct ExprFinder {
   void operator()(Needs::Need& n) const { all(n.box); }
   void operator()(CallStage::Argument& a) const { all(a.scalar, a.corner, a.box); }
 
+  void operator()(Launch::Word& w) const { all(w.value); }
+
   void operator()(Let& s) const { all(s.value); }
   void operator()(Store& s) const { all(s.indices, s.value); }
   void operator()(Accumulate& s) const { all(s.indices, s.value); }
@@ -34,6 +36,9 @@ struct ExprFinder {
   void operator()(Needs& s) const { all(s.needs); }
   void operator()(Prefetch& s) const { all(s.indices); }
   void operator()(CallStage& s) const { all(s.arguments); }
+  void operator()(Launch& s) const { all(s.grid[0], s.grid[1], s.grid[2], s.words); }
+  void operator()(Barrier& /*unused*/) const {}
+  void operator()(Copy& /*unused*/) const {}
   void operator()(Free& /*unused*/) const {}
   void operator()(Produce& /*unused*/) const {}
   void operator()(DeclareChain& /*unused*/) const {}
@@ -96,6 +101,18 @@ bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& test) 
     if (found) return true;
   }
   return false;
+}
+
+bool holds_within(const Stmt& stmt, const std::function<bool(const Stmt&)>& test) {
+  bool found = test(stmt);
+  for_each_block(stmt, [&](const Block& block) { found = found || any_stmt(block, test); });
+  return found;
+}
+
+int lanes_of(const Stmt& stmt) {
+  int lanes = stmt.as<Accumulate>() != nullptr ? stmt.as<Accumulate>()->lanes : 1;
+  for_each_expr(stmt, [&](const Expr& e) { lanes = std::max(lanes, e->lanes); });
+  return lanes;
 }
 
 void rewrite_exprs(Block& block, const std::function<Expr(const Expr&)>& rule) {

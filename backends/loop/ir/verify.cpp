@@ -2,18 +2,19 @@
 
 #include <weft/ir/build.hpp>
 
+#include "loop/ir/builders.hpp"
+#include "loop/ir/conventions.hpp"
 #include "loop/ir/print_expr.hpp"
 #include "loop/ir/spelling.hpp"
+#include "loop/ir/typing.hpp"
 #include "loop/ir/verify_tokens.hpp"
+#include "loop/support/plain_text.hpp"
 
 #include <algorithm>
 #include <numeric>
 
 namespace weft::ir::loop {
 namespace {
-
-std::string type_name(Type type) { return std::string(name_of(type)); }
-std::string in_quotes(const std::string& name) { return "'" + name + "'"; }
 
 /// The number of "{}" in a message, unless it has a stray brace.
 std::optional<size_t> count_placeholders(std::string_view text) {
@@ -24,57 +25,6 @@ std::optional<size_t> count_placeholders(std::string_view text) {
     if (pair == "{}") ++count;
   }
   return count;
-}
-
-/// The 16-bit floats convert only to and from the wider floats.
-bool can_cast(Type to, Type from) {
-  if (to == from) return true;
-  if (is_half(to) || is_half(from)) return is_float(to) && is_float(from) && is_half(to) != is_half(from);
-  return to != Type::pointer && from != Type::pointer;
-}
-
-/// Whether an operation's operands and result have the types that op.hpp gives them.
-bool is_well_typed(const Expr& e) {
-  const std::vector<Expr>& operands = e->operands;
-  switch (e->op) {
-    case Op::constant:
-      return operands.empty() && (bits_of(e->type) == 64 || integer(e->type, static_cast<int64_t>(e->bits)) == e);
-    case Op::variable: return e->variable && e->variable->type == e->type;
-    case Op::buffer_min:
-    case Op::buffer_extent: return e->storage && e->type == Type::index;
-    case Op::buffer_stride: return e->storage && e->type == Type::i64;
-    case Op::load: return e->storage && e->type == e->storage->type;
-    case Op::load_self: return false;
-    case Op::cast: return operands.size() == 1 && can_cast(e->type, e[0]->type);
-    case Op::saturating_cast: return operands.size() == 1 && is_integer(e->type) && can_cast(e->type, e[0]->type);
-    case Op::reinterpret: return operands.size() == 1 && bits_of(e->type) == bits_of(e[0]->type);
-    case Op::select:
-      return operands.size() == 3 && e[0]->type == Type::boolean && e[1]->type == e->type && e[2]->type == e->type;
-    case Op::require: return e->message && operands.size() >= 2 && e[0]->type == Type::boolean && e[1]->type == e->type;
-    case Op::print: return e->message && !operands.empty() && e[0]->type == e->type;
-    case Op::call_extern:
-      return e->foreign && e->type == e->foreign->result &&
-             std::ranges::equal(operands, e->foreign->parameters, {}, [](const Expr& a) { return a->type; });
-    default: break;
-  }
-  const Operation& operation = *find_operation(e->op);
-  if (operands.size() != operation.operands) return false;
-  const Type type = e[0]->type;
-  const auto alike = std::span(operands).first(operands.size() - (operation.ends_with_amount ? 1 : 0));
-  return accepts(operation.accepts, type) && !is_half(type) && e->type == result_type(e->op, type) &&
-         std::ranges::all_of(alike, [&](const Expr& a) { return a->type == type; }) &&
-         (!operation.ends_with_amount || is_integer(operands.back()->type));
-}
-
-std::string describe_types(const Expr& e) {
-  const Operation* operation = find_operation(e->op);
-  std::string text =
-      operation != nullptr ? std::string(operation->name) : "operation " + std::to_string(static_cast<int>(e->op));
-  text += " cannot make " + type_name(e->type) + " from (";
-  for (const Expr& operand : e->operands) {
-    text += (text.ends_with('(') ? "" : ", ") + print(operand) + ": " + type_name(operand->type);
-  }
-  return text + ")";
 }
 
 class Verifier {
@@ -105,6 +55,9 @@ class Verifier {
     int thread = 0;
     const char* serial_only = nullptr;  // the kind of loop that forbids threads
     bool in_vector_loop = false;
+    int mask_lanes = 1;
+    const Launch* launch = nullptr;
+    bool in_while = false;  // of that launch
   };
 
   [[noreturn]] void refuse(std::string message, bool is_limit = false) const {
@@ -194,8 +147,10 @@ class Verifier {
     if (e->op == Op::variable) latest = find(e->variable.get(), e->variable->name).number;
     if (e->storage) latest = std::max(latest, find(e->storage).number);
     if (e->op == Op::load) element(e->storage, e->operands);
-    if (e->op >= Op::buffer_min && e->op <= Op::buffer_stride) field(e);
-    if (e->message) message(*e->message, e->operands.size() - (e->op == Op::require ? 2 : 1));
+    if (e->storage && e->op != Op::load) field(e);
+    if (e->op == Op::thread_id || e->op == Op::block_id) latest = id(e);
+    lanes(e);
+    if (e->message && !is_probe(e)) message(*e->message, e->operands.size() - (e->op == Op::require ? 2 : 1));
     checked_[e.get()] = {latest, stmt_};
     return latest;
   }
@@ -207,9 +162,56 @@ class Verifier {
   }
 
   void field(const Expr& e) const {
-    if (!is_argument(*e->storage) || std::cmp_greater_equal(e->bits, e->storage->rank)) {
+    const bool has_dimension = e->op == Op::device_offset || std::cmp_less(e->bits, e->storage->rank);
+    if (!is_argument(*e->storage) || flat_views_.contains(e->storage.get()) || !has_dimension) {
       refuse(print(e) + " is not a dimension of an argument");
     }
+  }
+
+  /// Returns the number of the launch's binding.
+  size_t id(const Expr& e) const {
+    const Launch* launch = place_.launch;
+    if (launch == nullptr || launch->threads == 0) refuse(print(e) + " belongs in a launch that has threads");
+    if (e->op == Op::block_id ? e->bits >= launch->grid.size() : std::cmp_not_equal(e->bits, launch->threads)) {
+      refuse(print(e) + " does not fit a launch of " + std::to_string(launch->threads) + " threads and 3 axes");
+    }
+    return scope_.at(launch).number;
+  }
+
+  void lanes(const Expr& e) const {
+    for (const Expr& operand : e->operands) same_lanes(operand->lanes, e->lanes);
+  }
+
+  void same_lanes(int a, int b) const {
+    if (a == 1 || b == 1 || a == b) return;
+    refuse("vectors of " + std::to_string(a) + " and of " + std::to_string(b) + " lanes do not mix");
+  }
+
+  void lanes(const Stmt& stmt) const {
+    const int lanes = lanes_of(stmt);
+    if (lanes == 1) return;
+    for_each_expr(stmt, [&](const Expr& e) { same_lanes(e->lanes, lanes); });
+    same_lanes(lanes, place_.mask_lanes);
+    if (const auto* update = stmt.as<Accumulate>()) same_lanes(lanes, update->lanes);
+    const bool is_end = is_loop(stmt, LoopKind::serial) && !varies(stmt.as<For>()->begin);
+    if (is_end || is_a<Let>(stmt) || is_a<Store>(stmt) || is_a<Accumulate>(stmt) || is_a<Prefetch>(stmt) ||
+        is_a<Assert>(stmt) || is_a<If>(stmt)) {
+      return;
+    }
+    refuse("this statement cannot hold a vector");
+  }
+
+  Place masked_by(const Expr& e, Place place) {
+    if (!varies(e)) return place;
+    needs_allowed_ = false;
+    place.serial_only = "vectorized";
+    place.in_vector_loop = true;
+    place.mask_lanes = e->lanes;
+    return place;
+  }
+
+  void needs_all_lanes(const char* what) const {
+    if (place_.mask_lanes > 1) refuse(std::string(what) + " cannot be under a condition that is a vector");
   }
 
   void message(const Message& m, size_t details) const {
@@ -232,7 +234,7 @@ class Verifier {
   }
 
   void writable(const Storage& storage) const {
-    if (storage.kind == Storage::Kind::output || storage.kind == Storage::Kind::scratch) return;
+    if (is_writable(storage)) return;
     refuse(in_quotes(storage.name) + (storage.kind == Storage::Kind::input ? " is an input" : " is a constant") +
            ", so it cannot be written");
   }
@@ -264,9 +266,9 @@ class Verifier {
     const size_t outer_bindings = bound_.size();
     for (const Stmt& stmt : body) {
       stmt_ = &stmt;
-      const bool may_precede_needs =
-          stmt.as<Let>() != nullptr || stmt.as<Assert>() != nullptr || stmt.as<If>() != nullptr;
+      const bool may_precede_needs = is_a<Let>(stmt) || is_a<Assert>(stmt) || is_a<If>(stmt) || is_a<Copy>(stmt);
       if (!may_precede_needs && stmt.as<Needs>() == nullptr) needs_allowed_ = false;
+      lanes(stmt);
       std::visit([&](const auto& s) { this->statement(s); }, stmt.node);
     }
     unbind_to(outer_bindings);
@@ -277,6 +279,7 @@ class Verifier {
     expr(s.value);
     bind(s.variable);
     expect(s.value, s.variable->type, "the value of a let");
+    if (s.variable->lanes != s.value->lanes) refuse("a name must have as many lanes as its value");
   }
 
   template <class Write>
@@ -290,10 +293,9 @@ class Verifier {
 
   void statement(const Accumulate& s) {
     write(s);
-    constexpr std::array in_any_order{Op::add, Op::mul, Op::min, Op::max, Op::bit_and, Op::bit_or, Op::bit_xor};
-    const bool listed = std::ranges::find(in_any_order, s.op) != in_any_order.end();
-    if (listed ? accepts(find_operation(s.op)->accepts, s.storage->type) && !is_half(s.storage->type)
-               : s.op == Op::saturating_add && is_unsigned(s.storage->type)) {
+    if (operation(s.op).has(Operation::accumulates)
+            ? accepts(ir::operation(s.op).accepts, s.storage->type) && !is_half(s.storage->type)
+            : s.op == Op::saturating_add && is_unsigned(s.storage->type)) {
       return;
     }
     refuse(in_quotes(s.storage->name) + " cannot accumulate with this operation; numbers have add, mul, min and max, " +
@@ -306,7 +308,7 @@ class Verifier {
     const size_t outer_bindings = bound_.size();
     bind(s.variable);
     expect(s.variable, Type::index, "a loop variable");
-    block(s.body, inside(s));
+    block(s.body, masked_by(s.end, inside(s)));
     unbind_to(outer_bindings);
   }
 
@@ -329,6 +331,8 @@ class Verifier {
       place.in_vector_loop = true;
     } else if (is_gpu(s.kind)) {
       if (place.in_vector_loop) refuse("a GPU loop cannot be inside a vectorized loop");
+      if (place.launch != nullptr && place.launch->threads != 0)
+        refuse("a launch that has threads cannot hold a GPU loop");
       place.serial_only = "GPU";
     }
     return place;
@@ -336,13 +340,16 @@ class Verifier {
 
   void statement(const While& s) {
     expect(s.condition, Type::boolean, "a condition");
-    block(s.body);
+    needs_all_lanes("a while loop");
+    Place place = place_;
+    place.in_while = place.launch != nullptr;
+    block(s.body, place);
   }
 
   void statement(const If& s) {
     expect(s.condition, Type::boolean, "a condition");
-    block(s.then_body);
-    block(s.else_body);
+    block(s.then_body, masked_by(s.condition, place_));
+    block(s.else_body, masked_by(s.condition, place_));
   }
 
   void statement(const Allocate& s) {
@@ -352,6 +359,7 @@ class Verifier {
     for (const Allocate::Dimension& d : s.dimensions) {
       if (d.fold < 0) refuse("a ring of " + name + " needs at least one slot");
       if (d.fold == 0) box({{d.min, d.extent}});
+      if (d.fold != 0) rings_.insert(s.storage.get());
     }
     std::vector<int> dimensions(s.dimensions.size());
     std::iota(dimensions.begin(), dimensions.end(), 0);
@@ -402,6 +410,7 @@ class Verifier {
 
   void statement(const CallStage& s) {
     if (!s.function) refuse("an extern stage has no function");
+    needs_all_lanes("an extern stage");
     for (const CallStage::Argument& a : s.arguments) {
       if (a.scalar) {
         expr(a.scalar);
@@ -437,6 +446,55 @@ class Verifier {
     tokens(s.tokens);
   }
 
+  void statement(const Launch& s) {
+    if (place_.serial_only != nullptr)
+      refuse("a launch cannot be inside a " + std::string(place_.serial_only) + " loop");
+    for_each_expr(*stmt_, [&](const Expr& e) {
+      expr(e);
+      if (!is_pure(e)) refuse("the grid and the words of a launch cannot load or have effects; name the value first");
+    });
+    for (const Expr& extent : s.grid) expect(extent, Type::index, "an extent of a grid");
+    if (s.threads < 0 || s.threads > max_gpu_threads) {
+      refuse("a block has from 1 to " + std::to_string(max_gpu_threads) + " threads", s.threads > 0);
+    }
+    const bool is_one_nest = s.body.size() == 1 && is_a<For>(s.body[0]) && is_gpu(s.body[0].as<For>()->kind);
+    if (s.threads == 0 && !is_one_nest)
+      refuse("a launch holds one loop over gpu_blocks or gpu_threads, or has threads=N");
+    const size_t outer_bindings = bound_.size();
+    for (const Launch::View& each : s.views) view(each);
+    for (const auto& [variable, value] : s.words) {
+      expect(value, Type::u32, "a word");
+      bind(variable);
+    }
+    bind(&s, "launch");
+    Place place = place_;
+    place.serial_only = "GPU";
+    place.launch = &s;
+    block(s.body, place);
+    unbind_to(outer_bindings);
+  }
+
+  void view(const Launch::View& v) {
+    find(v.source);
+    if (flat_views_.contains(v.source.get()) || rings_.contains(v.source.get())) {
+      refuse(in_quotes(v.source->name) + " is a ring or a view, and has no flat view");
+    }
+    declare(v.flat, 1);
+    flat_views_.insert(v.flat.get());
+  }
+
+  void statement(const Barrier& /*s*/) const {
+    if (place_.launch == nullptr || place_.launch->threads == 0 || place_.in_while || place_.in_vector_loop) {
+      refuse("a barrier belongs in a launch that has threads, outside its while loops and vectorized loops");
+    }
+  }
+
+  void statement(const Copy& s) {
+    find(s.storage);
+    writable(*s.storage);
+    if (place_.launch != nullptr) refuse(std::string(name_of(s.kind)) + "() belongs to the host");
+  }
+
   const Stmt* stmt_ = nullptr;
   Place place_;
   int threads_ = 0;
@@ -445,6 +503,7 @@ class Verifier {
   std::vector<const void*> bound_;       // the keys of scope_, oldest first
   std::vector<bool> in_scope_ = {true};  // by the binding's number
   std::unordered_map<const Node*, Checked> checked_;
+  std::unordered_set<const Storage*> flat_views_, rings_;
 };
 
 }  // namespace
@@ -462,9 +521,9 @@ void verify(const Module& module) {
   const std::optional<Finding> finding = find_fault(module);
   if (!finding) return;
   const bool has_place = finding->stmt != nullptr && finding->stmt->where.known();
-  fail(Errc::internal, has_place ? finding->stmt->where : module.where,
+  fail(Errc::internal, has_place ? Location(finding->stmt->where) : module.where,
        "the IR of " + in_quotes(module.name) + " is invalid after pass " + in_quotes(module.last_pass) + ": " +
-           finding->message + ". This is a bug in Weft; WEFT_DUMP_DIR saves the IR after each pass for a report");
+           finding->message);
 }
 
 }  // namespace weft::ir::loop

@@ -1,6 +1,7 @@
 // Follows each thread (the module's body, a task's, or a parallel loop's) in program order, with the set of accesses
 // that the tasks it has started may still be making, and for each the tokens that are known to come after it.
 #include "loop/ir/verify_tokens.hpp"
+#include "loop/ir/accesses.hpp"
 
 #include <algorithm>
 #include <map>
@@ -9,16 +10,16 @@
 namespace weft::ir::loop {
 namespace {
 
-struct Access {
+struct TokenUse {
   const Storage* storage = nullptr;
   bool writes = false;
 };
 /// By Storage::serial.
-using Accesses = std::map<uint64_t, Access>;
+using Accesses = std::map<uint64_t, TokenUse>;
 
 void add_own_accesses(const Stmt& stmt, Accesses& accesses) {
   const auto add = [&](const StoragePtr& storage, bool writes) {
-    Access& access = accesses[storage->serial];
+    TokenUse& access = accesses[storage->serial];
     access = {storage.get(), access.writes || writes};
   };
   std::vector<const Node*> pending;
@@ -33,13 +34,8 @@ void add_own_accesses(const Stmt& stmt, Accesses& accesses) {
     if (node->op == Op::load) add(node->storage, false);
     std::ranges::for_each(node->operands, follow);
   }
-  if (const auto* store = stmt.as<Store>()) add(store->storage, true);
-  if (const auto* accumulate = stmt.as<Accumulate>()) add(accumulate->storage, true);
-  if (const auto* stage = stmt.as<CallStage>()) {
-    for (const CallStage::Argument& a : stage->arguments) {
-      if (a.storage) add(a.storage, a.written);
-    }
-  }
+  if (stmt.as<Prefetch>() != nullptr) return;
+  for_each_named_access(stmt, [&](const Access& access) { add(access.storage, access.is_written); });
 }
 
 /// What the tasks of one chain may still be doing to one storage. Storage 0 stands for their running at all.
@@ -239,7 +235,7 @@ class TokenChecker {
 
   const std::string& chain_name(const Key& key) const { return chains_[static_cast<size_t>(key.chain)]->name; }
 
-  std::string describe_race(const Access& access, const Key& earlier, bool in_task) const {
+  std::string describe_race(const TokenUse& access, const Key& earlier, bool in_task) const {
     const std::string token = chain_name(earlier) + "[0]";
     return std::string(in_task ? "this task " : "this statement ") + (access.writes ? "writes '" : "reads '") +
            access.storage->name + "' while a task of chain '" + chain_name(earlier) + "' may still be " +

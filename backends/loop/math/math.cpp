@@ -11,7 +11,7 @@ namespace {
 
 using namespace math;
 
-class Expander : public Parts<float> {
+class F32Expander : public Parts<float> {
  public:
   using Parts::Parts;
 
@@ -123,7 +123,7 @@ class Expander : public Parts<float> {
 bool is_expandable_math(const Expr& e) { return e->type == Type::f32 && is_transcendental(e->op); }
 
 Expr expand_math(const Expr& call, bool use_fma) {
-  return call->type == Type::f32 ? expand_with(Expander(use_fma), call) : call;
+  return call->type == Type::f32 ? expand_with(F32Expander(use_fma), call) : call;
 }
 
 }  // namespace weft::ir::loop

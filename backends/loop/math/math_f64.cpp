@@ -28,9 +28,9 @@ std::vector<double> terms(int first, int last, double (*term)(int)) {
   return result;
 }
 
-class Expander : public Parts<double> {
+class F64Expander : public Parts<double> {
  public:
-  Expander() : Parts(false) {}
+  F64Expander() : Parts(false) {}
 
   Expr exp(const Expr& x) const { return exp_of_sum({limit(x, -exp_range, exp_range), {}}); }
 
@@ -147,6 +147,6 @@ class Expander : public Parts<double> {
 
 }  // namespace
 
-Expr expand_f64_math(const Expr& e) { return e->type == Type::f64 ? expand_with(Expander(), e) : e; }
+Expr expand_f64_math(const Expr& e) { return e->type == Type::f64 ? expand_with(F64Expander(), e) : e; }
 
 }  // namespace weft::ir::loop

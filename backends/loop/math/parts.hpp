@@ -4,7 +4,7 @@
 // the factors are shortened to half their bits, so that their product is exact.
 #pragma once
 
-#include <weft/loop/expr.hpp>
+#include "loop/ir/builders.hpp"
 
 #include <bit>
 #include <limits>
@@ -16,17 +16,6 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 inline Expr word(uint32_t value) { return integer(Type::u32, value); }
-inline Expr unary(Op op, const Expr& x) { return make(op, x->type, {x}); }
-inline Expr is_nan(const Expr& x) { return make(Op::is_nan, Type::boolean, {x}); }
-
-inline Expr operator&(const Expr& w, uint64_t mask) {
-  return make(Op::bit_and, w->type, {w, integer(w->type, static_cast<int64_t>(mask))});
-}
-inline Expr operator|(const Expr& a, const Expr& b) { return make(Op::bit_or, a->type, {a, b}); }
-inline Expr operator<<(const Expr& w, const Expr& amount) { return make(Op::shift_left, w->type, {w, amount}); }
-inline Expr operator>>(const Expr& w, const Expr& amount) { return make(Op::shift_right, w->type, {w, amount}); }
-inline Expr operator<<(const Expr& w, int amount) { return w << integer(w->type, amount); }
-inline Expr operator>>(const Expr& w, int amount) { return w >> integer(w->type, amount); }
 inline Expr has_bit(const Expr& w, uint64_t bit) { return ne(w & bit, integer(w->type, 0)); }
 
 /// Word `i` of `digits`, highest first, after a shift to the left by `amount` bits. The amount is below `range`, which
@@ -221,21 +210,33 @@ class Parts {
   bool use_fma_;
 };
 
-/// Has `expander` rewrite a call of one of the nine functions, and returns any other node unchanged.
+/// Has `expander` rewrite a call of a math function.
 template <class Expander>
 Expr expand_with(const Expander& expander, const Expr& call) {
-  switch (call->op) {
-    case Op::exp: return expander.exp(call[0]);
-    case Op::log: return expander.log(call[0]);
-    case Op::pow: return expander.pow(call[0], call[1]);
-    case Op::sin:
-    case Op::cos:
-    case Op::tan: return expander.circular(call->op, call[0]);
-    case Op::tanh: return expander.tanh(call[0]);
-    case Op::atan2: return expander.atan2(call[0], call[1]);
-    case Op::erf: return expander.erf(call[0]);
-    default: return call;
-  }
+  struct Expansion {
+    Op op;
+    Expr (*expand)(const Expander&, const Expr&);
+  };
+  constexpr auto circular = [](const Expander& with, const Expr& e) { return with.circular(e->op, e[0]); };
+  constexpr auto expansions = std::to_array<Expansion>({
+      {Op::exp, [](const Expander& with, const Expr& e) { return with.exp(e[0]); }},
+      {Op::log, [](const Expander& with, const Expr& e) { return with.log(e[0]); }},
+      {Op::pow, [](const Expander& with, const Expr& e) { return with.pow(e[0], e[1]); }},
+      {Op::sin, circular},
+      {Op::cos, circular},
+      {Op::tan, circular},
+      {Op::tanh, [](const Expander& with, const Expr& e) { return with.tanh(e[0]); }},
+      {Op::atan2, [](const Expander& with, const Expr& e) { return with.atan2(e[0], e[1]); }},
+      {Op::erf, [](const Expander& with, const Expr& e) { return with.erf(e[0]); }},
+  });
+  static_assert(std::ranges::all_of(rows::all,
+                                    [&](const Operation& row) {
+                                      return !is_transcendental(row.op) ||
+                                             std::ranges::count(expansions, row.op, &Expansion::op) == 1;
+                                    }),
+                "each math function needs an expansion");
+  const auto found = std::ranges::find(expansions, call->op, &Expansion::op);
+  return found == expansions.end() ? call : found->expand(expander, call);
 }
 
 }  // namespace weft::ir::loop::math

@@ -1,9 +1,9 @@
 #include "loop/nest/build.hpp"
 
+#include "loop/ir/unused.hpp"
 #include "loop/nest/entry.hpp"
 #include "loop/nest/point.hpp"
 #include "loop/nest/window.hpp"
-#include "loop/passes/passes.hpp"
 #include "loop/plan/fusion.hpp"
 #include "loop/plan/steps.hpp"
 
@@ -89,23 +89,23 @@ class NestBuilder {
       }
     }
     production.body = writer_.nested([&] {
-      for (const std::vector<Stage*>& nest : nests_of(group)) write_nest(regions, nest);
+      for (const std::vector<PlannedStage*>& nest : nests_of(group)) write_nest(regions, nest);
     });
     writer_.add(std::move(production), group[0]->where);
   }
 
-  static const Box& box_of(Regions& regions, const Stage& stage) {
+  static const Box& box_of(Regions& regions, const PlannedStage& stage) {
     return regions.computed(*stage.owner).stages[static_cast<size_t>(stage.number)];
   }
 
-  void write_nest(Regions& regions, const std::vector<Stage*>& nest) {
+  void write_nest(Regions& regions, const std::vector<PlannedStage*>& nest) {
     if (nest.size() > 1) {
       Runs runs;
-      for (Stage* stage : nest) runs.emplace_back(writer_, *stage, stage->schedule, box_of(regions, *stage));
+      for (PlannedStage* stage : nest) runs.emplace_back(writer_, *stage, stage->schedule, box_of(regions, *stage));
       write_loops(regions, std::move(runs), 0);
       return;
     }
-    Stage& stage = *nest[0];
+    PlannedStage& stage = *nest[0];
     const Box& box = box_of(regions, stage);
     writer_.when(whole_run(stage, box).second, [&] {
       if (stage.extern_call) {
@@ -116,7 +116,7 @@ class NestBuilder {
     });
   }
 
-  void write_branches(Regions& regions, Stage& stage, const LoopSchedule& schedule, size_t next) {
+  void write_branches(Regions& regions, PlannedStage& stage, const LoopSchedule& schedule, size_t next) {
     if (next == schedule.specializations.size()) {
       write_loops(regions, {StageRun(writer_, stage, schedule, box_of(regions, stage))}, 0);
       return;
@@ -150,7 +150,7 @@ class NestBuilder {
   /// Writes the loops from `position` inwards, for runs that have shared all those outside it.
   void write_loops(Regions& regions, Runs runs, size_t position) {
     while (!runs.empty()) {
-      const Stage* owner = loop_owner(&runs[0].stage(), position);
+      const PlannedStage* owner = loop_owner(&runs[0].stage(), position);
       const auto shares = [&](const StageRun& run) { return loop_owner(&run.stage(), position) == owner; };
       Runs sharing;
       std::ranges::copy_if(runs, std::back_inserter(sharing), shares);
@@ -207,7 +207,7 @@ class NestBuilder {
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
 
-  void check_loop(For& loop, const ScheduledLoop& scheduled, const Stage& stage, std::optional<int64_t> cap) {
+  void check_loop(For& loop, const ScheduledLoop& scheduled, const PlannedStage& stage, std::optional<int64_t> cap) {
     const std::string name = "the loop of " + stage.name() + " over " + loop.variable->variable->name;
     if (static_cast<size_t>(std::ranges::count_if(writer_.enclosures(), &Enclosure::is_loop)) >= max_loop_nesting) {
       fail(Errc::limit, stage.where,
@@ -270,7 +270,7 @@ class NestBuilder {
   Plan& plan_;
   Writer writer_;
   Residences residences_;
-  std::unordered_map<const Stage*, std::vector<Function*>> placed_in_;  // producers first; null is the root
+  std::unordered_map<const PlannedStage*, std::vector<Function*>> placed_in_;  // producers first; null is the root
 };
 
 }  // namespace

@@ -69,7 +69,7 @@ class OverflowCheck {
   Number largest_ = 0;
 };
 
-void add_stage_overflows(Plan& plan, const Stage& stage, const Box& box, OverflowCheck& overflows) {
+void add_stage_overflows(Plan& plan, const PlannedStage& stage, const Box& box, OverflowCheck& overflows) {
   auto [variables, runs] = whole_run(stage, box);
   const Expr when = plan.simplify(runs);
   for (const ReductionAxis& axis : stage.domain) overflows.add(variables.at(axis.variable), when, *stage.owner);

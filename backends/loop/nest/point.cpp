@@ -149,7 +149,7 @@ void PointTranslator::write_values() {
   }
 }
 
-void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const Stage& stage,
+void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const PlannedStage& stage,
                        const Box& box) {
   Plan& plan = writer.plan();
   const Function& function = *stage.owner;

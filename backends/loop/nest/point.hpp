@@ -28,12 +28,12 @@ class PointTranslator {
   const Residences& residences_;
   const Regions& regions_;
   const StageRun& run_;
-  const Stage& stage_;
+  const PlannedStage& stage_;
   std::unordered_map<const Function*, std::vector<Expr>> local_points_;
   ExprMap<Expr> done_;
 };
 
-void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const Stage& stage,
+void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const PlannedStage& stage,
                        const Box& box);
 
 /// Fetches what a later iteration will read. `regions` is that of the loop that the request names.

@@ -38,7 +38,7 @@ bool has_several_sites(const Function& function, const Placement& store) {
 
 }  // namespace
 
-Box footprint_box(Plan& plan, const Stage& stage, const Footprint& footprint, ExprMap<Interval> variables,
+Box footprint_box(Plan& plan, const PlannedStage& stage, const Footprint& footprint, ExprMap<Interval> variables,
                   const Expr& when) {
   IntervalFinder bounds(plan.facts, plan.contents, std::move(variables), stage.constraints);
   Box box{{}, when};
@@ -54,7 +54,7 @@ Box footprint_box(Plan& plan, const Stage& stage, const Footprint& footprint, Ex
 Regions::Regions(const Regions& outer, std::span<const StageRun> runs, size_t position)
     : writer_(outer.writer_), residences_(outer.residences_), outer_(&outer), runs_(runs), position_(position) {}
 
-const StageRun* Regions::run_of(const Stage* stage) const {
+const StageRun* Regions::run_of(const PlannedStage* stage) const {
   const auto found = std::ranges::find(runs_, stage, [](const StageRun& run) { return &run.stage(); });
   return found == runs_.end() ? nullptr : &*found;
 }
@@ -80,13 +80,13 @@ bool Regions::is_inside(const Function& function) {
 
 bool Regions::is_read_inside(const Function& function) {
   return std::ranges::any_of(function.readers,
-                             [&](const Stage* s) { return run_of(s) != nullptr || is_inside(*s->owner); });
+                             [&](const PlannedStage* s) { return run_of(s) != nullptr || is_inside(*s->owner); });
 }
 
 Box Regions::needed_by_readers(const Function& function, bool with_sliding) {
   std::vector<Box> boxes;
   if (function.is_output) boxes.push_back(given_box(function));
-  for (const Stage* reader : function.readers) {
+  for (const PlannedStage* reader : function.readers) {
     const Footprint& footprint = *std::ranges::find(reader->reads, &function, &Footprint::source);
     if (const StageRun* run = run_of(reader)) {
       boxes.push_back(footprint_box(writer_.plan(), *reader, footprint, run->intervals(), run->pending));
@@ -183,7 +183,7 @@ Region Regions::region_from(const Function& function, const Box& needed) {
   std::vector<Box> reached{needed};
   region.stages.resize(function.stages.size());
   for (size_t s = function.stages.size(); s-- > 0;) {
-    const Stage& stage = function.stages[s];
+    const PlannedStage& stage = function.stages[s];
     for (size_t d = 0; d < function.rank(); ++d) {
       Interval& interval = box.intervals[d];
       if (!interval.is_bounded()) continue;

@@ -17,7 +17,7 @@ struct Region {
 };
 
 /// The box that a stage touches of one Function, while its variables run over `variables`, provided `when`.
-Box footprint_box(Plan& plan, const Stage& stage, const Footprint& footprint, ExprMap<Interval> variables,
+Box footprint_box(Plan& plan, const PlannedStage& stage, const Footprint& footprint, ExprMap<Interval> variables,
                   const Expr& when);
 
 /// The regions at one site. Each is worked out on first use, which names its bounds in the block being written.
@@ -42,7 +42,7 @@ class Regions {
 
  private:
   bool is_inside(const Function& function);
-  const StageRun* run_of(const Stage* stage) const;
+  const StageRun* run_of(const PlannedStage* stage) const;
   Box needed_by_readers(const Function& function, bool with_sliding);
   Region region_from(const Function& function, const Box& needed);
   Box united(const std::vector<Box>& boxes);

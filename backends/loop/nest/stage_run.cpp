@@ -7,7 +7,7 @@ namespace {
 
 /// The split that rounds `variable` up. Only a Func computed at the root is enlarged: inside a loop, the entry check
 /// could not know by how much, and would refuse inputs that are large enough.
-const LoopStep* rounding_split(const Stage& stage, const LoopSchedule& schedule, size_t variable) {
+const LoopStep* rounding_split(const PlannedStage& stage, const LoopSchedule& schedule, size_t variable) {
   if (!stage.owner->compute.is_root()) return nullptr;
   const auto found = std::ranges::find_if(schedule.steps, [&](const LoopStep& step) {
     return !step.is_fuse && step.whole == variable && step.tail == Tail::round_up;
@@ -15,7 +15,7 @@ const LoopStep* rounding_split(const Stage& stage, const LoopSchedule& schedule,
   return found == schedule.steps.end() ? nullptr : &*found;
 }
 
-bool rounds_up(const Stage& stage, const LoopSchedule& schedule, const LoopStep& split) {
+bool rounds_up(const PlannedStage& stage, const LoopSchedule& schedule, const LoopStep& split) {
   if (rounding_split(stage, schedule, split.whole) != &split) return false;
   if (schedule.variables[split.whole].source) return true;
   const auto parent = std::ranges::find(schedule.steps, split.whole, &LoopStep::outer);
@@ -24,13 +24,14 @@ bool rounds_up(const Stage& stage, const LoopSchedule& schedule, const LoopStep&
 
 Expr tiles_in(const Expr& extent, const Expr& factor) { return (extent + factor - 1) / factor; }
 
-Expr rounded(const Stage& stage, const LoopSchedule& schedule, size_t variable, const Expr& extent) {
+Expr rounded(const PlannedStage& stage, const LoopSchedule& schedule, size_t variable, const Expr& extent) {
   const LoopStep* split = rounding_split(stage, schedule, variable);
   if (split == nullptr) return extent;
   return rounded(stage, schedule, split->outer, tiles_in(extent, split->factor)) * split->factor;
 }
 
-Expr rounded_in_branch(const Stage& stage, const LoopSchedule& schedule, const Expr& source, const Expr& extent) {
+Expr rounded_in_branch(const PlannedStage& stage, const LoopSchedule& schedule, const Expr& source,
+                       const Expr& extent) {
   const auto variable = std::ranges::find(schedule.variables, source, &LoopVariable::source);
   Expr result = rounded(stage, schedule, static_cast<size_t>(variable - schedule.variables.begin()), extent);
   for (auto special = schedule.specializations.rbegin(); special != schedule.specializations.rend(); ++special) {
@@ -44,12 +45,12 @@ Expr rounded_in_branch(const Stage& stage, const LoopSchedule& schedule, const E
 
 std::string name_of(const VariablePtr& label) { return label->name.empty() ? "v" : label->name; }
 
-Expr rounded_extent(const Stage& stage, size_t dimension, const Expr& extent) {
+Expr rounded_extent(const PlannedStage& stage, size_t dimension, const Expr& extent) {
   if (stage.extern_call || !stage.pure[dimension]) return extent;
   return rounded_in_branch(stage, stage.schedule, stage.pure[dimension], extent);
 }
 
-std::pair<ExprMap<Interval>, Expr> whole_run(const Stage& stage, const Box& box) {
+std::pair<ExprMap<Interval>, Expr> whole_run(const PlannedStage& stage, const Box& box) {
   ExprMap<Interval> intervals;
   Expr runs = box.when;
   for (size_t d = 0; d < stage.pure.size(); ++d) {
@@ -62,7 +63,7 @@ std::pair<ExprMap<Interval>, Expr> whole_run(const Stage& stage, const Box& box)
   return {std::move(intervals), runs};
 }
 
-StageRun::StageRun(Writer& writer, Stage& stage, const LoopSchedule& schedule, const Box& box)
+StageRun::StageRun(Writer& writer, PlannedStage& stage, const LoopSchedule& schedule, const Box& box)
     : writer_(&writer),
       stage_(&stage),
       schedule_(&schedule),

@@ -12,10 +12,10 @@ struct Box {
 };
 
 /// The intervals of a stage's variables when it runs over all of `box`, and the condition that it runs at all.
-std::pair<ExprMap<Interval>, Expr> whole_run(const Stage& stage, const Box& box);
+std::pair<ExprMap<Interval>, Expr> whole_run(const PlannedStage& stage, const Box& box);
 
 /// The extent that a stage really covers in a dimension, given the one it is asked for: more, under Tail::round_up.
-Expr rounded_extent(const Stage& stage, size_t dimension, const Expr& extent);
+Expr rounded_extent(const PlannedStage& stage, size_t dimension, const Expr& extent);
 
 /// A variable's label as a name in the IR.
 std::string name_of(const VariablePtr& label);
@@ -23,9 +23,9 @@ std::string name_of(const VariablePtr& label);
 class StageRun {
  public:
   /// The box has been through rounded_extent.
-  StageRun(Writer& writer, Stage& stage, const LoopSchedule& schedule, const Box& box);
+  StageRun(Writer& writer, PlannedStage& stage, const LoopSchedule& schedule, const Box& box);
 
-  Stage& stage() const { return *stage_; }
+  PlannedStage& stage() const { return *stage_; }
   const LoopSchedule& schedule() const { return *schedule_; }
 
   /// The begin and end of a loop, given the ones outside it, trimmed by the guards and predicates that can trim it.
@@ -54,7 +54,7 @@ class StageRun {
   void add_open_guards();
 
   Writer* writer_;
-  Stage* stage_;
+  PlannedStage* stage_;
   const LoopSchedule* schedule_;
   std::vector<Expr> firsts_, extents_, counters_;  // per loop variable
   std::vector<Tail> tails_;                        // per step; round_up stands for "no tail"

@@ -1,6 +1,16 @@
 // The invariant: after a production, all of the box that it was asked for is valid. So the next iteration can skip what
 // lies in that box, which is its own box with the loop variables stepped back. Whether that iteration ran, and whether
 // the window has moved forwards, are tested at run time, so no proof of monotonicity is needed and any rate works.
+//
+// Take out(x, y) = f(x, y - 1) + f(x, y + 1), with f stored at the root and computed in the loop over y from `first`.
+//
+//   the rows needed now                          [y - 1, y + 1]
+//   the same, with y stepped back                [y - 2, y]
+//   whether that iteration ran                   first <= y - 1
+//   so the first row that is new                 y + 1 if y > first else y - 1
+//
+// Three rows are in use at once, so the dimension folds to a ring of four. If y is split into yo and yi, the window
+// slides over that run of two loops: where yi is at its start, the iteration before is the last of yo - 1.
 #include "loop/nest/window.hpp"
 
 #include "loop/plan/notes.hpp"
@@ -19,11 +29,20 @@ using LoopSet = uint64_t;
 using Slide = WindowNote::Slide;
 using Fold = WindowNote::Fold;
 
+LoopSet only(size_t loop) { return LoopSet{1} << loop; }
+bool has(LoopSet loops, size_t loop) { return (loops & only(loop)) != 0; }
+/// That loop, and all that are outside it.
+LoopSet outwards_from(size_t loop) { return (only(loop) << 1) - 1; }
+/// The first loop that is inside all of them.
+size_t inside_all(LoopSet loops) { return static_cast<size_t>(std::bit_width(loops)); }
+size_t innermost_of(LoopSet loops) { return inside_all(loops) - 1; }
+size_t outermost_of(LoopSet loops) { return static_cast<size_t>(std::countr_zero(loops)); }
+
 Interval mirrored(const Interval& interval) { return {index(0) - interval.hi, index(0) - interval.lo}; }
 
-class Window {
+class SlidingWindow {
  public:
-  Window(Writer& writer, const Function& function, const WindowRequest& request, size_t depth)
+  SlidingWindow(Writer& writer, const Function& function, const WindowRequest& request, size_t depth)
       : writer_(writer),
         plan_(writer.plan()),
         function_(function),
@@ -70,7 +89,7 @@ class Window {
       box.when = both(box.when, le(interval.lo, interval.hi));
     }
     // An inner loop that does not move the box at all needs it made only once.
-    for (auto l = static_cast<size_t>(std::bit_width(moving_loops())); l < loops_.size(); ++l) {
+    for (size_t l = inside_all(moving_loops()); l < loops_.size(); ++l) {
       box.when = both(box.when, negate(ran_at(stepped_back(l, 1), l)));
     }
     box.when = plan_.simplify(box.when);
@@ -109,8 +128,7 @@ class Window {
       note.dimensions.push_back(
           {dimension.slide, fold, dimension.loops != 0 ? name(innermost_of(dimension.loops)) : ""});
     }
-    for (auto l = static_cast<size_t>(std::bit_width(moving_loops())); l < loops_.size(); ++l)
-      note.skipped_loops.push_back(name(l));
+    for (size_t l = inside_all(moving_loops()); l < loops_.size(); ++l) note.skipped_loops.push_back(name(l));
     return note;
   }
 
@@ -128,15 +146,13 @@ class Window {
     Interval forward() const { return is_backward ? mirrored(interval) : interval; }
   };
 
-  static size_t innermost_of(LoopSet loops) { return static_cast<size_t>(std::bit_width(loops)) - 1; }
-  static size_t outermost_of(LoopSet loops) { return static_cast<size_t>(std::countr_zero(loops)); }
   const Enclosure& loop(size_t l) const { return between_[loops_[l]]; }
   Expr expand(const Expr& e) const { return writer_.expanded(e, depth_); }
 
   LoopSet loops_in(const std::vector<Expr>& expressions) const {
     LoopSet found = 0;
     for_each_node(expressions, [&](const Expr& e) {
-      for (size_t l = 0; l < loops_.size() && e->op == Op::variable; ++l) found |= LoopSet{e == loop(l).variable} << l;
+      for (size_t l = 0; l < loops_.size() && e->op == Op::variable; ++l) found |= e == loop(l).variable ? only(l) : 0;
     });
     return found;
   }
@@ -165,7 +181,7 @@ class Window {
       return std::ranges::any_of(f->fused_with, [](const Function* member) { return member->async != nullptr; });
     };
     return is_async(&function_) ||
-           std::ranges::any_of(function_.readers, [&](const Stage* reader) { return is_async(reader->owner); });
+           std::ranges::any_of(function_.readers, [&](const PlannedStage* reader) { return is_async(reader->owner); });
   }
 
   ExprMap<Expr> stepped_back(size_t l, int64_t steps) const { return {{loop(l).variable, loop(l).variable - steps}}; }
@@ -190,7 +206,7 @@ class Window {
   /// The interval far from any edge, where each clamp passes the side that moves with the loop.
   static Interval unclamped(const Interval& interval, const Expr& variable) {
     Rewriter pass([&](const Expr& e) {
-      if (e->op != Op::min && e->op != Op::max) return e;
+      if (!is_extreme(e->op)) return e;
       const bool left_moves = contains(e[0], variable);
       return left_moves == contains(e[1], variable) ? e : e[left_moves ? 0 : 1];
     });
@@ -224,13 +240,13 @@ class Window {
       if (other == d || moves == 0) continue;
       // A ring that turns in an inner loop, like an update that scatters there, overwrites what this run would reuse.
       const bool overwrites = function_.dimensions[other].fold != 0 || !function_.is_pure_in(other);
-      barred |= overwrites ? (LoopSet{2} << innermost_of(moves)) - 1 : moves;
+      barred |= overwrites ? outwards_from(innermost_of(moves)) : moves;
     }
     LoopSet wanted = dimension.loops;
     for (size_t l = innermost_of(dimension.loops) + 1; l-- > 0;) {
       const bool runs_once = plan_.facts.proves_le(loop(l).end, loop(l).begin + 1);
-      if ((barred >> l & 1) != 0 || ((wanted >> l & 1) == 0 && !runs_once)) break;
-      dimension.run |= LoopSet{1} << l;
+      if (has(barred, l) || (!has(wanted, l) && !runs_once)) break;
+      dimension.run |= only(l);
       wanted |= loops_in({loop(l).begin, loop(l).end});
     }
     if (dimension.run == 0) return Slide::entangled;
@@ -357,9 +373,10 @@ Box slide_window(Writer& writer, const Function& function, const WindowRequest& 
   };
   // Reuse across the outer loops is given up first.
   size_t depth = residence.store_depth;
-  while (loops_inside(depth) > request.private_loops || Window(writer, function, request, depth).is_too_intricate())
+  while (loops_inside(depth) > request.private_loops ||
+         SlidingWindow(writer, function, request, depth).is_too_intricate())
     ++depth;
-  Window window(writer, function, request, depth);
+  SlidingWindow window(writer, function, request, depth);
   Box fresh = window.slide();
   const std::vector<int64_t> folds = window.folds();
   if (Listener<WindowNote>::is_present()) {

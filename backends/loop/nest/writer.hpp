@@ -25,7 +25,7 @@ class Writer {
   const std::vector<Enclosure>& enclosures() const { return enclosures_; }
   bool is_inside(LoopKind kind) const { return std::ranges::count(enclosures_, kind, &Enclosure::kind) != 0; }
 
-  void add(Stmt::Variant stmt, Location where = {}) { block_->push_back({std::move(stmt), where}); }
+  void add(Stmt::Variant stmt, Origin where = {}) { block_->push_back({std::move(stmt), where}); }
   /// Adds an Assert, unless the condition is proved.
   void check(const Expr& condition, Errc code, const std::string& text, std::vector<Expr> details = {});
 

@@ -4,6 +4,17 @@
 // that the issuer never waits for one piece before it can start the next. Every task has a chain of its own, and waits
 // for the latest task of each chain that it conflicts with. Edges only point backwards in program order, so there is no
 // cycle, and one thread is always enough. Outside loops, work that is not async runs on the issuer, after an Await.
+//
+//   rows = allocate(..., run_ahead=2)                 rows_done = chain(); out_done = chain(depth=3)
+//   for y in range(n):                                for y in range(n):
+//       with produce(rows, asynchronous=True):  ->        with task(rows_done, after=[rows_done[0], out_done[2]]):
+//           rows[y % 4] = ...                                 rows[y % 4] = ...
+//       out[y] = rows[y % 4] + ...                        with task(out_done, after=[rows_done[0], out_done[0]]):
+//                                                             out[y] = rows[y % 4] + ...
+//                                                     wait(out_done[0])
+//
+// The reader waits for the latest writer. The writer would wait for the latest reader, but `run_ahead` promises that it
+// touches nothing that the last two read, so it waits for the third latest.
 #include "loop/ir/accesses.hpp"
 #include "loop/passes/passes.hpp"
 
@@ -240,7 +251,7 @@ class Forker {
         other.chain->depth = std::max(other.chain->depth, *age + 1);
       }
     }
-    const Location where = body[0].where;
+    const Origin where = body[0].where;
     if (site.is_async) body[0].as<Produce>()->async = false;
     fork_thread(body);
     task.body = std::move(body);

@@ -19,7 +19,7 @@ struct SteadyRange {
 
   /// Narrows the range to where `form <= 0`, if that can be solved for `variable`.
   bool narrow(const Linear& form, const Expr& variable) {
-    const Linear moving = form.filtered([&](const Term& term) { return contains(term.atom, variable); });
+    const Linear moving = form.filtered([&](const LinearTerm& term) { return contains(term.atom, variable); });
     if (moving.is_constant()) possible = both(possible, at_most_zero(form));
     if (moving.terms().size() != 1) return moving.is_constant();
     const auto& [atom, slope] = moving.terms()[0];
@@ -54,9 +54,13 @@ void roll(Block& block, bool is_for_small_sizes, bool is_heavy) {
   });
 }
 
+bool is_lowered(const Stmt& stmt) { return lanes_of(stmt) > 1 || stmt.as<Launch>() || stmt.as<Barrier>(); }
+
 class Partitioner {
  public:
-  explicit Partitioner(const Module& module) { learn_arguments(facts_, module); }
+  explicit Partitioner(const Module& module) : has_been_lowered_(any_stmt(module.body, is_lowered)) {
+    learn_arguments(facts_, module);
+  }
 
   void visit(Block& block, const std::function<void()>& learn = [] {}) {
     const Facts::Scope scope(facts_);
@@ -148,6 +152,10 @@ class Partitioner {
   }
 
   void visit_loop(Stmt stmt, Block& out) {
+    // An edited dump may come through again. Lanes must stay together, and so must the threads at a barrier.
+    if (has_been_lowered_ && holds_within(stmt, is_lowered)) {
+      return out.push_back(std::move(stmt));
+    }
     For& loop = *stmt.as<For>();
     per_iteration_.insert(loop.variable);
     if (is_gpu(loop.kind) || has_loop(loop.body, LoopKind::gpu_block) || has_loop(loop.body, LoopKind::gpu_thread)) {
@@ -237,6 +245,7 @@ class Partitioner {
     out.push_back({For{side, index(0), index(2), LoopKind::serial, std::move(body), 0, false}});
   }
 
+  bool has_been_lowered_ = false;
   bool in_block_ = false;  // of a GPU kernel
   Facts facts_;
   Simplifier simplify_{facts_};

@@ -27,11 +27,8 @@ struct SimplifyOptions {
 };
 void simplify(Module& module, SimplifyOptions options = {});
 
-/// Removes the lets, the constants and the empty loops and branches that nothing needs.
-void remove_unused(Module& module);
-
 /// Makes each statement that names one of the allocations name its replacement.
-void replace_storages(Block& body, const std::unordered_map<StoragePtr, StoragePtr>& replacements);
+void replace_storages(std::span<Stmt> body, const std::unordered_map<StoragePtr, StoragePtr>& replacements);
 
 /// Whether a statement starts tasks on the thread that runs it, rather than inside a parallel loop or another task.
 bool issues_tasks(const Stmt& stmt);

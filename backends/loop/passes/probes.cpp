@@ -57,6 +57,7 @@ std::string name_of(const Produce& production) {
 
 /// Whether the iterations of a loop are not the work of host threads, one at a time.
 bool hides_probes(const Stmt& stmt) {
+  if (stmt.as<Launch>() != nullptr || lanes_of(stmt) > 1) return true;
   const auto* loop = stmt.as<For>();
   return loop != nullptr && loop->kind != LoopKind::serial && loop->kind != LoopKind::parallel;
 }
@@ -79,7 +80,7 @@ class Prober {
 
  private:
   /// Passes copy productions and their storage, so a stage is known by its name.
-  struct Stage {
+  struct ProbedStage {
     std::string name;
     size_t parent = 0;
     bool is_timed = false;
@@ -111,7 +112,8 @@ class Prober {
   }
 
   static Number own_work(const Stmt& stmt) {
-    if (stmt.as<CallStage>() != nullptr || stmt.as<While>() != nullptr || stmt.as<Task>() != nullptr)
+    if (stmt.as<CallStage>() != nullptr || stmt.as<While>() != nullptr || stmt.as<Task>() != nullptr ||
+        stmt.as<Launch>() != nullptr)
       return least_work_to_time;
     Number work = 0;
     for_each_expr(stmt, [&](const Expr& root) {
@@ -146,8 +148,8 @@ class Prober {
       } else {
         // A task costs far more than its probes, however often it runs.
         const bool repeats = stmt.as<Task>() == nullptr && (around.repeats || stmt.as<While>() != nullptr);
-        for_each_block(stmt,
-                       [&](const Block& inner) { work += survey(inner, {around.stage, repeats, around.is_hidden}); });
+        const Surroundings inside{around.stage, repeats, around.is_hidden || hides_probes(stmt)};
+        for_each_block(stmt, [&](const Block& inner) { work += survey(inner, inside); });
       }
       if (const auto* allocation = stmt.as<Allocate>()) note_size(*allocation, around.is_hidden);
       learn_after(facts_, stmt);
@@ -193,7 +195,7 @@ class Prober {
   }
 
   Facts facts_;
-  std::vector<Stage> stages_{{"(outside stages)", 0, true}};
+  std::vector<ProbedStage> stages_{{"(outside stages)", 0, true}};
   std::map<std::string, size_t> numbers_;
   std::map<std::string, int64_t> fixed_bytes_;  // by the name of the storage; 0 if its size varies
 };

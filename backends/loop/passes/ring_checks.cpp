@@ -83,7 +83,7 @@ Expr extent_of(const Touches& touches) {
 }
 
 /// With tasks, the iterations that its producer may run ahead are in use too.
-void check_iteration(For& loop, const Allocate& ring, size_t d, const Location& where) {
+void check_iteration(For& loop, const Allocate& ring, size_t d, const Origin& where) {
   std::vector<std::pair<Block*, size_t>> productions;
   find_productions(loop.body, ring.storage, productions);
   if (productions.empty()) return;

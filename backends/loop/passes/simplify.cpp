@@ -1,6 +1,8 @@
 // Simplifies every expression under what is known where it stands, and removes the control flow that this decides.
 #include "loop/arith/simplify.hpp"
 
+#include "loop/ir/builders.hpp"
+#include "loop/ir/unused.hpp"
 #include "loop/passes/context.hpp"
 #include "loop/passes/passes.hpp"
 
@@ -71,12 +73,12 @@ class BlockSimplifier {
     }
   }
 
-  void bind(const Expr& variable, const Expr& value, const Location& where, Block& out) {
+  void bind(const Expr& variable, const Expr& value, const Origin& where, Block& out) {
     if (is_simple_sum(value) && is_pure(value)) {
       facts_.bind_alias(variable, value);
       return;
     }
-    const Expr renamed = fresh_variable(variable->variable->name, variable->type);
+    const Expr renamed = variable_for(variable->variable->name, value);
     out.push_back({Let{renamed, value}, where});
     facts_.bind_let(renamed, value);
     facts_.bind_alias(variable, renamed);

@@ -18,7 +18,7 @@ class Splicer {
     approximate_floats(script_.body, options.float_mode, options.float_unit);
   }
 
-  void splice(const CallStage& call, const Location& where, Block& into) {
+  void splice(const CallStage& call, const Origin& where, Block& into) {
     where_ = where;
     for (size_t i = 0; i < call.arguments.size(); ++i) bind(script_.arguments[i], call.arguments[i], into);
     for (const Constant& constant : script_.constants) {
@@ -57,7 +57,7 @@ class Splicer {
 
   Expr renamed(const Expr& variable) {
     Expr& copy = variables_[variable];
-    if (!copy) copy = fresh_variable(variable->variable->name, variable->type);
+    if (!copy) copy = fresh_variable(variable->variable->name, variable->type, variable->lanes);
     return copy;
   }
 
@@ -102,12 +102,13 @@ class Splicer {
   Block block(Block body) {
     Block result;
     for (Stmt& stmt : body) {
-      where_ = stmt.where;
+      static_cast<Location&>(where_) = stmt.where;
+      stmt.where = where_;
       Rewriter rewriter([&](const Expr& e) { return rewrite(e); });  // one for each statement: a check names its line
       for_each_expr(stmt, [&](Expr& e) { e = rewriter(e); });
       std::visit([&](auto& s) { this->adapt(s, result); }, stmt.node);
       for_each_block(stmt, [&](Block& inner) { inner = block(std::move(inner)); });
-      if (stmt.as<Needs>() == nullptr) result.push_back(std::move(stmt));
+      if (stmt.as<Needs>() == nullptr && stmt.as<Copy>() == nullptr) result.push_back(std::move(stmt));
     }
     return result;
   }
@@ -126,6 +127,10 @@ class Splicer {
   void adapt(Prefetch& s, Block& /*before*/) { redirect(s.storage, s.indices, false); }
   void adapt(Free& s, Block& /*before*/) { s.storage = views_.at(s.storage).storage; }
   void adapt(DeclareChain& s, Block& /*before*/) { s.chain = renamed(s.chain); }
+
+  void adapt(Launch& s, Block& /*before*/) {
+    for (Launch::Word& word : s.words) word.variable = renamed(word.variable);
+  }
 
   void adapt(Task& s, Block& /*before*/) {
     s.chain = renamed(s.chain);
@@ -174,7 +179,7 @@ class Splicer {
 
   Module script_;
   bool checks_;
-  Location where_;
+  Origin where_;
   ExprMap<Expr> variables_;
   std::unordered_map<StoragePtr, View> views_;
   std::unordered_map<ChainPtr, ChainPtr> chains_;
@@ -182,7 +187,7 @@ class Splicer {
 
 const ScriptStage* script_of(const Stmt& stmt) {
   const auto* call = stmt.as<CallStage>();
-  return call == nullptr ? nullptr : static_cast<const ScriptStage*>(call->function->script.get());
+  return call == nullptr ? nullptr : call->function->script.get();
 }
 
 void splice_block(Block& body, std::vector<Constant>& constants, const LowerOptions& options) {
@@ -204,7 +209,7 @@ void splice_block(Block& body, std::vector<Constant>& constants, const LowerOpti
 
 }  // namespace
 
-void check_max_extent(const For& loop, const Location& where, Block& before) {
+void check_max_extent(const For& loop, const Origin& where, Block& before) {
   if (loop.kind != LoopKind::vectorized && loop.kind != LoopKind::unrolled) return;
   const int64_t evident = implied_max_extent(loop.kind, loop.begin, loop.end);
   if ((evident != 0 && evident <= loop.max_extent) || loop.begin->has_effects || loop.end->has_effects) return;

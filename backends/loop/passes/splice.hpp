@@ -7,15 +7,6 @@
 
 namespace weft::ir::loop {
 
-/// What every ForeignFunction::script is. Interp runs it, and lowering takes its module.
-class ScriptStage : public Executable {
- public:
-  /// It reads no stride and calls no extern stage.
-  virtual const Module& module() const = 0;
-  /// Whether its accesses are checked in a pipeline that is not trusted.
-  virtual bool needs_checks() const = 0;
-};
-
 /// Puts a script's body in place of each CallStage that calls one.
 void splice_scripts(Module& module, const LowerOptions& options);
 
@@ -23,6 +14,6 @@ void splice_scripts(Module& module, const LowerOptions& options);
 void approximate_floats(Block& script, FloatMode mode, FloatUnit unit);
 
 /// Adds to `before` an Assert that a loop keeps to its max_extent, unless that is plain to see.
-void check_max_extent(const For& loop, const Location& where, Block& before);
+void check_max_extent(const For& loop, const Origin& where, Block& before);
 
 }  // namespace weft::ir::loop

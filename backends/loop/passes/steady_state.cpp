@@ -190,7 +190,7 @@ class SteadyStateFinder {
     for (const Expr& operand : e->operands) operands.push_back(steady(operand));
     Expr result = with_operands(e, std::move(operands));
     if (const auto found = chosen_.find(result); found != chosen_.end()) return found->second;
-    if (!clamps_ || e->type != Type::index || (e->op != Op::min && e->op != Op::max) || !is_pure(result)) return result;
+    if (!clamps_ || e->type != Type::index || !is_extreme(e->op) || !is_pure(result)) return result;
     const bool left_moves = contains_any(result[0], moving_);
     if (left_moves == contains_any(result[1], moving_)) return result;
     const Expr& moving = result[left_moves ? 0 : 1];
@@ -243,7 +243,7 @@ class SteadyStateFinder {
 bool is_short_loop(Facts& facts, const For& loop) {
   if (loop.kind != LoopKind::serial) return false;
   const Linear extent(loop.end - loop.begin);
-  const auto is_warm_up = [&](const Term& term) {
+  const auto is_warm_up = [&](const LinearTerm& term) {
     const Expr* value = facts.definition(term.atom);
     return (value != nullptr ? *value : term.atom)->op == Op::select;
   };

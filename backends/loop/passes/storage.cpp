@@ -44,16 +44,18 @@ class Reindexer {
 
 }  // namespace
 
-void replace_storages(Block& body, const std::unordered_map<StoragePtr, StoragePtr>& replacements) {
+void replace_storages(std::span<Stmt> body, const std::unordered_map<StoragePtr, StoragePtr>& replacements) {
   const auto replace = [&](StoragePtr& storage) {
     if (const auto found = replacements.find(storage); found != replacements.end()) storage = found->second;
   };
-  for_each_stmt(body, [&](Stmt& stmt) {
+  for (Stmt& stmt : body) {
     change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>&) { replace(storage); });
     if (auto* allocation = stmt.as<Allocate>()) replace(allocation->storage);
     if (auto* free = stmt.as<Free>()) replace(free->storage);
+    if (auto* copy = stmt.as<Copy>()) replace(copy->storage);
     if (auto* production = stmt.as<Produce>()) std::ranges::for_each(production->storages, replace);
-  });
+    for_each_block(stmt, [&](Block& inner) { replace_storages(inner, replacements); });
+  }
 }
 
 void fold_storage(Module& module) {
@@ -87,7 +89,8 @@ void tidy(Module& module) {
   };
   rebaser.reindex = [](const Expr& at, const Allocate::Dimension& dimension) { return at - dimension.min; };
   rebaser.run(module.body);
-  simplify(module, {.fix_sizes = true});
+  // The indices of a flat view already rest on the sizes.
+  simplify(module, {.fix_sizes = !any_stmt(module.body, has_flat_views)});
 }
 
 }  // namespace weft::ir::loop

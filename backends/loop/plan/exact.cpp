@@ -17,7 +17,7 @@ std::optional<int64_t> power_of_two_shift(const Expr& e) {
 bool is_ring_operation(const Expr& e) {
   if (e->type != Type::i32) return false;
   if (e->op == Op::shift_left) return power_of_two_shift(e).has_value();
-  return e->op == Op::add || e->op == Op::sub || e->op == Op::neg || e->op == Op::mul;
+  return is_sum(e->op) || e->op == Op::neg || e->op == Op::mul;
 }
 
 bool is_comparison(const Expr& e) {
@@ -199,9 +199,9 @@ Expr ExactArithmetic::ring(const Expr& e, Trust trust) {
   // Wrapping sooner gives the same 32 bits, and keeps the exact value far inside 64.
   const Linear form(result);
   const auto is_huge = [](int64_t value) { return std::abs(value) > (int64_t{1} << 31); };
-  const bool is_opaque = form.as_atom() != nullptr && (result->op == Op::add || result->op == Op::sub);
+  const bool is_opaque = form.as_atom() != nullptr && is_sum(result->op);
   Number weight = 0;
-  for (const Term& term : form.terms()) weight += std::abs(static_cast<Number>(term.coefficient));
+  for (const LinearTerm& term : form.terms()) weight += std::abs(static_cast<Number>(term.coefficient));
   const bool too_large = is_huge(form.constant() / 4) || weight > 0x1p31L || (is_opaque && *form.as_atom() == result);
   result = too_large ? cast(Type::index, e) : form.to_expr();
   done.emplace(e, result);
@@ -210,9 +210,11 @@ Expr ExactArithmetic::ring(const Expr& e, Trust trust) {
 
 bool ExactArithmetic::is_tame(const Linear& form) const {
   // A sum of Params alone is one known value however it wraps, so nothing is gained by refusing that.
-  const auto is_shape_or_varies = [&](const Term& term) { return term.atom->operands.empty() || varies(term.atom); };
+  const auto is_shape_or_varies = [&](const LinearTerm& term) {
+    return term.atom->operands.empty() || varies(term.atom);
+  };
   if (std::ranges::none_of(form.terms(), is_shape_or_varies)) return false;
-  return std::abs(form.constant()) <= (1 << 28) && std::ranges::all_of(form.terms(), [&](const Term& term) {
+  return std::abs(form.constant()) <= (1 << 28) && std::ranges::all_of(form.terms(), [&](const LinearTerm& term) {
            const bool is_square = term.atom->op == Op::mul && varies(term.atom[0]) && varies(term.atom[1]);
            return std::abs(term.coefficient) <= (1 << 12) && !is_square;
          });

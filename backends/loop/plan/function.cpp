@@ -28,28 +28,28 @@ std::vector<const LoopSchedule*> LoopSchedule::branches() const {
   return {all.begin(), all.end()};
 }
 
-std::string Stage::name() const {
+std::string PlannedStage::name() const {
   return number == 0 ? owner->name : owner->name + ".update(" + std::to_string(number - 1) + ")";
 }
 
-std::vector<Expr> Stage::expressions() const {
+std::vector<Expr> PlannedStage::expressions() const {
   std::vector<Expr> all = predicates;
   all.insert(all.end(), indices.begin(), indices.end());
   all.insert(all.end(), values.begin(), values.end());
   return all;
 }
 
-void Stage::rewrite(const std::function<Expr(const Expr&)>& change) {
+void PlannedStage::rewrite(const std::function<Expr(const Expr&)>& change) {
   for (auto* list : {&predicates, &indices, &values}) {
     for (Expr& e : *list) e = change(e);
   }
 }
 
-bool Stage::has_floats() const {
+bool PlannedStage::has_floats() const {
   return std::ranges::any_of(values, [](const Expr& value) { return is_float(value->type); });
 }
 
-void Stage::note_regrouping(const Directive& directive) {
+void PlannedStage::note_regrouping(const Directive& directive) {
   if (has_floats() && std::ranges::count(regrouped_by, &directive) == 0) regrouped_by.push_back(&directive);
 }
 
@@ -61,7 +61,7 @@ std::vector<Type> Function::types() const {
 }
 
 bool Function::is_pure_in(size_t dimension) const {
-  return std::ranges::all_of(stages, [&](const Stage& stage) { return bool(stage.pure[dimension]); });
+  return std::ranges::all_of(stages, [&](const PlannedStage& stage) { return bool(stage.pure[dimension]); });
 }
 
 Interval Function::given_bounds(size_t dimension) const {
@@ -93,15 +93,15 @@ Function& Plan::add_copy(const Function& source) {
   copy = source;
   copy.storages = std::move(storages);
   Rewriter own_reads([&](const Expr& e) { return redirect(e, source, copy); });
-  for (Stage& stage : copy.stages) {
+  for (PlannedStage& stage : copy.stages) {
     stage.owner = &copy;
     stage.rewrite(std::ref(own_reads));
   }
   return copy;
 }
 
-Stage& Plan::add_stage(Function& function, Location where) {
-  Stage& stage = function.stages.emplace_back();
+PlannedStage& Plan::add_stage(Function& function, Location where) {
+  PlannedStage& stage = function.stages.emplace_back();
   stage.owner = &function;
   stage.number = static_cast<int>(function.stages.size()) - 1;
   stage.where = where;

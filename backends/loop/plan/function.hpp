@@ -16,7 +16,7 @@
 namespace weft::ir::loop {
 
 struct Function;
-struct Stage;
+struct PlannedStage;
 
 /// Throws bad_schedule, starting with the directive's place and name.
 [[noreturn]] void refuse(const Directive& directive, const std::string& reason);
@@ -93,18 +93,18 @@ struct Obligation {
   int64_t least = 0, most = 0;
 };
 
-/// An extern stage keeps its scalar arguments in Stage::values, and two loads there for each buffer argument: the first
-/// and the last corner of the box that one point reads.
+/// An extern stage keeps its scalar arguments in PlannedStage::values, and two loads there for each buffer argument:
+/// the first and the last corner of the box that one point reads.
 struct ExternCall {
   ForeignPtr function;
   std::vector<bool> is_buffer;
 };
 
 /// The pure definition of a Function, or one update.
-struct Stage {
+struct PlannedStage {
   Function* owner = nullptr;
   int number = 0;
-  Location where;
+  Origin where;
   std::vector<Expr> indices, values, predicates;
   std::vector<Expr> pure;             // per dimension: the variable that is the whole index, or null
   std::vector<ReductionAxis> domain;  // innermost first
@@ -115,7 +115,7 @@ struct Stage {
   std::vector<const Directive*> regrouped_by;
 
   const Directive* compute_with = nullptr;
-  Stage* fused_parent = nullptr;
+  PlannedStage* fused_parent = nullptr;
   size_t shared_loops = 0;  // how many of its outermost loops are those of the parent
 
   // Found once everything is inlined.
@@ -137,7 +137,7 @@ struct Stage {
 
 /// A loop of a stage. With no stage it is the root, and with no loop it is the stage's innermost point.
 struct Site {
-  Stage* stage = nullptr;
+  PlannedStage* stage = nullptr;
   VariablePtr loop;
   bool operator==(const Site&) const = default;
 };
@@ -164,10 +164,10 @@ struct Function {
   Image::Kind kind = Image::Kind::func;  // never a placeholder
   uint64_t id = 0;
   std::string name;
-  Location where;
+  Origin where;
   std::vector<StoragePtr> storages;  // one per tuple element
   std::vector<VariablePtr> labels;   // one per dimension
-  std::deque<Stage> stages;
+  std::deque<PlannedStage> stages;
   std::vector<Constant::Dimension> constant_shape;
   bool is_output = false;
   FloatMode float_mode = FloatMode::strict;
@@ -188,9 +188,9 @@ struct Function {
   std::vector<Function*> named_readers;  // as the user wrote them, before inlining
   /// A Func with updates that is not placed is copied for each read, and that one point is computed just before it.
   std::vector<Expr> local_point;
-  Stage* local_to = nullptr;
+  PlannedStage* local_to = nullptr;
 
-  std::vector<Stage*> readers;
+  std::vector<PlannedStage*> readers;
   std::vector<Function*> fused_with;  // all that compute_with ties together, itself included
   size_t order = 0;                   // producers come first
   bool is_viewed = false;             // an extern stage reads or writes it
@@ -226,7 +226,7 @@ struct Plan {
   Function& add_function(std::string name, const std::vector<Type>& types, size_t rank, Storage::Kind kind);
   /// The same definitions and loops, with storage of its own. For a Function that is not placed.
   Function& add_copy(const Function& source);
-  Stage& add_stage(Function& function, Location where);
+  PlannedStage& add_stage(Function& function, Location where);
   Function& owner(const StoragePtr& storage) const { return *owners_.at(storage.get()); }
   /// A variable that stands for a 32-bit coordinate.
   Expr coordinate(const std::string& name);

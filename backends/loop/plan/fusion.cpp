@@ -7,24 +7,24 @@ namespace {
 
 const Directive& some_fusion(const std::vector<Function*>& group) {
   for (const Function* function : group) {
-    for (const Stage& stage : function->stages) {
+    for (const PlannedStage& stage : function->stages) {
       if (stage.compute_with != nullptr) return *stage.compute_with;
     }
   }
   fail(Errc::internal, group[0]->where, group[0]->name + " depends on itself");
 }
 
-Stage& find_parent(const Plan& plan, const Stage& child, const Level& level) {
+PlannedStage& find_parent(const Plan& plan, const PlannedStage& child, const Level& level) {
   const Directive& directive = *child.compute_with;
   const auto parent = std::ranges::find(plan.stored, level.func.id, &Function::id);
   if (level.kind != Level::Kind::loop || parent == plan.stored.end() || (*parent)->local_to != nullptr) {
     refuse(directive, level.func.name + " is inlined or is not in this pipeline, so it has no loop to share");
   }
   if (*parent == child.owner) refuse(directive, "the stages of " + child.owner->name + " cannot share a loop");
-  std::deque<Stage>& stages = (*parent)->stages;
+  std::deque<PlannedStage>& stages = (*parent)->stages;
   if (level.stage >= static_cast<int>(stages.size())) refuse(directive, level.func.name + " has no such update");
   if (level.stage >= 0) return stages[static_cast<size_t>(level.stage)];
-  const auto has_loop = [&](const Stage& stage) { return stage.schedule.position_of(level.loop).has_value(); };
+  const auto has_loop = [&](const PlannedStage& stage) { return stage.schedule.position_of(level.loop).has_value(); };
   const auto last = std::find_if(stages.rbegin(), stages.rend(), has_loop);
   return last == stages.rend() ? stages.front() : *last;
 }
@@ -35,10 +35,10 @@ bool same_level(const Level& a, const Level& b) {
   return a.func.id == b.func.id && a.loop == b.loop && (a.stage == b.stage || a.stage < 0 || b.stage < 0);
 }
 
-void fuse(const Plan& plan, Stage& child) {
+void fuse(const Plan& plan, PlannedStage& child) {
   const Directive& directive = *child.compute_with;
   const Level& level = std::get<ComputeWith>(directive.action).level;
-  Stage& parent = find_parent(plan, child, level);
+  PlannedStage& parent = find_parent(plan, child, level);
   const std::string both = child.name() + " and " + parent.name();
   if (!child.schedule.specializations.empty() || !parent.schedule.specializations.empty()) {
     refuse(directive, both + " cannot share loops if one is specialized");
@@ -54,7 +54,7 @@ void fuse(const Plan& plan, Stage& child) {
       refuse(directive, both + " run their loops over " + child.schedule.label(p)->name + " in different ways");
     }
   }
-  for (const Stage* ancestor = &parent; ancestor != nullptr; ancestor = ancestor->fused_parent) {
+  for (const PlannedStage* ancestor = &parent; ancestor != nullptr; ancestor = ancestor->fused_parent) {
     if (ancestor == &child) refuse(directive, both + " are each computed with the other");
   }
   child.fused_parent = &parent;
@@ -88,7 +88,7 @@ class GroupSorter {
 
  private:
   void visit_sources(const Function& function) {
-    for (const Stage& stage : function.stages) {
+    for (const PlannedStage& stage : function.stages) {
       for (const Footprint& read : stage.reads) {
         if (read.source->is_func()) visit(*read.source);
       }
@@ -101,32 +101,32 @@ class GroupSorter {
 
 }  // namespace
 
-const Stage* loop_owner(const Stage* stage, size_t position) {
+const PlannedStage* loop_owner(const PlannedStage* stage, size_t position) {
   while (stage->fused_parent != nullptr && position < stage->shared_loops) stage = stage->fused_parent;
   return stage;
 }
 
-std::vector<std::vector<Stage*>> nests_of(const std::vector<Function*>& group) {
-  std::vector<Stage*> waiting;
+std::vector<std::vector<PlannedStage*>> nests_of(const std::vector<Function*>& group) {
+  std::vector<PlannedStage*> waiting;
   for (Function* function : group) {
-    for (Stage& stage : function->stages) waiting.push_back(&stage);
+    for (PlannedStage& stage : function->stages) waiting.push_back(&stage);
   }
-  const auto must_wait = [&](const Stage* stage) {
+  const auto must_wait = [&](const PlannedStage* stage) {
     return stage->number > 0 &&
            std::ranges::count(waiting, &stage->owner->stages[static_cast<size_t>(stage->number) - 1]) != 0;
   };
-  std::vector<std::vector<Stage*>> nests;
+  std::vector<std::vector<PlannedStage*>> nests;
   while (!waiting.empty()) {
-    std::vector<Stage*> nest;
-    for (const Stage* leader : waiting) {
+    std::vector<PlannedStage*> nest;
+    for (const PlannedStage* leader : waiting) {
       nest.clear();
       std::ranges::copy_if(waiting, std::back_inserter(nest),
-                           [&](const Stage* s) { return loop_owner(s, 0) == leader; });
+                           [&](const PlannedStage* s) { return loop_owner(s, 0) == leader; });
       if (!nest.empty() && std::ranges::none_of(nest, must_wait)) break;
       nest.clear();
     }
     if (nest.empty()) refuse(some_fusion(group), "no order of the shared loops lets each Func's stages run in turn");
-    std::erase_if(waiting, [&](Stage* stage) { return std::ranges::count(nest, stage) != 0; });
+    std::erase_if(waiting, [&](PlannedStage* stage) { return std::ranges::count(nest, stage) != 0; });
     nests.push_back(std::move(nest));
   }
   return nests;
@@ -135,7 +135,7 @@ std::vector<std::vector<Stage*>> nests_of(const std::vector<Function*>& group) {
 void fuse_stages(Plan& plan) {
   for (Function* function : plan.stored) function->fused_with = {function};
   for (Function* function : plan.stored) {
-    for (Stage& stage : function->stages) {
+    for (PlannedStage& stage : function->stages) {
       if (stage.compute_with != nullptr) fuse(plan, stage);
     }
   }

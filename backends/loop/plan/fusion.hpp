@@ -6,9 +6,9 @@
 namespace weft::ir::loop {
 
 /// The stage that a stage's loop at `position` really belongs to.
-const Stage* loop_owner(const Stage* stage, size_t position);
+const PlannedStage* loop_owner(const PlannedStage* stage, size_t position);
 
 /// The stages of a fused group, as nests to run one after another. The stages of a nest share their outermost loop.
-std::vector<std::vector<Stage*>> nests_of(const std::vector<Function*>& group);
+std::vector<std::vector<PlannedStage*>> nests_of(const std::vector<Function*>& group);
 
 }  // namespace weft::ir::loop

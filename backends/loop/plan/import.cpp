@@ -66,7 +66,7 @@ Range range_of_contents(Type type, const std::vector<std::byte>& bytes) {
 
 }  // namespace
 
-LoopSchedule default_loops(const Stage& stage, const std::vector<VariablePtr>& labels) {
+LoopSchedule default_loops(const PlannedStage& stage, const std::vector<VariablePtr>& labels) {
   LoopSchedule schedule;
   for (const ReductionAxis& axis : stage.domain) schedule.variables.push_back({axis.label, axis.variable, true});
   for (size_t d = 0; d < stage.pure.size(); ++d) {
@@ -78,7 +78,7 @@ LoopSchedule default_loops(const Stage& stage, const std::vector<VariablePtr>& l
 
 void define_pure(Plan& plan, Function& function, std::vector<VariablePtr> labels,
                  const std::function<std::vector<Expr>(const std::vector<Expr>&)>& values) {
-  Stage& stage = plan.add_stage(function, function.where);
+  PlannedStage& stage = plan.add_stage(function, function.where);
   for (const VariablePtr& label : labels) stage.pure.push_back(plan.coordinate(label->name));
   stage.indices = stage.pure;
   stage.values = values(stage.pure);
@@ -168,7 +168,7 @@ void Importer::define(Function& function, const Image& image) {
   function.float_mode = *image.float_mode;
   if (image.extern_stage) define_extern_stage(function, image);
   for (const Definition& definition : image.definitions) define_stage(function, definition);
-  for (const Stage& stage : function.stages) {
+  for (const PlannedStage& stage : function.stages) {
     for (Function* source : sources_of(plan_, stage.expressions())) {
       const bool listed = !source->named_readers.empty() && source->named_readers.back() == &function;
       if (source != &function && !listed) source->named_readers.push_back(&function);
@@ -177,7 +177,7 @@ void Importer::define(Function& function, const Image& image) {
 }
 
 void Importer::define_stage(Function& function, const Definition& definition) {
-  Stage& stage = plan_.add_stage(function, definition.where);
+  PlannedStage& stage = plan_.add_stage(function, definition.where);
   const Function* self = stage.number == 0 ? nullptr : &function;
   if (definition.domain) stage.domain = axes_of(*definition.domain);
   std::vector<VariablePtr> labels;
@@ -194,7 +194,7 @@ void Importer::define_stage(Function& function, const Definition& definition) {
 }
 
 void Importer::define_extern_stage(Function& function, const Image& image) {
-  Stage& stage = plan_.add_stage(function, image.where);
+  PlannedStage& stage = plan_.add_stage(function, image.where);
   for (const VariablePtr& variable : image.variables) stage.pure.push_back(coordinate(variable));
   stage.indices = stage.pure;
   stage.extern_call = ExternCall{image.extern_stage->function};

@@ -50,7 +50,7 @@ class Importer {
 };
 
 /// The unscheduled loops of a stage: the reduction innermost, then the pure dimensions. `labels` is per dimension.
-LoopSchedule default_loops(const Stage& stage, const std::vector<VariablePtr>& labels);
+LoopSchedule default_loops(const PlannedStage& stage, const std::vector<VariablePtr>& labels);
 
 /// Gives `function` the pure definition `function(labels...) = values(coordinates)`.
 void define_pure(Plan& plan, Function& function, std::vector<VariablePtr> labels,

@@ -17,7 +17,7 @@ Expr checked_index(const Expr& index, const Interval& bounds, const Function& so
                .message = std::make_shared<const Message>(Message{Errc::out_of_bounds, text})});
 }
 
-std::vector<Expr> variables_of(const Stage& stage) {
+std::vector<Expr> variables_of(const PlannedStage& stage) {
   std::vector<Expr> variables;
   std::ranges::copy_if(stage.pure, std::back_inserter(variables), [](const Expr& v) { return bool(v); });
   for (const ReductionAxis& axis : stage.domain) variables.push_back(axis.variable);
@@ -25,7 +25,7 @@ std::vector<Expr> variables_of(const Stage& stage) {
 }
 
 /// Stands for any bounded interval of each variable, to ask which expressions are bounded too.
-ExprMap<Interval> sample_intervals(const Stage& stage) {
+ExprMap<Interval> sample_intervals(const PlannedStage& stage) {
   ExprMap<Interval> intervals;
   for (const Expr& variable : variables_of(stage)) intervals[variable] = {variable, variable + 1};
   for (size_t d = 0; d < stage.pure.size(); ++d) {
@@ -36,7 +36,7 @@ ExprMap<Interval> sample_intervals(const Stage& stage) {
 
 class StageAnalyzer {
  public:
-  StageAnalyzer(Plan& plan, Stage& stage)
+  StageAnalyzer(Plan& plan, PlannedStage& stage)
       : plan_(plan),
         stage_(stage),
         bounds_(plan.facts, plan.contents, sample_intervals(stage)),
@@ -129,7 +129,7 @@ class StageAnalyzer {
   }
 
   Plan& plan_;
-  Stage& stage_;
+  PlannedStage& stage_;
   IntervalFinder bounds_;
   ExactArithmetic arithmetic_;
   std::set<std::tuple<const Function*, size_t, const Node*>> recorded_;
@@ -138,7 +138,7 @@ class StageAnalyzer {
 /// The values that an element can take through `value`, leaving out the value it already holds.
 void collect_new_values(const Expr& value, const StoragePtr& storage, int depth, std::vector<Expr>& values) {
   if (value->op == Op::load && value->storage == storage) return;
-  const bool picks_an_operand = value->op == Op::select || value->op == Op::min || value->op == Op::max;
+  const bool picks_an_operand = value->op == Op::select || is_extreme(value->op);
   if (!picks_an_operand || depth == 0 || !value->reads_mutable) {
     values.push_back(value);
     return;
@@ -154,7 +154,7 @@ void bound_contents(Plan& plan, const Function& function, size_t element) {
   if (function.stages[0].extern_call || storage->type == Type::pointer) return;
   std::optional<Interval> interval;
   std::optional<Range> range;
-  for (const Stage& stage : function.stages) {
+  for (const PlannedStage& stage : function.stages) {
     ExprMap<Interval> variables;
     for (const Expr& variable : variables_of(stage)) variables[variable] = {};
     for (const ReductionAxis& axis : stage.domain) variables[axis.variable] = {axis.min, axis.min + axis.extent - 1};
@@ -167,7 +167,7 @@ void bound_contents(Plan& plan, const Function& function, size_t element) {
     }
   }
   for (Expr* end : {&interval->lo, &interval->hi}) *end = *end ? plan.simplify(*end) : Expr();
-  const auto approximates = [&](const Stage& stage) { return stage.values[element]->has_approximations; };
+  const auto approximates = [&](const PlannedStage& stage) { return stage.values[element]->has_approximations; };
   interval->inexact |= std::ranges::any_of(function.stages, approximates);
   plan.contents[storage.get()] = *interval;
   if (!interval->inexact) plan.facts.bind_contents(storage, *range);
@@ -183,7 +183,7 @@ std::unordered_set<const Storage*> storages_in_indices(const Plan& plan) {
   };
   for (auto function = plan.stored.rbegin(); function != plan.stored.rend(); ++function) {
     std::vector<Expr> feeding;
-    for (const Stage& stage : (*function)->stages) {
+    for (const PlannedStage& stage : (*function)->stages) {
       feeding.insert(feeding.end(), stage.indices.begin(), stage.indices.end());
       for_each_node(stage.expressions(), [&](const Expr& e) {
         if (e->op == Op::load) feeding.insert(feeding.end(), e->operands.begin(), e->operands.end());
@@ -198,7 +198,7 @@ std::unordered_set<const Storage*> storages_in_indices(const Plan& plan) {
 
 /// Analysis goes from a reader to its local copies, because it finds which of their dimensions are open.
 void analyze_function(Plan& plan, Function& function) {
-  for (Stage& stage : function.stages) {
+  for (PlannedStage& stage : function.stages) {
     StageAnalyzer(plan, stage).run();
     for (Function* local : stage.locals) analyze_function(plan, *local);
   }
@@ -209,7 +209,7 @@ void drop_unread(Plan& plan) {
   for (Function& function : plan.functions) function.readers.clear();
   for (auto function = plan.stored.rbegin(); function != plan.stored.rend(); ++function) {
     if ((*function)->readers.empty() && !(*function)->is_output) continue;
-    for (Stage& stage : (*function)->stages) {
+    for (PlannedStage& stage : (*function)->stages) {
       for (const Footprint& read : stage.reads) read.source->readers.push_back(&stage);
     }
   }

@@ -44,8 +44,8 @@ class Inliner {
       plan_.given.push_back(&function);
       return;
     }
-    for (Stage& stage : function.stages) inline_into(stage);
-    for (Stage& stage : function.stages) {
+    for (PlannedStage& stage : function.stages) inline_into(stage);
+    for (PlannedStage& stage : function.stages) {
       for (Function* source : sources_of(plan_, stage.expressions())) {
         if (source == &function) continue;
         source->readers.push_back(&stage);
@@ -55,7 +55,7 @@ class Inliner {
     plan_.stored.push_back(&function);
   }
 
-  void inline_into(Stage& stage) {
+  void inline_into(PlannedStage& stage) {
     stage_ = &stage;
     local_copies_.clear();
     if (!calls_.empty()) calls_ = ExprMap<Expr>();
@@ -97,7 +97,7 @@ class Inliner {
   Expr value_of(const Function& source, const Expr& read) {
     refuse_if_unplaced(source.needs_placement, source);
     refuse_if_unplaced(source.needs_loops, source);
-    const Stage& definition = source.stages[0];
+    const PlannedStage& definition = source.stages[0];
     const auto element = std::ranges::find(source.storages, read->storage) - source.storages.begin();
     return Rewriter([&](const Expr& e) {
       const auto argument = e->op == Op::variable ? std::ranges::find(definition.pure, e) : definition.pure.end();
@@ -114,7 +114,7 @@ class Inliner {
       fail(Errc::limit, source.where,
            "inlining makes too many copies of " + source.name + "; store it with compute_root()");
     }
-    for (const Stage& stage : source.stages) refuse_if_unplaced(stage.compute_with, source);
+    for (const PlannedStage& stage : source.stages) refuse_if_unplaced(stage.compute_with, source);
     Function& copy = plan_.add_copy(source);
     copy.local_to = stage_;
     stage_->locals.push_back(&copy);
@@ -123,7 +123,7 @@ class Inliner {
   }
 
   Plan& plan_;
-  Stage* stage_ = nullptr;
+  PlannedStage* stage_ = nullptr;
   std::unordered_set<const Function*> visited_;
   ExprMap<Expr> calls_;
   ExprMap<Function*> local_copies_;

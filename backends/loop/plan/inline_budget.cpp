@@ -17,9 +17,7 @@ bool is_inlined(const Function& f) { return f.is_func() && !f.is_output && !f.co
 
 bool bends(const Expr& index) {
   bool found = false;
-  for_each_node(index, [&](const Expr& e) {
-    found |= e->op == Op::min || e->op == Op::max || e->op == Op::mod || e->op == Op::select;
-  });
+  for_each_node(index, [&](const Expr& e) { found |= is_extreme(e->op) || e->op == Op::mod || e->op == Op::select; });
   return found;
 }
 
@@ -61,7 +59,7 @@ class Budget {
  private:
   std::vector<Expr> reads_of(const Function& function) const {
     std::vector<Expr> reads;
-    for (const Stage& stage : function.stages) {
+    for (const PlannedStage& stage : function.stages) {
       for_each_node(stage.expressions(), [&](const Expr& e) {
         if (e->op == Op::load && &plan_.owner(e->storage) != &function) reads.push_back(e);
       });

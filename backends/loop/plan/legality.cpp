@@ -20,7 +20,7 @@ bool includes(const Axes& all, const Axes& some) {
 
 class ConflictFinder {
  public:
-  ConflictFinder(Plan& plan, const Stage& update) : plan_(plan), update_(update) {
+  ConflictFinder(Plan& plan, const PlannedStage& update) : plan_(plan), update_(update) {
     accesses_ = loads_from(*update.owner, update.expressions());
     accesses_.push_back(load(update.owner->storages[0], update.indices));
   }
@@ -94,13 +94,13 @@ class ConflictFinder {
   }
 
   Plan& plan_;
-  const Stage& update_;
+  const PlannedStage& update_;
   std::vector<Expr> accesses_;  // the write comes last
 };
 
 class UpdateChecker {
  public:
-  UpdateChecker(Plan& plan, Stage& update, LoopSchedule& schedule)
+  UpdateChecker(Plan& plan, PlannedStage& update, LoopSchedule& schedule)
       : update_(update), schedule_(schedule), conflicts_(plan, update), none_(update.domain.size()) {
     sources_.assign(schedule.variables.size(), none_);
     for (size_t a = 0; a < none_.size(); ++a) sources_[variable_of(a)][a] = true;
@@ -216,7 +216,7 @@ class UpdateChecker {
                                 " cannot run at once: " + conflicts_.describe(*conflict) + advice);
   }
 
-  Stage& update_;
+  PlannedStage& update_;
   LoopSchedule& schedule_;
   ConflictFinder conflicts_;
   Axes none_;
@@ -225,16 +225,16 @@ class UpdateChecker {
 
 }  // namespace
 
-void check_loops(Plan& plan, Stage& stage, const LowerOptions& options) {
+void check_loops(Plan& plan, PlannedStage& stage, const LowerOptions& options) {
   for (LoopSchedule* schedule : stage.schedule.branches()) {
     for (const ScheduledLoop& loop : schedule->loops) {
-      if (is_gpu(loop.kind) && !options.has_gpu) {
+      if (is_gpu(loop.kind) && !options.device) {
         refuse(*loop.marked_by, stage.name() + " has GPU loops, but this backend has no GPU");
       }
     }
     if (!stage.domain.empty()) UpdateChecker(plan, stage, *schedule).run();
   }
-  if (stage.owner->memory == Memory::gpu_shared && !options.has_gpu) {
+  if (stage.owner->memory == Memory::gpu_shared && !options.device) {
     refuse(*stage.owner->store_in, stage.owner->name + " is in GPU memory, but this backend has no GPU");
   }
 }

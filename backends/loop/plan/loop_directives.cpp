@@ -6,7 +6,7 @@ namespace {
 
 class LoopEditor {
  public:
-  LoopEditor(Importer& importer, Stage& stage, LoopSchedule& schedule, const Directive& directive)
+  LoopEditor(Importer& importer, PlannedStage& stage, LoopSchedule& schedule, const Directive& directive)
       : importer_(importer), stage_(stage), schedule_(schedule), directive_(directive) {}
 
   void operator()(const Split& split) {
@@ -128,14 +128,14 @@ class LoopEditor {
   }
 
   Importer& importer_;
-  Stage& stage_;
+  PlannedStage& stage_;
   LoopSchedule& schedule_;
   const Directive& directive_;
 };
 
 }  // namespace
 
-size_t find_loop(const Stage& stage, const LoopSchedule& schedule, const VariablePtr& label,
+size_t find_loop(const PlannedStage& stage, const LoopSchedule& schedule, const VariablePtr& label,
                  const Directive& directive) {
   if (const auto position = schedule.position_of(label)) return *position;
   std::string loops;
@@ -146,7 +146,7 @@ size_t find_loop(const Stage& stage, const LoopSchedule& schedule, const Variabl
                         (loops.empty() ? "It has no loops." : "Its loops, innermost first, are " + loops + "."));
 }
 
-void apply_to_loops(Importer& importer, Stage& stage, LoopSchedule& schedule, const Directive& directive) {
+void apply_to_loops(Importer& importer, PlannedStage& stage, LoopSchedule& schedule, const Directive& directive) {
   if (stage.extern_call) refuse(directive, stage.name() + " is an extern stage, whose loops are its own");
   std::visit(LoopEditor(importer, stage, schedule, directive), directive.action);
 }

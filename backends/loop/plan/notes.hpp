@@ -7,14 +7,14 @@
 namespace weft::ir::loop {
 
 /// The definition of `source` takes the place of a read that `stage` has not made before.
-struct InlineNote {
-  const Stage& stage;
+struct WEFT_API InlineNote {
+  const PlannedStage& stage;
   const Function& source;
   const Expr& read;
 };
 
 /// What became of the window of one production.
-struct WindowNote {
+struct WEFT_API WindowNote {
   enum class Slide : uint8_t {
     slides,
     still,      // no loop moves it

@@ -36,7 +36,7 @@ bool is_enclosed(const Site& site, const std::vector<Site>& candidates, std::vec
                              [&](const Site& outer) { return is_enclosed(outer, candidates, used); });
 }
 
-bool has_loop(const Stage& stage, const VariablePtr& label) {
+bool has_loop(const PlannedStage& stage, const VariablePtr& label) {
   return std::ranges::all_of(stage.schedule.branches(),
                              [&](const LoopSchedule* branch) { return branch->position_of(label).has_value(); });
 }
@@ -60,7 +60,7 @@ class Placer {
     std::vector<Site> uses;
     for (const Function* member : group) {
       if (member->is_output) uses.emplace_back();
-      for (Stage* reader : member->readers) uses.push_back({reader, nullptr});
+      for (PlannedStage* reader : member->readers) uses.push_back({reader, nullptr});
     }
     const Function& first = *group[0];
     const std::vector<Site> sites = first.local_to != nullptr ? uses : resolve(first, first.compute, uses, "read");
@@ -100,7 +100,7 @@ class Placer {
       complain(wanted + ", because " + level.func.name + " is inlined or is not in this pipeline");
     std::vector<Site> candidates;
     for (Function* owner : owners->second) {
-      for (Stage& stage : owner->stages) {
+      for (PlannedStage& stage : owner->stages) {
         const bool is_named = level.stage < 0 || level.stage == stage.number;
         if (is_named && has_loop(stage, level.loop)) candidates.push_back({&stage, level.loop});
       }
@@ -128,7 +128,7 @@ class Placer {
     size_t listed = 0;
     for (auto site = around.rbegin(); site != around.rend() && listed < max_placements_listed; ++site) {
       std::vector<Site> candidates;
-      for (Stage& stage : site->stage->owner->stages) {
+      for (PlannedStage& stage : site->stage->owner->stages) {
         if (has_loop(stage, site->loop)) candidates.push_back({&stage, site->loop});
       }
       std::vector<Site> used;

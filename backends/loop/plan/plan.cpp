@@ -23,6 +23,17 @@ size_t deepest_definition(const Pipeline& pipeline) {
   return deepest;
 }
 
+void number_origins(Plan& plan) {
+  for (int func = 0; func < std::ssize(plan.stored); ++func) {
+    Function& function = *plan.stored[func];
+    function.where.func = func;
+    for (int stage = 0; stage < std::ssize(function.stages); ++stage) {
+      function.stages[stage].where.func = func;
+      function.stages[stage].where.stage = stage;
+    }
+  }
+}
+
 }  // namespace
 
 void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
@@ -34,10 +45,11 @@ void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options
   inline_functions(plan);
   analyze_indices(plan);
   for (Function* function : plan.stored) {
-    for (Stage& stage : function->stages) check_loops(plan, stage, options);
+    for (PlannedStage& stage : function->stages) check_loops(plan, stage, options);
   }
   fuse_stages(plan);
   place_functions(plan);
+  number_origins(plan);
 }
 
 }  // namespace weft::ir::loop

@@ -19,7 +19,7 @@ bool is_regroupable(Op op, Type type) {
 
 class Matcher {
  public:
-  explicit Matcher(const Stage& update) : update_(update) {
+  explicit Matcher(const PlannedStage& update) : update_(update) {
     for_each_node(update.expressions(), [&](const Expr& e) {
       const bool is_own = e->op == Op::load && std::ranges::count(update.owner->storages, e->storage) != 0;
       if (is_own || std::ranges::any_of(e->operands, [&](const Expr& o) { return reads_self(o); })) own_.insert(e);
@@ -97,7 +97,7 @@ class Matcher {
     return Accumulation{op, select(e[0], a->term ? a->term : nothing, b->term ? b->term : nothing)};
   }
 
-  const Stage& update_;
+  const PlannedStage& update_;
   ExprSet own_;
 };
 
@@ -107,22 +107,7 @@ Expr Accumulation::applied_to(const Expr& held) const {
   return is_fused ? make(Op::fma, held->type, {term[0], term[1], held}) : make(op, held->type, {held, term});
 }
 
-Expr identity_of(Op op, Type type) {
-  const Range whole = range_of(type);
-  const auto number = [&](Number value) {
-    if (is_float(type)) return real(type, static_cast<double>(value));
-    return integer(type, value < 0 ? static_cast<int64_t>(value) : static_cast<int64_t>(static_cast<uint64_t>(value)));
-  };
-  switch (op) {
-    case Op::mul: return number(1);
-    case Op::min: return number(whole.hi);
-    case Op::max: return number(whole.lo);
-    case Op::bit_and: return integer(type, -1);
-    default: return make({.op = Op::constant, .type = type});
-  }
-}
-
-std::optional<std::vector<Accumulation>> as_accumulation(const Stage& update) {
+std::optional<std::vector<Accumulation>> as_accumulation(const PlannedStage& update) {
   const Matcher matcher(update);
   if (!matcher.has_fixed_targets()) return std::nullopt;
   std::vector<Accumulation> elements;
@@ -143,7 +128,7 @@ Expr Selection::replaces(const Expr& candidate_key, const Expr& held_key) const 
                       : make(op, Type::boolean, {held_key, candidate_key});
 }
 
-std::optional<Selection> as_selection(const Stage& update) {
+std::optional<Selection> as_selection(const PlannedStage& update) {
   const Matcher matcher(update);
   return matcher.has_fixed_targets() ? matcher.selection() : std::nullopt;
 }

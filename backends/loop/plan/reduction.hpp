@@ -1,6 +1,7 @@
 // Recognizes updates whose steps can be regrouped.
 #pragma once
 
+#include "loop/ir/builders.hpp"
 #include "loop/plan/function.hpp"
 
 namespace weft::ir::loop {
@@ -17,9 +18,7 @@ struct Accumulation {
 };
 
 /// One Accumulation per tuple element, if the whole update has that form.
-std::optional<std::vector<Accumulation>> as_accumulation(const Stage& update);
-
-Expr identity_of(Op op, Type type);
+std::optional<std::vector<Accumulation>> as_accumulation(const PlannedStage& update);
 
 /// The whole tuple is replaced by `candidate` when that has a better key, as in argmin. Associative, but not
 /// commutative: the order decides ties.
@@ -33,6 +32,6 @@ struct Selection {
   Expr replaces(const Expr& candidate_key, const Expr& held_key) const;
 };
 
-std::optional<Selection> as_selection(const Stage& update);
+std::optional<Selection> as_selection(const PlannedStage& update);
 
 }  // namespace weft::ir::loop

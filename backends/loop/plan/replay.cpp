@@ -78,7 +78,7 @@ class FunctionEditor {
 
   template <class OnLoops>
   void operator()(const OnLoops& /*unused*/) {
-    Stage& edited = stage_of(function_, directive_);
+    PlannedStage& edited = stage_of(function_, directive_);
     const std::vector<LoopSchedule*> branches = edited.schedule.branches();
     const auto branch = std::ranges::find(branches, directive_.branch, &LoopSchedule::branch);
     if (branch == branches.end()) refuse(directive_, "its specialization of " + edited.name() + " no longer exists");
@@ -86,7 +86,7 @@ class FunctionEditor {
     apply_to_loops(importer_, edited, **branch, directive_);
   }
 
-  static Stage& stage_of(Function& function, const Directive& directive) {
+  static PlannedStage& stage_of(Function& function, const Directive& directive) {
     if (static_cast<size_t>(directive.stage) >= function.stages.size()) {
       refuse(directive, function.name + " has no update " + std::to_string(directive.stage - 1));
     }
@@ -229,7 +229,8 @@ class Replayer {
                                 HelperCopies& copies) {
     bool changed = redirect_reads(reader, wrapped, wrapper);
     std::vector<Expr> expressions;
-    for (const Stage& stage : reader.stages) std::ranges::copy(stage.expressions(), std::back_inserter(expressions));
+    for (const PlannedStage& stage : reader.stages)
+      std::ranges::copy(stage.expressions(), std::back_inserter(expressions));
     for (Function* source : sources_of(plan_, expressions)) {
       if (source == &reader || source == &wrapped || !source->is_func() || original_of_.contains(source)) continue;
       if (source->part_of == &reader) {
@@ -255,7 +256,7 @@ class Replayer {
       changed |= result != e;
       return result;
     });
-    for (Stage& stage : reader.stages) stage.rewrite(std::ref(rewrite));
+    for (PlannedStage& stage : reader.stages) stage.rewrite(std::ref(rewrite));
     return changed;
   }
 

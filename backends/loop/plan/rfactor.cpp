@@ -19,7 +19,7 @@ std::vector<Expr> select_all(const Expr& condition, const std::vector<Expr>& a, 
 
 class Factorizer {
  public:
-  Factorizer(Importer& importer, Stage& update, const Directive& directive)
+  Factorizer(Importer& importer, PlannedStage& update, const Directive& directive)
       : importer_(importer),
         plan_(importer.plan()),
         update_(update),
@@ -108,8 +108,8 @@ class Factorizer {
     bool found = false;
     for_each_node(update_.expressions(), [&](const Expr& e) {
       const bool scales = e->op == Op::mul && (e[0]->op == Op::constant || e[1]->op == Op::constant);
-      const bool is_sum = e->op == Op::add || e->op == Op::sub || (e->op == Op::cast && is_integer(e->type)) || scales;
-      const bool is_arithmetic = !e->operands.empty() && !e->reads_memory && e->type != Type::boolean && !is_sum;
+      const bool is_linear = is_sum(e->op) || (e->op == Op::cast && is_integer(e->type)) || scales;
+      const bool is_arithmetic = !e->operands.empty() && !e->reads_memory && e->type != Type::boolean && !is_linear;
       found = found || (is_arithmetic && contains(e, variable));
     });
     return found;
@@ -185,7 +185,7 @@ class Factorizer {
   }
 
   void define_partial_update(Function& partial) {
-    Stage& stage = plan_.add_stage(partial, update_.where);
+    PlannedStage& stage = plan_.add_stage(partial, update_.where);
     stage.indices = update_.indices;
     stage.pure = update_.pure;
     stage.predicates = update_.predicates;
@@ -269,7 +269,7 @@ class Factorizer {
     best.where = directive_.where;
     best.part_of = &function_;
     define_pure(plan_, best, function_.labels, [&](const std::vector<Expr>&) { return start_values(); });
-    Stage& stage = plan_.add_stage(best, update_.where);
+    PlannedStage& stage = plan_.add_stage(best, update_.where);
     stage.indices = stage.pure = best.stages[0].pure;
     stage.domain = update_.domain;
     stage.schedule = default_loops(stage, best.labels);
@@ -285,7 +285,7 @@ class Factorizer {
 
   Importer& importer_;
   Plan& plan_;
-  Stage& update_;
+  PlannedStage& update_;
   Function& function_;
   const Directive& directive_;
   const RFactor& rfactor_;
@@ -299,7 +299,7 @@ class Factorizer {
 
 }  // namespace
 
-Function& apply_rfactor(Importer& importer, Stage& stage, const Directive& directive) {
+Function& apply_rfactor(Importer& importer, PlannedStage& stage, const Directive& directive) {
   return Factorizer(importer, stage, directive).run();
 }
 

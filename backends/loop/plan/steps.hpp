@@ -12,14 +12,14 @@ void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options
 void replay_schedules(Importer& importer);
 
 /// Applies a directive on loops to one branch of a stage's schedule.
-void apply_to_loops(Importer& importer, Stage& stage, LoopSchedule& schedule, const Directive& directive);
+void apply_to_loops(Importer& importer, PlannedStage& stage, LoopSchedule& schedule, const Directive& directive);
 
 /// The position of a loop, or a refusal that lists the loops there are.
-size_t find_loop(const Stage& stage, const LoopSchedule& schedule, const VariablePtr& label,
+size_t find_loop(const PlannedStage& stage, const LoopSchedule& schedule, const VariablePtr& label,
                  const Directive& directive);
 
 /// Splits an update in two, and returns the intermediate Function.
-Function& apply_rfactor(Importer& importer, Stage& stage, const Directive& directive);
+Function& apply_rfactor(Importer& importer, PlannedStage& stage, const Directive& directive);
 
 /// Places at the root the Funcs whose inlining would take exponential time.
 void store_runaway_chains(Plan& plan);
@@ -28,7 +28,7 @@ void store_runaway_chains(Plan& plan);
 void inline_functions(Plan& plan);
 
 /// Refuses loop orders and loop kinds that could change a value.
-void check_loops(Plan& plan, Stage& stage, const LowerOptions& options);
+void check_loops(Plan& plan, PlannedStage& stage, const LowerOptions& options);
 
 /// Ties together the stages that share loops, and orders Plan::stored so that those of one group are adjacent.
 void fuse_stages(Plan& plan);

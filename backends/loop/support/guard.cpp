@@ -2,24 +2,25 @@
 
 #include <new>
 
-namespace weft::ir::cpu {
+namespace weft::ir {
 
-void fail_in_pass(std::string_view pass, std::string_view cause) {
-  throw Error(Errc::internal, "a bug in Weft, in the pass \"" + std::string(pass) + "\": " + std::string(cause) +
-                                  "\nPlease report it, with the files that WEFT_DUMP_DIR writes.");
-}
+PassFault::PassFault(std::string_view pass, std::string_view cause)
+    : Error(Errc::internal, "a bug in Weft, in the pass \"" + std::string(pass) + "\": " + std::string(cause) +
+                                "\nPlease report it, with the files that WEFT_DUMP_DIR writes."),
+      pass(pass) {}
 
 void rethrow_from_pass(std::string_view pass) {
   try {
     throw;
+  } catch (const PassFault&) {
+    throw;
   } catch (const Error& error) {
-    const bool is_named = std::string_view(error.what()).find("the pass \"") != std::string_view::npos;
-    if (error.code() != Errc::internal || is_named) throw;
-    fail_in_pass(pass, error.what());
+    if (error.code() != Errc::internal) throw;
+    throw PassFault(pass, error.what());
   } catch (const std::bad_alloc&) {
     throw Error(Errc::out_of_memory, "the compiler ran out of memory in the pass \"" + std::string(pass) + "\"");
   } catch (const std::exception& error) {
-    fail_in_pass(pass, error.what());
+    throw PassFault(pass, error.what());
   }
 }
 
@@ -31,4 +32,4 @@ void run_pass(std::string_view pass, const std::function<void()>& work) {
   }
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir

@@ -1,8 +1,8 @@
 #include "loop/support/large_stack.hpp"
 
 #include <weft/detail/float_environment.hpp>
+#include <weft/error.hpp>
 
-#include <weft/loop/expr.hpp>
 #include "runtime/stack_switch.hpp"
 
 #include <pthread.h>
@@ -69,7 +69,7 @@ void run_on_stack_for(size_t depth, const std::function<void()>& work) {
 
 void on_large_stack(const std::function<void()>& work) {
   if (depth_that_fits != 0) return work();
-  for (size_t depth = std::max<size_t>(usual_depth, ir::loop::deepest_live_expression());;) {
+  for (size_t depth = std::max<size_t>(usual_depth, deepest_live_expression());;) {
     try {
       return run_on_stack_for(depth, work);
     } catch (const StackTooSmall& needed) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 
 namespace weft::detail {
@@ -14,5 +15,8 @@ void on_large_stack(const std::function<void()>& work);
 
 /// Says that the work will recurse so many levels deep. Off the compiler's stack it does nothing.
 void need_stack_for(size_t depth);
+
+/// No expression of the loop IR that exists now, on any thread, is deeper.
+uint32_t deepest_live_expression();
 
 }  // namespace weft::detail

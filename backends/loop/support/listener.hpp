@@ -1,6 +1,8 @@
 // How `explain` hears the decisions that the compiler makes, at the place where it makes them.
 #pragma once
 
+#include <weft/runtime.h>
+
 #include <functional>
 #include <utility>
 
@@ -8,7 +10,7 @@ namespace weft::ir {
 
 /// While it lives, it is given each Note that is told on its thread. One compilation runs on one thread.
 template <class Note>
-class Listener {
+class WEFT_API Listener {
  public:
   explicit Listener(std::function<void(const Note&)> hear)
       : hear_(std::move(hear)), outer_(std::exchange(current_, this)) {}

@@ -1,6 +1,8 @@
 #include "loop/support/plain_text.hpp"
 
-#include "loop/ir/spelling.hpp"
+#include <array>
+#include <bit>
+#include <cstdint>
 
 namespace weft::ir::loop {
 namespace {
@@ -22,6 +24,21 @@ size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
+
+size_t utf8_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return 1;
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  uint32_t code = lead & (0x7FU >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if ((static_cast<unsigned char>(c) & 0xC0U) != 0x80) return 0;
+    code = (code << 6) | (static_cast<unsigned char>(c) & 0x3FU);
+  }
+  constexpr std::array<uint32_t, 3> smallest{0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
+  return code >= smallest.at(length - 2) && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
 
 std::string plain_text(std::string_view label) {
   constexpr std::string_view digits = "0123456789abcdef";

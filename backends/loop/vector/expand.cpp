@@ -1,4 +1,5 @@
 #include "loop/vector/expand.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <weft/ir/scalar.hpp>
 
@@ -6,55 +7,37 @@
 #include <bit>
 #include <cmath>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
 
-using loop::cast;
-using loop::integer;
-using loop::real;
-
-Expr operator&(const Expr& a, const Expr& b) { return make(Op::bit_and, a->type, {a, b}); }
-Expr operator|(const Expr& a, const Expr& b) { return make(Op::bit_or, a->type, {a, b}); }
-Expr operator^(const Expr& a, const Expr& b) { return make(Op::bit_xor, a->type, {a, b}); }
-Expr operator<<(const Expr& a, const Expr& by) { return make(Op::shift_left, a->type, {a, by}); }
-Expr operator>>(const Expr& a, const Expr& by) { return make(Op::shift_right, a->type, {a, by}); }
-Expr operator&(const Expr& a, int64_t b) { return a & integer(a->type, b); }
-Expr operator|(const Expr& a, int64_t b) { return a | integer(a->type, b); }
-Expr operator<<(const Expr& a, int by) { return a << integer(a->type, by); }
-Expr operator>>(const Expr& a, int by) { return a >> integer(a->type, by); }
-
-Expr unary(Op op, const Expr& a) { return make(op, a->type, {a}); }
-Expr reinterpret(Type type, const Expr& a) { return make(Op::reinterpret, type, {a}); }
-Expr is_nan(const Expr& a) { return make(Op::is_nan, Type::boolean, {a}); }
-Expr zero(Type type) { return make({.op = Op::constant, .type = type}); }
 Expr u32(int64_t value) { return integer(Type::u32, value); }
 Expr is_negative(const Expr& a) { return lt(a, zero(a->type)); }
 
 /// The absolute value, in the unsigned type that holds it.
-Expr magnitude(const Expr& a, Facts& facts) {
+Expr magnitude(const Expr& a, StructuralFacts& facts) {
   return cast(unsigned_type(a->type), facts.range(a).low < 0 ? unary(Op::abs, a) : a);
 }
 
 // Division.
 
 /// Of unsigned integers. No vector unit divides those, but a float that holds both exactly gives the exact quotient.
-Expr plain_quotient(const Expr& a, const Expr& b, Facts& facts) {
+Expr plain_quotient(const Expr& a, const Expr& b, StructuralFacts& facts) {
   const bool by_constant = facts.constant(b).has_value();
-  if (by_constant || !(facts.varies(a) || facts.varies(b)) || bits_of(a->type) == 64) return a / b;
+  if (by_constant || !(varies(a) || varies(b)) || bits_of(a->type) == 64) return a / b;
   const Type exact = bits_of(a->type) <= 16 ? Type::f32 : Type::f64;
   return cast(a->type, cast(exact, a) / cast(exact, b));
 }
 
-Expr expand_division(const Expr& e, Facts& facts) {
+Expr expand_division(const Expr& e, StructuralFacts& facts) {
   const Type type = e->type;
   const Expr& a = e[0];
   const Expr& b = e[1];
-  const Interval divisors = facts.range(b);
+  const IntegerRange divisors = facts.range(b);
   const bool natural = facts.range(a).low >= 0;
   if (divisors.span() == 0 && divisors.low > 0 && std::has_single_bit(static_cast<uint64_t>(divisors.low))) {
     return e->op == Op::div ? a >> std::countr_zero(static_cast<uint64_t>(divisors.low)) : a & (b - 1);
   }
-  const bool in_floats = facts.varies(e) && divisors.span() != 0 && bits_of(type) < 64;
+  const bool in_floats = varies(e) && divisors.span() != 0 && bits_of(type) < 64;
   if (natural && divisors.low > 0 && !in_floats) return {};
 
   Expr result;
@@ -74,10 +57,10 @@ Expr expand_division(const Expr& e, Facts& facts) {
 
 // Shifts.
 
-Expr expand_shift(const Expr& e, Facts& facts) {
+Expr expand_shift(const Expr& e, StructuralFacts& facts) {
   const Expr& a = e[0];
   const Expr& by = e[1];
-  const Interval amounts = facts.range(by);
+  const IntegerRange amounts = facts.range(by);
   const int width = bits_of(e->type);
   if (amounts.within({0, width - 1})) return {};
   if (amounts.low < 0) {
@@ -91,10 +74,10 @@ Expr expand_shift(const Expr& e, Facts& facts) {
   return select(le(by, most), shifted, zero(e->type));
 }
 
-Expr expand_rounding_shift(const Expr& e, Facts& facts) {
+Expr expand_rounding_shift(const Expr& e, StructuralFacts& facts) {
   const Expr& a = e[0];
   const Expr& by = e[1];
-  const Interval amounts = facts.range(by);
+  const IntegerRange amounts = facts.range(by);
   if (amounts.span() == 0 && amounts.within({1, bits_of(e->type) - 1})) {
     const Expr biased = a + (int64_t{1} << (amounts.low - 1));
     if (!facts.may_wrap(biased)) return biased >> by;
@@ -146,23 +129,23 @@ Expr f64_to_odd_f32(const Expr& value) {
 constexpr uint64_t unchecked = 1;
 
 /// Leaves out each step that the float's range makes needless.
-Expr saturate_float(Type type, const Expr& a, Facts& facts) {
-  const Facts::Reals values = facts.reals(a);
-  const Interval limits = range_of(type);
+Expr saturate_float(Type type, const Expr& a, StructuralFacts& facts) {
+  const Range values = facts.reals(a);
+  const IntegerRange limits = limits_of(type);
   const auto low = static_cast<double>(limits.low);
   const auto beyond = static_cast<double>(limits.high + 1);  // a float may not hold the largest integer, but holds this
   const bool is_narrow = bits_of(type) < bits_of(a->type);
   Expr inside = a;
-  if (values.low <= low - 1 || (values.may_be_nan && !is_signed(type))) inside = max(inside, real(a->type, low));
+  if (values.lo <= Number{low} - 1 || (values.may_be_nan && !is_signed(type))) inside = max(inside, real(a->type, low));
   if (values.may_be_nan && is_signed(type)) inside = select(is_nan(a), zero(a->type), inside);
-  if (values.high >= beyond && is_narrow) inside = min(inside, real(a->type, beyond - 1));
+  if (values.hi >= beyond && is_narrow) inside = min(inside, real(a->type, beyond - 1));
   // Vector units convert floats to no fewer than 32 bits.
   Expr result = cast(type, make({Op::cast, bits_of(type) < 32 ? Type::i32 : type, unchecked, {inside}}));
-  if (values.high < beyond || is_narrow) return result;
+  if (values.hi < beyond || is_narrow) return result;
   return select(le(real(a->type, beyond), a), integer(type, static_cast<int64_t>(limits.high)), result);
 }
 
-Expr expand_cast(const Expr& e, Facts& facts) {
+Expr expand_cast(const Expr& e, StructuralFacts& facts) {
   const Expr& a = e[0];
   if (a->type == e->type) return a;
   if (is_half(a->type) && e->type == Type::f64) return cast(e->type, cast(Type::f32, a));
@@ -178,13 +161,14 @@ Expr expand_cast(const Expr& e, Facts& facts) {
   return {};
 }
 
-Expr expand_saturating_cast(const Expr& e, Facts& facts) {
+Expr expand_saturating_cast(const Expr& e, StructuralFacts& facts) {
   const Expr& a = e[0];
   if (is_float(a->type)) return saturate_float(e->type, a, facts);
-  const Interval limits = range_of(e->type);
+  const IntegerRange limits = limits_of(e->type);
   Expr clamped = a;
-  if (range_of(a->type).low < limits.low) clamped = max(clamped, integer(a->type, static_cast<int64_t>(limits.low)));
-  if (range_of(a->type).high > limits.high) clamped = min(clamped, integer(a->type, static_cast<int64_t>(limits.high)));
+  if (limits_of(a->type).low < limits.low) clamped = max(clamped, integer(a->type, static_cast<int64_t>(limits.low)));
+  if (limits_of(a->type).high > limits.high)
+    clamped = min(clamped, integer(a->type, static_cast<int64_t>(limits.high)));
   return cast(e->type, clamped);
 }
 
@@ -219,14 +203,14 @@ Expr expand_float(const Expr& e) {
 }
 
 /// NEON has one instruction for the general form. On x86 that takes three, and the other two.
-Expr expand_distance(const Expr& e, Facts& facts, const Machine& machine) {
+Expr expand_distance(const Expr& e, StructuralFacts& facts, const Target& target) {
   const Type with_sign = integer_of_bits(bits_of(e->type), true);
   const bool small = facts.range(e).fits(with_sign);
-  if (!small || !machine.is_x86()) return cast(e->type, max(e[0], e[1]) - min(e[0], e[1]));
+  if (!small || target.has(Feature::neon)) return cast(e->type, max(e[0], e[1]) - min(e[0], e[1]));
   return cast(e->type, unary(Op::abs, cast(with_sign, e[0] - e[1])));
 }
 
-Expr expand_integer(const Expr& e, Facts& facts) {
+Expr expand_integer(const Expr& e, StructuralFacts& facts) {
   const Expr& a = e[0];
   const Expr& b = e->operands.back();
   switch (e->op) {
@@ -246,7 +230,7 @@ Expr expand_integer(const Expr& e, Facts& facts) {
 
 }  // namespace
 
-Expr expand(const Expr& e, Facts& facts, const Machine& machine) {
+Expr expand(const Expr& e, StructuralFacts& facts, const Target& target) {
   switch (e->op) {
     case Op::cast: return expand_cast(e, facts);
     case Op::saturating_cast: return expand_saturating_cast(e, facts);
@@ -254,8 +238,8 @@ Expr expand(const Expr& e, Facts& facts, const Machine& machine) {
     case Op::select: return {};
     default: break;
   }
-  if (e->op == Op::absd && is_integer(e->type)) return expand_distance(e, facts, machine);
+  if (e->op == Op::absd && is_integer(e->type)) return expand_distance(e, facts, target);
   return is_float(e[0]->type) ? expand_float(e) : expand_integer(e, facts);
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

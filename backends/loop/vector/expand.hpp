@@ -2,15 +2,15 @@
 #pragma once
 
 #include "loop/arith/structure.hpp"
-#include "loop/gpu/device_traits.hpp"
+#include "loop/plan/options.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
 /// An equal expression made of simpler operations on the same operands, or null if the node is primitive.
 ///
 /// Among the primitives, an integer is divided only if it is not negative and the divisor is positive, a shift amount
-/// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. Facts prove the first
-/// two. A float is cast to an integer only if it fits, or if the result is not chosen.
-Expr expand(const Expr& e, Facts& facts, const Machine& machine);
+/// is below the width and not negative, and f16 and bf16 are only selected and reinterpreted. StructuralFacts prove the
+/// first two. A float is cast to an integer only if it fits, or if the result is not chosen.
+Expr expand(const Expr& e, StructuralFacts& facts, const Target& target);
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using loop::index;
 
 constexpr size_t max_terms = 32;          // keeps the cost of a long sum linear
 constexpr int64_t max_span = 1 << 24;     // so that a few offsets still add up in 32 bits
 constexpr uint32_t max_ramp_depth = 100;  // the search for a ramp does not remember nodes
 
-int64_t wrapping_add(int64_t a, int64_t b) { return static_cast<int64_t>(Wide{a} + b); }
-int64_t wrapping_multiply(int64_t a, int64_t b) { return static_cast<int64_t>(Wide{a} * b); }
-
-Linear single(const Expr& atom) { return {.terms = {{atom, 1}}}; }
+Linear single(const Expr& atom) { return Linear::of({atom, 1}); }
 
 /// The integer that an atom stands for, before it was converted to an index.
 Expr unconverted(const Expr& atom) {
@@ -24,51 +19,15 @@ Expr unconverted(const Expr& atom) {
 
 }  // namespace
 
-Expr Linear::expr() const {
-  Expr sum;
-  for (const auto& [atom, factor] : terms) {
-    if (sum && factor == -1) {
-      sum = sum - atom;
-    } else {
-      const Expr term = factor == 1 ? atom : atom * factor;
-      sum = sum ? sum + term : term;
-    }
-  }
-  if (!sum) return index(constant);
-  return constant == 0 ? sum : sum + constant;
-}
-
-Linear operator+(const Linear& a, const Linear& b) {
-  Linear sum{a.terms, wrapping_add(a.constant, b.constant)};
-  for (const Linear::Term& term : b.terms) {
-    const auto place = std::ranges::lower_bound(sum.terms, term.atom, loop::comes_before, &Linear::Term::atom);
-    if (place == sum.terms.end() || place->atom != term.atom) {
-      sum.terms.insert(place, term);
-    } else if (place->factor = wrapping_add(place->factor, term.factor); place->factor == 0) {
-      sum.terms.erase(place);
-    }
-  }
-  return sum;
-}
-
-Linear operator*(const Linear& a, int64_t factor) {
-  Linear product{.constant = wrapping_multiply(a.constant, factor)};
-  for (const Linear::Term& term : a.terms) {
-    const int64_t scaled = wrapping_multiply(term.factor, factor);
-    if (scaled != 0) product.terms.push_back({term.atom, scaled});
-  }
-  return product;
-}
-
 const Linear& Indices::linear(const Expr& e) {
   if (const auto found = linears_.find(e); found != linears_.end()) return found->second;
   Linear result = derive_linear(e);
-  if (result.terms.size() > max_terms) result = single(loop::cast(Type::index, e));
+  if (result.terms().size() > max_terms) result = single(cast(Type::index, e));
   return linears_.emplace(e, std::move(result)).first->second;
 }
 
 Linear Indices::derive_linear(const Expr& e) {
-  if (const auto value = facts_.constant(e)) return {.constant = *value};
+  if (const auto value = facts_.constant(e)) return Linear(*value);
   // A narrow operation is linear only if it does not wrap.
   const bool exact = bits_of(e->type) == 64 || !facts_.may_wrap(e);
   if (exact) {
@@ -90,21 +49,21 @@ Linear Indices::derive_linear(const Expr& e) {
       default: break;
     }
   }
-  return single(loop::cast(Type::index, e));
+  return single(cast(Type::index, e));
 }
 
-const Split& Indices::split(const Expr& e) {
+const LaneSplit& Indices::split(const Expr& e) {
   if (const auto found = splits_.find(e); found != splits_.end()) return found->second;
   const Linear& whole = linear(e);
-  Split result{.uniform = {.constant = whole.constant}};
-  for (const auto& [atom, factor] : whole.terms) {
-    if (!facts_.varies(atom)) {
+  LaneSplit result{.uniform = Linear(whole.constant())};
+  for (const auto& [atom, factor] : whole.terms()) {
+    if (!varies(atom)) {
       result.uniform = result.uniform + single(atom) * factor;
       continue;
     }
     auto found = splits_.find(atom);
     if (found == splits_.end()) {
-      found = splits_.emplace(atom, split_atom(atom).value_or(Split{.varying = single(atom)})).first;
+      found = splits_.emplace(atom, split_atom(atom).value_or(LaneSplit{.varying = single(atom)})).first;
     }
     result.uniform = result.uniform + found->second.uniform * factor;
     result.varying = result.varying + found->second.varying * factor;
@@ -112,19 +71,19 @@ const Split& Indices::split(const Expr& e) {
   return splits_.emplace(e, std::move(result)).first->second;
 }
 
-std::optional<Indices::Window> Indices::window(const Expr& e) {
-  const Split& parts = split(e);
-  const Interval range = facts_.range(parts.varying.expr());
+std::optional<Indices::OffsetWindow> Indices::window(const Expr& e) {
+  const LaneSplit& parts = split(e);
+  const IntegerRange range = facts_.range(parts.varying.to_expr());
   if (!range.within({-max_span, max_span})) return std::nullopt;
   const auto low = static_cast<int64_t>(range.low);
-  return Window{parts.uniform + low, parts.varying + -low, static_cast<int64_t>(range.span())};
+  return OffsetWindow{parts.uniform + low, parts.varying + -low, static_cast<int64_t>(range.span())};
 }
 
-std::optional<Split> Indices::split_atom(const Expr& atom) {
+std::optional<LaneSplit> Indices::split_atom(const Expr& atom) {
   if (!facts_.lane_values(atom).empty()) return std::nullopt;
   const Expr e = unconverted(atom);
-  std::optional<Split> result;
-  if (e->op == Op::min || e->op == Op::max) {
+  std::optional<LaneSplit> result;
+  if (is_extreme(e->op)) {
     result = split_extremum(e->op, e[0], e[1]);
   } else if (e->op == Op::div || e->op == Op::mod || e->op == Op::shift_right) {
     const int64_t operand = facts_.constant(e[1]).value_or(0);
@@ -135,59 +94,58 @@ std::optional<Split> Indices::split_atom(const Expr& atom) {
     }
   }
   if (!result) return std::nullopt;
-  if (facts_.range(result->varying.expr()).span() > facts_.range(atom).span()) return std::nullopt;
-  result->uniform = result->uniform + std::exchange(result->varying.constant, 0);
-  return result;
+  if (facts_.range(result->varying.to_expr()).span() > facts_.range(atom).span()) return std::nullopt;
+  return LaneSplit{result->uniform + result->varying.constant(), result->varying.without_constant()};
 }
 
 // The extremum of the first lanes is the new scalar. The other operand then differs from it by a gap, which matters
 // only as far as the offsets can make it up.
-std::optional<Split> Indices::split_extremum(Op op, const Expr& a, const Expr& b) {
-  const std::optional<Window> left = window(a);
-  const std::optional<Window> right = window(b);
-  if (!left || !right || (left->first.terms.empty() && right->first.terms.empty())) return std::nullopt;
-  const auto offset = [&](const Window& own, const Window& other) {
-    const Expr gap = op == Op::min ? clamp((own.first - other.first).expr(), 0, other.span)
-                                   : clamp((own.first - other.first).expr(), -own.span, 0);
-    return (own.offset + linear(gap)).expr();
+std::optional<LaneSplit> Indices::split_extremum(Op op, const Expr& a, const Expr& b) {
+  const std::optional<OffsetWindow> left = window(a);
+  const std::optional<OffsetWindow> right = window(b);
+  if (!left || !right || (left->first.terms().empty() && right->first.terms().empty())) return std::nullopt;
+  const auto offset = [&](const OffsetWindow& own, const OffsetWindow& other) {
+    const Expr gap = op == Op::min ? clamp((own.first - other.first).to_expr(), 0, other.span)
+                                   : clamp((own.first - other.first).to_expr(), -own.span, 0);
+    return (own.offset + linear(gap)).to_expr();
   };
-  const Expr first = make(op, Type::index, {left->first.expr(), right->first.expr()});
-  return Split{linear(first), linear(make(op, Type::index, {offset(*left, *right), offset(*right, *left)}))};
+  const Expr first = make(op, Type::index, {left->first.to_expr(), right->first.to_expr()});
+  return LaneSplit{linear(first), linear(make(op, Type::index, {offset(*left, *right), offset(*right, *left)}))};
 }
 
 // Terms that the divisor divides leave no trace in the offsets, which are then often constant or loop-invariant.
-std::optional<Split> Indices::split_division(Op op, const Expr& dividend, int64_t divisor) {
+std::optional<LaneSplit> Indices::split_division(Op op, const Expr& dividend, int64_t divisor) {
   if (divisor <= 0 || divisor > max_span) return std::nullopt;
-  const std::optional<Window> parts = window(dividend);
-  if (!parts || parts->first.terms.empty()) return std::nullopt;
-  Linear quotient{.constant = static_cast<int64_t>(floor_divide(parts->first.constant, divisor))};
+  const std::optional<OffsetWindow> parts = window(dividend);
+  if (!parts || parts->first.terms().empty()) return std::nullopt;
+  Linear quotient(floor_div(parts->first.constant(), divisor));
   Linear rest;
-  for (const auto& [atom, factor] : parts->first.terms) {
+  for (const auto& [atom, factor] : parts->first.terms()) {
     if (factor % divisor == 0) {
-      quotient.terms.push_back({atom, factor / divisor});
+      quotient = quotient + Linear::of({atom, factor / divisor});
     } else {
-      rest.terms.push_back({atom, factor});
+      rest = rest + Linear::of({atom, factor});
     }
   }
-  const int64_t leftover = ((parts->first.constant % divisor) + divisor) % divisor;
-  const Expr small = (linear(rest.expr() % divisor) + parts->offset + leftover).expr();
-  if (op == Op::mod) return Split{.varying = linear(small % divisor)};
-  return Split{quotient + linear(rest.expr() / divisor), linear(small / divisor)};
+  const int64_t leftover = floor_mod(parts->first.constant(), divisor);
+  const Expr small = (linear(rest.to_expr() % divisor) + parts->offset + leftover).to_expr();
+  if (op == Op::mod) return LaneSplit{.varying = linear(small % divisor)};
+  return LaneSplit{quotient + linear(rest.to_expr() / divisor), linear(small / divisor)};
 }
 
 Expr Indices::small_comparison(const Expr& comparison) {
-  const std::optional<Window> difference = window(comparison[0] - comparison[1]);
+  const std::optional<OffsetWindow> difference = window(comparison[0] - comparison[1]);
   if (!difference) return {};
-  const Expr limit = clamp((difference->first * -1).expr(), -1, difference->span + 1);
-  return make(comparison->op, Type::boolean, {difference->offset.expr(), limit});
+  const Expr limit = clamp((difference->first * -1).to_expr(), -1, difference->span + 1);
+  return make(comparison->op, Type::boolean, {difference->offset.to_expr(), limit});
 }
 
 bool Indices::are_disjoint(std::span<const Expr> a, std::span<const Expr> b) {
   for (size_t d = 0; d < a.size(); ++d) {
     const Linear apart = linear(a[d]) - linear(b[d]);
-    if (a[d]->reads_mutable || !apart.terms.empty() || apart.constant == 0) continue;
-    const Expr offsets = split(a[d]).varying.expr();
-    const Wide gap = apart.constant < 0 ? -Wide{apart.constant} : apart.constant;
+    if (a[d]->reads_mutable || !apart.terms().empty() || apart.constant() == 0) continue;
+    const Expr offsets = split(a[d]).varying.to_expr();
+    const Wide gap = apart.constant() < 0 ? -Wide{apart.constant()} : apart.constant();
     if (gap > facts_.range(offsets).span() || gap % step_of(offsets).value_or(1) != 0) return true;
   }
   return false;
@@ -203,31 +161,30 @@ std::optional<int64_t> Indices::step_of(const Expr& e) {
 
 std::optional<ConditionalRamp> Indices::as_ramp(const Expr& e, int lanes) {
   if (e->depth > max_ramp_depth) return std::nullopt;
-  Linear rest = linear(e);
-  const auto varies = [&](const Linear::Term& term) { return facts_.varies(term.atom); };
-  if (std::ranges::count_if(rest.terms, varies) != 1) return std::nullopt;
-  const auto term = std::ranges::find_if(rest.terms, varies);
-  std::optional<ConditionalRamp> ramp = term->factor == 1 ? atom_as_ramp(term->atom, lanes) : std::nullopt;
+  const Linear& whole = linear(e);
+  const auto is_varying = [&](const LinearTerm& term) { return varies(term.atom); };
+  if (std::ranges::count_if(whole.terms(), is_varying) != 1) return std::nullopt;
+  const auto term = std::ranges::find_if(whole.terms(), is_varying);
+  std::optional<ConditionalRamp> ramp = term->coefficient == 1 ? atom_as_ramp(term->atom, lanes) : std::nullopt;
   if (!ramp) return std::nullopt;
-  rest.terms.erase(term);
-  ramp->first = (rest + linear(ramp->first)).expr();
+  ramp->first = (whole.without(term->atom) + linear(ramp->first)).to_expr();
   return ramp;
 }
 
 std::optional<ConditionalRamp> Indices::atom_as_ramp(const Expr& atom, int lanes) {
-  if (atom == facts_.lane(lanes)) return ConditionalRamp{index(0), loop::boolean(true)};
+  if (atom == lane_id(lanes)) return ConditionalRamp{index(0), boolean(true)};
   const Expr e = unconverted(atom);
   if (e->op == Op::cast && is_integer(e[0]->type)) {
     std::optional<ConditionalRamp> ramp = as_ramp(e[0], lanes);
     if (!ramp) return std::nullopt;
-    const Expr first = loop::cast(Type::index, loop::cast(e->type, ramp->first));
-    const auto last = static_cast<int64_t>(std::min(range_of(e->type).high, range_of(Type::index).high));
+    const Expr first = cast(Type::index, cast(e->type, ramp->first));
+    const auto last = static_cast<int64_t>(std::min(limits_of(e->type).high, limits_of(Type::index).high));
     return ConditionalRamp{first, both(ramp->condition, le(first, index(last - (lanes - 1))))};
   }
-  if (e->op != Op::mod && e->op != Op::min && e->op != Op::max) return std::nullopt;
-  const bool swapped = e->op != Op::mod && !facts_.varies(e[0]);
-  const Expr limit = loop::cast(Type::index, e[swapped ? 0 : 1]);
-  std::optional<ConditionalRamp> ramp = facts_.varies(limit) ? std::nullopt : as_ramp(e[swapped ? 1 : 0], lanes);
+  if (e->op != Op::mod && !is_extreme(e->op)) return std::nullopt;
+  const bool swapped = e->op != Op::mod && !varies(e[0]);
+  const Expr limit = cast(Type::index, e[swapped ? 0 : 1]);
+  std::optional<ConditionalRamp> ramp = varies(limit) ? std::nullopt : as_ramp(e[swapped ? 1 : 0], lanes);
   if (!ramp) return std::nullopt;
   if (e->op == Op::mod) ramp->first = ramp->first % limit;
   const Expr last = ramp->first + (lanes - 1);
@@ -236,4 +193,4 @@ std::optional<ConditionalRamp> Indices::atom_as_ramp(const Expr& atom, int lanes
   return ramp;
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

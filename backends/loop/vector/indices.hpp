@@ -1,33 +1,28 @@
-// Index arithmetic as sums, and the split of a vector of indices into a scalar and a small offset for each lane.
+// How an index varies over the lanes: the split of a vector of indices into a scalar and a small offset for each lane.
+//
+// The offsets decide how an access is made. With 8 lanes, and `x` a scalar:
+//
+//   index                    scalar            offsets                                  access
+//   x + lane + 1             x + 1             lane                                     one dense load
+//   2 * (x + lane)           2 * x             2 * lane                                 a wider load, and a shuffle
+//   (8 * x + lane) / 2       4 * x             lane / 2, which is 0 0 1 1 2 2 3 3       the same
+//   min(x + lane, last)      min(x, last)      min(lane, clamp(last - x, 0, 7))         a look-up in 8 elements
+//   table[x + lane]          0                 all of it                                a gather
+//
+// The fourth is also a ConditionalRamp: where `x + 7 <= last`, it is `x + lane`, and a dense load will do.
 #pragma once
 
+#include "loop/arith/linear.hpp"
 #include "loop/arith/structure.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <optional>
 #include <vector>
 
-namespace weft::ir::emit {
-
-/// `constant + factor * atom + ...`, modulo 2^64. The atoms have type index, are distinct, and are sorted.
-struct Linear {
-  struct Term {
-    Expr atom;
-    int64_t factor = 1;
-    bool operator==(const Term&) const = default;
-  };
-  std::vector<Term> terms = {};
-  int64_t constant = 0;
-
-  bool operator==(const Linear&) const = default;
-  Expr expr() const;
-};
-Linear operator+(const Linear& a, const Linear& b);
-Linear operator*(const Linear& a, int64_t factor);
-inline Linear operator-(const Linear& a, const Linear& b) { return a + b * -1; }
-inline Linear operator+(const Linear& a, int64_t constant) { return a + Linear{.constant = constant}; }
+namespace weft::ir::loop {
 
 /// An index as `uniform + varying`. The constant is in `uniform`, so neighbours have the same `varying`.
-struct Split {
+struct LaneSplit {
   Linear uniform, varying;
 };
 
@@ -38,14 +33,14 @@ struct ConditionalRamp {
 
 class Indices {
  public:
-  explicit Indices(Facts& facts) : facts_(facts) {}
+  explicit Indices(StructuralFacts& facts) : facts_(facts) {}
 
-  /// Of any integer, converted to an index.
+  /// Of any integer, converted to an index. It is right modulo 2^64.
   const Linear& linear(const Expr& e);
 
   /// Moves as much as it can into the uniform part, also out of min, max, / and %. So `clamp(x + lane, a, b)` becomes
   /// `clamp(x, a, b)` plus an offset whose range is no larger than that of the lane.
-  const Split& split(const Expr& e);
+  const LaneSplit& split(const Expr& e);
 
   /// An equal comparison of a small vector with a small scalar, or null.
   Expr small_comparison(const Expr& comparison);
@@ -61,26 +56,22 @@ class Indices {
 
  private:
   /// A split whose varying part lies in [0, span].
-  struct Window {
+  struct OffsetWindow {
     Linear first;
     Linear offset;
     int64_t span = 0;
   };
 
   Linear derive_linear(const Expr& e);
-  std::optional<Window> window(const Expr& e);
-  std::optional<Split> split_atom(const Expr& atom);
-  std::optional<Split> split_extremum(Op op, const Expr& a, const Expr& b);
-  std::optional<Split> split_division(Op op, const Expr& dividend, int64_t divisor);
+  std::optional<OffsetWindow> window(const Expr& e);
+  std::optional<LaneSplit> split_atom(const Expr& atom);
+  std::optional<LaneSplit> split_extremum(Op op, const Expr& a, const Expr& b);
+  std::optional<LaneSplit> split_division(Op op, const Expr& dividend, int64_t divisor);
   std::optional<ConditionalRamp> atom_as_ramp(const Expr& atom, int lanes);
 
-  Facts& facts_;
+  StructuralFacts& facts_;
   ExprMap<Linear> linears_;
-  ExprMap<Split> splits_;
+  ExprMap<LaneSplit> splits_;
 };
 
-inline Expr clamp(const Expr& e, int64_t low, int64_t high) {
-  return min(max(e, loop::integer(e->type, low)), loop::integer(e->type, high));
-}
-
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

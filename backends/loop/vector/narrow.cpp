@@ -3,14 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using loop::cast;
-
-bool is_comparison(Op op) { return op == Op::eq || op == Op::ne || op == Op::lt || op == Op::le; }
-
-bool is_shift(Op op) { return op == Op::shift_left || op == Op::shift_right || op == Op::rounding_shift_right; }
 
 /// The operands that have the type in which the operation works.
 std::span<const Expr> value_operands(const Expr& e) {
@@ -26,7 +20,7 @@ int least_bits(const Expr& e) {
 }
 
 /// The narrowest type of at least `bits` bits that holds a range, which some type does.
-Type fitting(const Interval& range, int bits, bool prefer_signed) {
+Type fitting(const IntegerRange& range, int bits, bool prefer_signed) {
   for (bits = std::max(bits, 8);; bits *= 2) {
     if (range.fits(integer_of_bits(bits, prefer_signed))) return integer_of_bits(bits, prefer_signed);
     if (range.fits(integer_of_bits(bits, !prefer_signed))) return integer_of_bits(bits, !prefer_signed);
@@ -65,14 +59,14 @@ Narrower::Kind Narrower::kind_of(const Expr& e) {
   }
 }
 
-Interval Narrower::operand_hull(const Expr& e) {
-  Interval all = facts_.range(e->op == Op::absd || is_comparison(e->op) ? e[0] : e);
+IntegerRange Narrower::operand_hull(const Expr& e) {
+  IntegerRange all = facts_.range(e->op == Op::absd || is_comparison(e->op) ? e[0] : e);
   for (const Expr& operand : value_operands(e)) all = hull(all, facts_.range(operand));
   return all;
 }
 
 int Narrower::data_bits(const Expr& e) {
-  if (!facts_.varies(e) || !facts_.lane_values(e).empty()) return 0;
+  if (!varies(e) || !facts_.lane_values(e).empty()) return 0;
   const Kind kind = kind_of(e);
   if (kind == Kind::opaque) return bits_of(e->type);
   if (const auto found = data_bits_.find(e); found != data_bits_.end()) return found->second;
@@ -86,8 +80,8 @@ int Narrower::data_bits(const Expr& e) {
 }
 
 Expr Narrower::as(const Expr& e, Type type) {
-  if (!facts_.varies(e) || !facts_.lane_values(e).empty()) return cast(type, e);
-  if (const auto value = facts_.constant(e)) return loop::integer(type, *value);
+  if (!varies(e) || !facts_.lane_values(e).empty()) return cast(type, e);
+  if (const auto value = facts_.constant(e)) return integer(type, *value);
   ExprMap<Expr>& converted = converted_[static_cast<size_t>(type)];
   if (const auto found = converted.find(e); found != converted.end()) return found->second;
   return converted.emplace(e, derive(e, type)).first->second;
@@ -115,7 +109,7 @@ Expr Narrower::in_type(const Expr& e, Type type) {
   std::vector<Expr> operands;
   if (e->op == Op::select) operands.push_back((*this)(e[0]));
   for (const Expr& operand : value_operands(e)) operands.push_back(as(operand, type));
-  if (is_shift(e->op)) operands.push_back(loop::index(facts_.constant(e[1]).value_or(0)));
+  if (is_shift(e->op)) operands.push_back(index(facts_.constant(e[1]).value_or(0)));
   return make(e->op, e->op == Op::absd ? unsigned_type(type) : type, std::move(operands));
 }
 
@@ -124,23 +118,22 @@ Expr Narrower::simpler(const Expr& e) {
   if (!is_integer(e->type) || e->operands.empty() || !is_integer(e[0]->type)) return {};
   if (const Expr saturating = saturating_form(e)) return saturating;
   if (e->op == Op::saturating_cast) {
-    const Interval from = facts_.range(e[0]);
-    const Interval limits = range_of(e->type);
+    const IntegerRange from = facts_.range(e[0]);
+    const IntegerRange limits = limits_of(e->type);
     Expr clamped = e[0];
-    if (from.low < limits.low) clamped = max(clamped, loop::integer(clamped->type, static_cast<int64_t>(limits.low)));
-    if (from.high > limits.high)
-      clamped = min(clamped, loop::integer(clamped->type, static_cast<int64_t>(limits.high)));
+    if (from.low < limits.low) clamped = max(clamped, integer(clamped->type, static_cast<int64_t>(limits.low)));
+    if (from.high > limits.high) clamped = min(clamped, integer(clamped->type, static_cast<int64_t>(limits.high)));
     return cast(e->type, clamped);
   }
   if (e->type == Type::index && kind_of(e) == Kind::exact && !operand_hull(e).fits(Type::i32)) {
-    const Split& parts = indices_.split(e);
-    const Expr offsets = parts.varying.expr();
-    if (offsets != e) return offsets + parts.uniform.expr();
+    const LaneSplit& parts = indices_.split(e);
+    const Expr offsets = parts.varying.to_expr();
+    if (offsets != e) return offsets + parts.uniform.to_expr();
   }
   if (e->op == Op::mod) {
     const int64_t divisor = facts_.constant(e[1]).value_or(0);
     if (divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
-      return make(Op::bit_and, e->type, {e[0], loop::integer(e->type, divisor - 1)});
+      return make(Op::bit_and, e->type, {e[0], integer(e->type, divisor - 1)});
     }
   }
   return {};
@@ -149,16 +142,16 @@ Expr Narrower::simpler(const Expr& e) {
 /// A wide sum or difference of narrow operands that is clamped to their type is one saturating operation.
 Expr Narrower::saturating_form(const Expr& e) {
   if ((e->op != Op::cast && e->op != Op::saturating_cast) || bits_of(e->type) > 16) return {};
-  const Interval limits = range_of(e->type);
+  const IntegerRange limits = limits_of(e->type);
   bool bounded_below = e->op == Op::saturating_cast;
   bool bounded_above = bounded_below;
   Expr sum = e[0];
-  for (; sum->op == Op::min || sum->op == Op::max; sum = sum[0]) {
+  for (; is_extreme(sum->op); sum = sum[0]) {
     if (facts_.constant(sum[1]) != static_cast<int64_t>(sum->op == Op::min ? limits.high : limits.low)) return {};
     (sum->op == Op::min ? bounded_above : bounded_below) = true;
   }
-  if ((sum->op != Op::add && sum->op != Op::sub) || facts_.may_wrap(sum)) return {};
-  const Interval range = facts_.range(sum);
+  if ((!is_sum(sum->op)) || facts_.may_wrap(sum)) return {};
+  const IntegerRange range = facts_.range(sum);
   if (range.within(limits) || (!bounded_below && range.low < limits.low)) return {};
   if (!bounded_above && range.high > limits.high) return {};
   const auto is_narrow = [&](const Expr& x) {
@@ -170,7 +163,7 @@ Expr Narrower::saturating_form(const Expr& e) {
 }
 
 Expr Narrower::rebuilt(const Expr& e) {
-  if (e->op == Op::load || e->op == Op::require || e->op == Op::print || e->op == Op::call_extern) return e;
+  if (e->op == Op::load || is_effect(e->op)) return e;
   if (is_comparison(e->op) && is_integer(e[0]->type)) return comparison(e);
   if (e->op == Op::cast && is_float(e->type) && is_integer(e[0]->type) && facts_.range(e[0]).fits(Type::i32)) {
     return cast(e->type, as(e[0], Type::i32));
@@ -182,16 +175,16 @@ Expr Narrower::rebuilt(const Expr& e) {
 }
 
 Expr Narrower::comparison(const Expr& e) {
-  const Interval operands = operand_hull(e);
+  const IntegerRange operands = operand_hull(e);
   if (e[0]->type == Type::index && !operands.fits(Type::i32)) {
     if (const Expr small = indices_.small_comparison(e)) return (*this)(small);
   }
   int bits = std::max(data_bits(e[0]), data_bits(e[1]));
   // The lanes that fill one register are the likeliest to match those that the result will select from.
-  const auto filling = static_cast<unsigned>(8 * machine_.vector_bytes() / facts_.lanes(e));
+  const auto filling = static_cast<unsigned>(8 * target_.vector_bytes() / e->lanes);
   if (bits == 0) bits = std::min(static_cast<int>(std::bit_floor(filling)), 32);
   const Type type = fitting(operands, bits, true);
   return make(e->op, Type::boolean, {as(e[0], type), as(e[1], type)});
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

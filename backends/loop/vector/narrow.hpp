@@ -1,17 +1,18 @@
 // Gives each integer operation on vectors the narrowest lanes that hold its result, where that saves work.
 #pragma once
 
-#include "loop/gpu/device_traits.hpp"
+#include "loop/plan/options.hpp"
 #include "loop/vector/indices.hpp"
 
 #include <array>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
 /// Scalars, loads and effects are left as they are, and so is everything inside them.
 class Narrower {
  public:
-  Narrower(Facts& facts, Indices& indices, Machine machine) : facts_(facts), indices_(indices), machine_(machine) {}
+  Narrower(StructuralFacts& facts, Indices& indices, const Target& target)
+      : facts_(facts), indices_(indices), target_(target) {}
 
   /// An expression of the same type and value.
   Expr operator()(const Expr& e);
@@ -34,13 +35,13 @@ class Narrower {
   Expr comparison(const Expr& e);
   /// The narrowest lanes in which the low bits of `e` come without truncating any data. 0 if it reads no data.
   int data_bits(const Expr& e);
-  Interval operand_hull(const Expr& e);
+  IntegerRange operand_hull(const Expr& e);
 
-  Facts& facts_;
+  StructuralFacts& facts_;
   Indices& indices_;
-  Machine machine_;
+  Target target_;
   std::array<ExprMap<Expr>, static_cast<size_t>(Type::index) + 1> converted_;
   ExprMap<int> data_bits_;
 };
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

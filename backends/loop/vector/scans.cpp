@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using namespace loop;
 
 constexpr size_t max_statements = 32;  // more values would not fit in registers anyway
 
 class Scan {
  public:
-  Scan(For& loop, Facts& facts, Indices& indices) : loop_(loop), facts_(facts), indices_(indices) {}
+  Scan(For& loop, Indices& indices) : loop_(loop), indices_(indices) {}
 
   /// The load that reads what `store` wrote one iteration earlier, if nothing else writes that element. Else null.
   Expr reader_of(const Store& store) const {
@@ -47,8 +45,8 @@ class Scan {
 
   bool only_writer(const Store& store) const {
     int lanes = 1;
-    for (const Expr& each : store.indices) lanes = std::max(lanes, facts_.lanes(each));
-    return facts_.lanes(store.value) <= lanes && is_left_alone(store.storage, store.indices, &store);
+    for (const Expr& each : store.indices) lanes = std::max(lanes, each->lanes);
+    return store.value->lanes <= lanes && is_left_alone(store.storage, store.indices, &store);
   }
 
   bool follows(const Expr& load, const Store& store) const {
@@ -59,22 +57,19 @@ class Scan {
   }
 
   For& loop_;
-  Facts& facts_;
   Indices& indices_;
 };
 
 bool is_plain(const Stmt& stmt) {
-  bool has_effects = false;
-  for_each_expr(stmt, [&](const Expr& e) { has_effects |= e->has_effects; });
-  return !has_effects && (stmt.as<Let>() != nullptr || stmt.as<Store>() != nullptr);
+  return !has_effects(stmt) && (stmt.as<Let>() != nullptr || stmt.as<Store>() != nullptr);
 }
 
 }  // namespace
 
 // Each such value gets a cell of its own, which LLVM turns into a register.
-Stmt carry_across_iterations(For loop, const Location& where, Facts& facts, Indices& indices) {
+Stmt carry_across_iterations(For loop, const Origin& where, StructuralFacts& facts, Indices& indices) {
   if (loop.body.size() > max_statements || !std::ranges::all_of(loop.body, is_plain)) return {std::move(loop), where};
-  const Scan scan(loop, facts, indices);
+  const Scan scan(loop, indices);
   Block before;
   Block body;
   ExprMap<Expr> carried;
@@ -85,11 +80,11 @@ Stmt carry_across_iterations(For loop, const Location& where, Facts& facts, Indi
       body.push_back(stmt);
       continue;
     }
-    const int lanes = facts.lanes(reader);
+    const int lanes = reader->lanes;
     const StoragePtr cell = make_storage(store->storage->name, Storage::Kind::scratch, reader->type, 1);
-    const std::vector lane{lanes > 1 ? facts.lane(lanes) : index(0)};
-    const Expr earlier = carried[reader] = facts.stand_in(reader);
-    const Expr latest = facts.stand_in(store->value);
+    const std::vector lane{lanes > 1 ? lane_id(lanes) : index(0)};
+    const Expr earlier = carried[reader] = facts.stand_in(reader, "earlier");
+    const Expr latest = facts.stand_in(store->value, "latest");
     before.push_back(
         {Allocate{.storage = cell, .dimensions = {{index(0), index(lanes)}}, .memory = Memory::registers}});
     before.push_back({Store{cell, lane, substitute(reader, {{loop.variable, loop.begin}})}, stmt.where});
@@ -106,4 +101,4 @@ Stmt carry_across_iterations(For loop, const Location& where, Facts& facts, Indi
   return {If{runs, std::move(before)}, where};
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -4,9 +4,9 @@
 #include <weft/loop/stmt.hpp>
 #include "loop/vector/indices.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
-/// Takes a serial loop that `prepare` has made, and returns a statement that does the same.
-loop::Stmt carry_across_iterations(loop::For loop, const Location& where, Facts& facts, Indices& indices);
+/// Takes a serial loop that the vectorizer has made, and returns a statement that does the same.
+Stmt carry_across_iterations(For loop, const Origin& where, StructuralFacts& facts, Indices& indices);
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

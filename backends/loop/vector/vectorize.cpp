@@ -1,3 +1,11 @@
+// With 8 lanes, on a target that has masks:
+//
+//   for x in vectorize(first, end, max_extent=8):        if lane_id(8) < end - first:
+//       y = x * 2                                 ->         value = src[(first + lane_id(8)) * 2]
+//       v = src[y]                                           out[first + lane_id(8)] = value + 1
+//       out[x] = v + 1
+//
+// Without masks the test is `8 <= end - first`, and its other arm is the loop as a serial one.
 #include "loop/vector/vectorize.hpp"
 
 #include "loop/vector/scans.hpp"
@@ -7,10 +15,8 @@
 #include <numeric>
 #include <unordered_map>
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 namespace {
-
-using namespace loop;
 
 constexpr uint32_t max_inlined_depth = 1000;  // a chain of lets must not grow past the limit on an expression's depth
 
@@ -18,16 +24,16 @@ constexpr int max_lanes = 128;  // LLVM takes seconds over much wider vectors, a
 constexpr int lanes_of_piece = 64;
 
 bool needs_one_lane(const Stmt& stmt) {
-  const auto* loop = stmt.as<For>();
-  return stmt.as<While>() != nullptr || stmt.as<CallStage>() != nullptr || stmt.as<DeclareChain>() != nullptr ||
-         stmt.as<Task>() != nullptr || stmt.as<Await>() != nullptr ||
-         (loop != nullptr && loop->kind == LoopKind::parallel);
+  return is_a<While>(stmt) || is_a<CallStage>(stmt) || is_a<DeclareChain>(stmt) || is_a<Task>(stmt) ||
+         is_a<Await>(stmt) || is_a<Copy>(stmt) || is_loop(stmt, LoopKind::parallel) || lanes_of(stmt) > 1;
 }
 
-void append(Block& to, Block from) { std::ranges::move(from, std::back_inserter(to)); }
+bool takes_time(const Stmt& stmt) {
+  return is_a<For>(stmt) || is_a<While>(stmt) || is_a<CallStage>(stmt) || is_a<Launch>(stmt) || has_effects(stmt);
+}
 
 /// Keeps what a block allocates from outliving it.
-Block scoped(Block block, const Location& where) {
+Block scoped(Block block, const Origin& where) {
   if (std::ranges::none_of(block, [](const Stmt& stmt) { return stmt.as<Allocate>() || stmt.as<DeclareChain>(); })) {
     return block;
   }
@@ -36,12 +42,11 @@ Block scoped(Block block, const Location& where) {
   return outer;
 }
 
-class Preparer {
+class Vectorizer {
  public:
-  Preparer(Facts& facts, Indices& indices, const EmitOptions& options)
-      : facts_(facts), indices_(indices), options_(options) {}
+  explicit Vectorizer(const Target& target) : target_(target) {}
 
-  Block prepared(const Block& block) {
+  Block vectorized(const Block& block) {
     Block out;
     for (const Stmt& stmt : block) {
       std::visit([&](const auto& node) { add(node, stmt.where, out); }, stmt.node);
@@ -76,17 +81,17 @@ class Preparer {
     const auto found = per_lane_.find(storage.get());
     if (found == per_lane_.end()) return false;
     storage = found->second;
-    indices.push_back(facts_.lane(lanes_));
+    indices.push_back(lane_id(lanes_));
     return true;
   }
 
-  Expr evaluated(const Expr& e, const Location& where, Block& out, int lanes = 1) {
-    Expr variable = facts_.stand_in(e, lanes);
+  Expr evaluated(const Expr& e, const Origin& where, Block& out) {
+    Expr variable = facts_.stand_in(e);
     out.push_back({Let{variable, e}, where});
     return variable;
   }
 
-  Expr without_loads(const Expr& e, const Location& where, Block& out, ExprMap<Expr>& done) {
+  Expr without_loads(const Expr& e, const Origin& where, Block& out, ExprMap<Expr>& done) {
     if (is_pure(e)) return e;
     if (const auto found = done.find(e); found != done.end()) return found->second;
     if (e->op == Op::load) return done[e] = evaluated(e, where, out);
@@ -97,7 +102,7 @@ class Preparer {
   }
 
   /// The value that an expression has here, as one that may be evaluated anywhere later.
-  Expr frozen(const Expr& original, const Location& where, Block& out) {
+  Expr frozen(const Expr& original, const Origin& where, Block& out) {
     const Expr e = rewritten(original);
     if (e->has_effects || e->depth > max_inlined_depth) return evaluated(e, where, out);
     ExprMap<Expr> done;
@@ -107,15 +112,15 @@ class Preparer {
   // Statements.
 
   template <class Node>
-  Stmt with_rewritten_exprs(const Node& node, const Location& where) {
+  Stmt with_rewritten_exprs(const Node& node, const Origin& where) {
     Stmt stmt{node, where};
     for_each_expr(stmt, [&](Expr& e) { e = rewritten(e); });
     return stmt;
   }
 
-  /// The statements that hold no block and name no storage of a lane's own.
+  /// The statements that name no storage of a lane's own, and hold no block of the host's.
   template <class Node>
-  void add(const Node& node, const Location& where, Block& out) {
+  void add(const Node& node, const Origin& where, Block& out) {
     out.push_back(with_rewritten_exprs(node, where));
   }
 
@@ -127,35 +132,34 @@ class Preparer {
     return result;
   }
 
-  void add(const Let& let, const Location& where, Block& out) { bind(let.variable, frozen(let.value, where, out)); }
+  void add(const Let& let, const Origin& where, Block& out) { bind(let.variable, frozen(let.value, where, out)); }
 
-  void add(const Store& node, const Location& where, Block& out) {
+  void add(const Store& node, const Origin& where, Block& out) {
     Store store = access(node);
     store.value = rewritten(node.value);
     out.push_back({std::move(store), where});
   }
 
-  void add(const Accumulate& node, const Location& where, Block& out) {
+  void add(const Accumulate& node, const Origin& where, Block& out) {
     Accumulate update = access(node);
     update.value = rewritten(node.value);
-    // Each lane contributes, even when all contribute the same.
-    if (facts_.lanes(update.value) < lanes_) update.value = evaluated(update.value, where, out, lanes_);
+    update.lanes = std::max(update.lanes, lanes_);
     out.push_back({std::move(update), where});
   }
 
-  void add(const loop::Prefetch& node, const Location& where, Block& out) { out.push_back({access(node), where}); }
+  void add(const Prefetch& node, const Origin& where, Block& out) { out.push_back({access(node), where}); }
 
-  void add(const Free& node, const Location& where, Block& out) {
+  void add(const Free& node, const Origin& where, Block& out) {
     const auto found = per_lane_.find(node.storage.get());
     out.push_back({Free{found == per_lane_.end() ? node.storage : found->second}, where});
   }
 
-  void add(const Allocate& node, const Location& where, Block& out) {
+  void add(const Allocate& node, const Origin& where, Block& out) {
     Allocate allocation = node;
     for (Allocate::Dimension& dimension : allocation.dimensions) {
       for (Expr* bound : {&dimension.min, &dimension.extent}) {
-        *bound = indices_.linear(frozen(*bound, where, out)).expr();
-        refused_ |= facts_.varies(*bound);
+        *bound = indices_.linear(frozen(*bound, where, out)).to_expr();
+        refused_ |= varies(*bound);
       }
     }
     if (lanes_ > 1) {
@@ -173,29 +177,47 @@ class Preparer {
     out.push_back({std::move(allocation), where});
   }
 
-  void add(const Produce& node, const Location& where, Block& out) { append(out, scoped(prepared(node.body), where)); }
-
-  void add(const Task& node, const Location& where, Block& out) {
-    out.push_back({Task{node.chain, node.after, prepared(node.body)}, where});
+  /// Straight-line code loses its marks, so that neighbouring stages can share loads and merge stores. The rest keep
+  /// theirs, for a reader and for the profiler.
+  void add(const Produce& node, const Origin& where, Block& out) {
+    Block body = vectorized(node.body);
+    if (lanes_ == 1 && !node.storages.empty() && any_stmt(body, takes_time)) {
+      out.push_back({Produce{node.storages, std::move(body)}, where});
+    } else {
+      append(out, scoped(std::move(body), where));
+    }
   }
 
-  void add(const While& node, const Location& where, Block& out) {
-    Expr condition = rewritten(node.condition);
-    out.push_back({While{std::move(condition), prepared(node.body)}, where});
+  void add(const Task& node, const Origin& where, Block& out) {
+    out.push_back({Task{node.chain, node.after, vectorized(node.body)}, where});
   }
 
-  void add(const If& node, const Location& where, Block& out) {
+  void add(const While& node, const Origin& where, Block& out) {
     Expr condition = rewritten(node.condition);
-    Block then_body = prepared(node.then_body);
-    add_if({std::move(condition), std::move(then_body), prepared(node.else_body)}, where, out);
+    out.push_back({While{std::move(condition), vectorized(node.body)}, where});
+  }
+
+  void add(const If& node, const Origin& where, Block& out) {
+    Expr condition = rewritten(node.condition);
+    Block then_body = under(condition, node.then_body);
+    Block else_body = under(condition, node.else_body);
+    add_if({std::move(condition), std::move(then_body), std::move(else_body)}, where, out);
+  }
+
+  Block under(const Expr& condition, const Block& body) {
+    const bool outer = std::exchange(is_masked_, is_masked_ || varies(condition));
+    Block result = vectorized(body);
+    is_masked_ = outer;
+    return result;
   }
 
   /// Joins the guards of unrolled copies, so that the copies can share loads and merge stores.
-  void add_if(If branch, const Location& where, Block& out) {
-    // Bounds are tested for whole vectors.
-    refused_ |= options_.checked && facts_.varies(branch.condition);
+  void add_if(If branch, const Origin& where, Block& out) const {
     If* previous = out.empty() ? nullptr : out.back().as<If>();
-    if (previous == nullptr || previous->condition != branch.condition || !is_pure(branch.condition)) {
+    // Both arms of a mask run, and only the lanes of one loop are known not to see each other's order.
+    const bool may_reorder =
+        previous != nullptr && (lanes_ > 1 || !varies(branch.condition) || previous->else_body.empty());
+    if (!may_reorder || previous->condition != branch.condition || !is_pure(branch.condition)) {
       out.push_back({std::move(branch), where});
       return;
     }
@@ -205,16 +227,16 @@ class Preparer {
     append(previous->else_body, std::move(branch.else_body));
   }
 
-  void add(const For& loop, const Location& where, Block& out) {
+  void add(const For& loop, const Origin& where, Block& out) {
     const Expr begin = frozen(loop.begin, where, out);
     const Expr end = frozen(loop.end, where, out);
-    const Expr extent = (indices_.linear(end) - indices_.linear(begin)).expr();
-    if (facts_.varies(begin) || facts_.varies(end)) {
+    const Expr extent = (indices_.linear(end) - indices_.linear(begin)).to_expr();
+    if (varies(begin) || varies(end)) {
       out.push_back({loop_of_each_lane(loop, begin, extent, where), where});
-    } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 ||
+    } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 || is_masked_ ||
                !add_vectorized(loop, begin, end, extent, where, out)) {
       For scalar = scalar_loop(loop, begin, end);
-      const bool may_scan = loop.kind == LoopKind::serial && !options_.checked;
+      const bool may_scan = loop.kind == LoopKind::serial;
       out.push_back(may_scan ? carry_across_iterations(std::move(scalar), where, facts_, indices_)
                              : Stmt{std::move(scalar), where});
     }
@@ -222,8 +244,7 @@ class Preparer {
 
   Expr counter(const For& loop, const Expr& begin, const Expr& end) {
     Expr variable = fresh_variable(loop.variable->variable->name);
-    const Wide first = facts_.range(begin).low;
-    facts_.define(variable, {first, std::max(first, facts_.range(end).high - 1)});
+    facts_.bind_loop(variable, begin, end);
     return variable;
   }
 
@@ -231,15 +252,15 @@ class Preparer {
     const Expr variable = counter(loop, begin, end);
     bind(loop.variable, variable);
     const LoopKind kind = loop.kind == LoopKind::parallel ? LoopKind::parallel : LoopKind::serial;
-    return {variable, begin, end, kind, prepared(loop.body), loop.max_extent};
+    return {variable, begin, end, kind, vectorized(loop.body), loop.max_extent};
   }
 
   /// A loop whose bounds differ between lanes counts from 0 in all of them.
-  For loop_of_each_lane(const For& loop, const Expr& begin, const Expr& extent, const Location& where) {
+  For loop_of_each_lane(const For& loop, const Expr& begin, const Expr& extent, const Origin& where) {
     const Expr step = counter(loop, index(0), extent);
     bind(loop.variable, begin + step);
-    For result{step, index(0), extent, LoopKind::serial, prepared(loop.body)};
-    if (facts_.varies(extent)) {
+    For result{step, index(0), extent, LoopKind::serial, under(extent, loop.body)};
+    if (varies(extent)) {
       Block body = std::exchange(result.body, {});
       add_if({lt(step, extent), std::move(body)}, where, result.body);
     }
@@ -247,7 +268,7 @@ class Preparer {
   }
 
   /// A loop over narrower vectors.
-  For in_pieces(const For& loop, const Expr& begin, const Expr& extent, const Location& where) {
+  For in_pieces(const For& loop, const Expr& begin, const Expr& extent, const Origin& where) {
     const Expr piece = fresh_variable("piece");
     const Expr first = begin + piece * lanes_of_piece;
     const Expr last = first + lanes_of_piece;
@@ -261,9 +282,9 @@ class Preparer {
             {{std::move(narrow), where}}};
   }
 
-  bool add_vectorized(const For& loop, const Expr& begin, const Expr& end, const Expr& extent, const Location& where,
+  bool add_vectorized(const For& loop, const Expr& begin, const Expr& end, const Expr& extent, const Origin& where,
                       Block& out) {
-    const Interval extents = facts_.range(extent);
+    const IntegerRange extents = facts_.range(extent);
     const auto lanes = static_cast<int>(std::clamp<Wide>(extents.high, 0, loop.max_extent));
     if (lanes < 2 || any_stmt(loop.body, needs_one_lane)) return false;
     if (lanes > max_lanes) {
@@ -273,8 +294,8 @@ class Preparer {
 
     lanes_ = lanes;
     refused_ = false;
-    bind(loop.variable, begin + facts_.lane(lanes));
-    Block body = prepared(loop.body);
+    bind(loop.variable, begin + lane_id(lanes));
+    Block body = vectorized(loop.body);
     lanes_ = 1;
     if (!per_lane_.empty()) rewritten_ = {};
     per_lane_.clear();
@@ -282,8 +303,8 @@ class Preparer {
 
     if (extents.low >= lanes) {
       append(out, scoped(std::move(body), where));
-    } else if (options_.machine.has_masks() && !options_.checked) {
-      add_if({lt(facts_.lane(lanes), extent), std::move(body)}, where, out);
+    } else if (target_.has(Feature::masks)) {
+      add_if({lt(lane_id(lanes), extent), std::move(body)}, where, out);
     } else {
       Block rolled;
       rolled.push_back({scalar_loop(loop, begin, end), where});
@@ -292,20 +313,21 @@ class Preparer {
     return true;
   }
 
-  Facts& facts_;
-  Indices& indices_;
-  const EmitOptions& options_;
+  Target target_;
+  StructuralFacts facts_;
+  Indices indices_{facts_};
   ExprMap<Expr> bound_;
   ExprMap<Expr> rewritten_;  // valid until a name is bound again
   std::unordered_map<const Storage*, StoragePtr> per_lane_;
-  int lanes_ = 1;         // of the vectorized loop that is being prepared
+  int lanes_ = 1;  // of the vectorized loop that is being turned into vectors
+  bool is_masked_ = false;
   bool refused_ = false;  // that loop holds something that vectors cannot do
 };
 
 }  // namespace
 
-Block prepare(const Block& block, Facts& facts, Indices& indices, const EmitOptions& options) {
-  return Preparer(facts, indices, options).prepared(block);
+void vectorize(Module& module, const LowerOptions& options) {
+  module.body = Vectorizer(options.target).vectorized(module.body);
 }
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -1,20 +1,22 @@
-// Turns vectorized loops into straight-line statements on vectors.
+// The pass "vectorize": turns vectorized loops into straight-line statements on vectors.
 #pragma once
 
-#include <weft/loop/stmt.hpp>
-#include "loop/gpu/device_traits.hpp"
-#include "loop/vector/indices.hpp"
+#include "loop/plan/options.hpp"
 
-namespace weft::ir::emit {
+namespace weft::ir::loop {
 
-/// Returns a block that does the same, in which:
+/// Afterwards, outside the launches:
 ///
-/// - Every loop is serial or parallel. A vectorized loop's variable is replaced by its begin plus a lane variable, so a
-///   statement that holds a vector runs in all lanes, and an If on a vector masks them. A loop that cannot be treated
-///   so is left serial. What such a loop allocates gains a last dimension, innermost in memory, for the lane.
-/// - A loop's bounds are scalars, except that its end may be a vector: it then runs to the largest.
-/// - Each variable is bound once, and `facts` knows its range.
-/// - Lets are inlined, but for the loads and effects in them, which stay where they were.
-loop::Block prepare(const loop::Block& block, Facts& facts, Indices& indices, const EmitOptions& options);
+/// - Every loop is serial or parallel. A vectorized loop's variable is replaced by its begin plus a lane_id. A loop
+/// that
+///   cannot be treated so is left serial. What a vectorized loop allocates gains a last dimension, innermost in memory,
+///   for the lane.
+/// - A loop whose end is a vector starts at 0, and its body is an If that repeats the test.
+/// - Each variable is bound once.
+/// - Lets are inlined, but for the loads and effects in them, which stay where they were. So the bounds of loops and
+///   of allocations are pure.
+///
+/// It also takes its own output, with or without edits.
+void vectorize(Module& module, const LowerOptions& options);
 
-}  // namespace weft::ir::emit
+}  // namespace weft::ir::loop

@@ -115,6 +115,8 @@ class Builder {
  public:
   /// Opens the kernel.
   Builder(mlir::MLIRContext& context, std::string_view kernel_name);
+  /// Has no module of its own, and makes only values, `inside` another's blocks.
+  explicit Builder(mlir::MLIRContext& context);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -217,6 +219,9 @@ class Builder {
   Value task(ValueSpan after, llvm::function_ref<void()> body);
   void await(Value token);
 
+  /// Works at the end of a block that exists, or before its terminator. Nothing is hoisted out of such a block.
+  void inside(mlir::Block& block, llvm::function_ref<void()> body);
+
   /// For an operation that has no function here.
   mlir::OpBuilder here() const;
   mlir::Location location() const;
@@ -236,7 +241,8 @@ class Builder {
   /// A block that is being filled. Its operation is made when it is complete, so the end of every open block is the
   /// place just before the blocks inside it.
   struct Scope {
-    std::unique_ptr<mlir::Block> block;
+    mlir::Block* block = nullptr;
+    std::unique_ptr<mlir::Block> owned = {};  // null for a block that was given to `inside`
     ScopeKind kind = ScopeKind::function;
     int function = 0;  // the level of the kernel or closure around it
     int loop = 0;      // the level of the innermost loop body in that function, or else of the function

@@ -64,8 +64,9 @@ mlir::DictionaryAttr extension(mlir::OpBuilder& builder, Type type) {
 
 // The module.
 
-Builder::Builder(mlir::MLIRContext& context, std::string_view kernel_name)
-    : context_(context), location_(mlir::UnknownLoc::get(&context)) {
+Builder::Builder(mlir::MLIRContext& context) : context_(context), location_(mlir::UnknownLoc::get(&context)) {}
+
+Builder::Builder(mlir::MLIRContext& context, std::string_view kernel_name) : Builder(context) {
   context.loadDialect<affine::AffineDialect, mlir::arith::ArithDialect, async::AsyncDialect, func::FuncDialect,
                       llvm_ir::LLVMDialect, mlir::math::MathDialect, scf::SCFDialect, mlir::vector::VectorDialect>();
   module_ = mlir::ModuleOp::create(location());
@@ -77,7 +78,7 @@ Builder::Builder(mlir::MLIRContext& context, std::string_view kernel_name)
 }
 
 Builder::~Builder() {
-  while (!scopes_.empty()) close()->dropAllDefinedValueUses();
+  while (!scopes_.empty() && scopes_.back().owned) close()->dropAllDefinedValueUses();
   if (module_ != nullptr) module_->erase();
 }
 
@@ -113,7 +114,10 @@ Value Builder::global(std::string_view bytes) {
 
 mlir::OpBuilder Builder::at(int level) const {
   mlir::OpBuilder builder(&context_);
-  builder.setInsertionPointToEnd(scopes_[level].block.get());
+  mlir::Block& block = *scopes_[level].block;
+  const bool is_closed =
+      !scopes_[level].owned && !block.empty() && block.back().hasTrait<mlir::OpTrait::IsTerminator>();
+  builder.setInsertionPoint(&block, is_closed ? std::prev(block.end()) : block.end());
   return builder;
 }
 
@@ -121,21 +125,29 @@ mlir::OpBuilder Builder::here() const { return at(level()); }
 
 mlir::Block& Builder::open(ScopeKind kind, ValueSpan arguments) {
   const int inner = level() + 1;
-  Scope scope{.block = std::make_unique<mlir::Block>(),
+  Scope scope{.owned = std::make_unique<mlir::Block>(),
               .kind = kind,
               .function = kind == ScopeKind::function ? inner : scopes_.back().function,
               .loop = kind == ScopeKind::branch ? scopes_.back().loop : inner};
+  scope.block = scope.owned.get();
   for (const Value value : arguments) scope.block->addArgument(value.getType(), location());
-  levels_[scope.block.get()] = inner;
+  levels_[scope.block] = inner;
   if (kind != ScopeKind::branch) forget_loads();
   return *scopes_.emplace_back(std::move(scope)).block;
 }
 
 std::unique_ptr<mlir::Block> Builder::close() {
-  std::unique_ptr<mlir::Block> block = std::move(scopes_.back().block);
+  std::unique_ptr<mlir::Block> block = std::move(scopes_.back().owned);
+  levels_.erase(scopes_.back().block);
   scopes_.pop_back();
-  levels_.erase(block.get());
   return block;
+}
+
+void Builder::inside(mlir::Block& block, llvm::function_ref<void()> body) {
+  levels_[&block] = level() + 1;
+  scopes_.push_back({.block = &block, .kind = ScopeKind::branch});
+  body();
+  close();
 }
 
 bool Builder::available(Value value) const {

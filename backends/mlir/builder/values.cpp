@@ -45,8 +45,18 @@ vector::CombiningKind combining_kind(Binary op) {
     case Binary::umax: return Kind::MAXUI;
     case Binary::fmin: return Kind::MINNUMF;
     case Binary::fmax: return Kind::MAXNUMF;
-    default: return Kind::ADD;
+    case Binary::add:
+    case Binary::fadd: return Kind::ADD;
+    case Binary::sub:
+    case Binary::udiv:
+    case Binary::urem:
+    case Binary::shl:
+    case Binary::lshr:
+    case Binary::ashr:
+    case Binary::fsub:
+    case Binary::fdiv: break;
   }
+  throw std::logic_error("lanes cannot be combined by an operation whose order matters");
 }
 
 mlir::TypedAttr lane_attribute(mlir::Type type, int64_t bits) {
@@ -80,7 +90,7 @@ Value Builder::pure(const void* operation, uintptr_t detail, mlir::Type result, 
   if (is_vector || level > 0) {
     while (level < this->level() && scopes_[level + 1].kind == ScopeKind::branch) ++level;
   }
-  return shared(key, level, make);
+  return shared(key, scopes_.back().owned ? level : this->level(), make);
 }
 
 template <class Operation, class... Extra>

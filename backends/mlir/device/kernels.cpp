@@ -1,6 +1,6 @@
 #include "mlir/device/kernels.hpp"
 
-#include "mlir/device/values.hpp"
+#include "mlir/expressions.hpp"
 #include "runtime/device_abi.h"
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
@@ -16,8 +16,6 @@ namespace arith = mlir::arith;
 namespace gpu = mlir::gpu;
 namespace memref = mlir::memref;
 namespace scf = mlir::scf;
-using loop::cast;
-using loop::integer;
 using mlir::Value;
 using Atomic = arith::AtomicRMWKind;
 using Scope = KernelArray::Scope;
@@ -47,9 +45,10 @@ Expr recast(Type type, const Expr& e) {
 }
 
 /// Where an element lies among the words that hold it.
-struct Element {
-  Element(const loop::Storage& storage, Type held, const Expr& position)
-      : type(storage.type == Type::index ? Type::i64 : storage.type), held(held), word(position) {
+struct PackedElement {
+  PackedElement(const Storage& storage, Type held, const Expr& subscript)
+      : type(storage.type), held(held), word(subscript[0]) {
+    const Expr& position = subscript[0];
     const int64_t per_word = size_of(held) / size_of(type);
     if (per_word == 1) return;
     word = position / per_word;
@@ -77,13 +76,15 @@ struct Element {
 
 class KernelEmitter {
  public:
-  KernelEmitter(mlir::ImplicitLocOpBuilder& builder, GpuKernel& kernel, const EmitOptions& options)
-      : b_(builder), kernel_(kernel), device_(*options.device), values_(builder, kernel, options) {}
+  KernelEmitter(mlir::ImplicitLocOpBuilder& builder, const GpuKernel& kernel, const EmitOptions& options)
+      : b_(builder), kernel_(kernel), device_(*options.device), builder_(*builder.getContext()) {
+    facts_.learn(kernel.body);
+  }
 
   void run() {
     locate(kernel_.where);
     gpu::GPUFuncOp function = declare();
-    values_.inside(function.getBody().front(), [&] {
+    inside(function.getBody().front(), [&] {
       bind_parameters(function);
       for (int64_t word = 0; word < report_words_; ++word) note(word, integer(Type::u32, 0));
       emit(kernel_.body);
@@ -99,14 +100,32 @@ class KernelEmitter {
   };
 
   void locate(const Location& where) {
-    if (where.known()) b_.setLoc(mlir::FileLineColLoc::get(b_.getContext(), where.file, where.line, 0));
+    builder_.set_location(where);
+    b_.setLoc(builder_.location());
+  }
+
+  void inside(mlir::Block& block, llvm::function_ref<void()> body) {
+    const mlir::OpBuilder::InsertionGuard guard(b_);
+    builder_.inside(block, [&] {
+      b_.restoreInsertionPoint(builder_.here().saveInsertionPoint());
+      body();
+    });
+  }
+
+  Value pure_value(const Expr& e) {
+    try {
+      return expressions_(e);
+    } catch (const Error& error) {
+      if (error.code() != Errc::unsupported) throw;
+      kernel_.refuse({}, std::string(error.what()) + ". Compute that Func on the host", error.code());
+    }
   }
 
   // The function.
 
   mlir::MemRefType fixed_memref(int64_t count, Type type, Scope scope) {
     const auto space = scope == Scope::block ? gpu::AddressSpace::Workgroup : gpu::AddressSpace::Private;
-    return mlir::MemRefType::get({count}, values_.type(type), mlir::MemRefLayoutAttrInterface(),
+    return mlir::MemRefType::get({count}, builder_.type(type), mlir::MemRefLayoutAttrInterface(),
                                  gpu::AddressSpaceAttr::get(b_.getContext(), space));
   }
 
@@ -116,7 +135,7 @@ class KernelEmitter {
       if (array.scope != scope) continue;
       const Type held = memories_[array.flat.get()].held = held_type(kernel_, array, device_);
       const auto words = static_cast<int64_t>(llvm::divideCeil(array.count * size_of(array.flat->type), size_of(held)));
-      types.push_back(scope == Scope::device ? mlir::MemRefType::get({mlir::ShapedType::kDynamic}, values_.type(held))
+      types.push_back(scope == Scope::device ? mlir::MemRefType::get({mlir::ShapedType::kDynamic}, builder_.type(held))
                                              : fixed_memref(words, held, scope));
     }
     return types;
@@ -145,12 +164,13 @@ class KernelEmitter {
     const auto as_i32 = [&](Value id) -> Value { return arith::IndexCastOp::create(b_, b_.getI32Type(), id); };
     bind_arrays(Scope::device);
     if (has_checks_) report_ = *next++;
-    values_.bind(kernel_.thread_id, as_i32(gpu::ThreadIdOp::create(b_, gpu::Dimension::x)));
+    expressions_.bind(cast(Type::i32, thread_id(kernel_.threads)),
+                      as_i32(gpu::ThreadIdOp::create(b_, gpu::Dimension::x)));
     for (size_t axis = 0; axis < 3; ++axis) {
       const Value id = as_i32(gpu::BlockIdOp::create(b_, static_cast<gpu::Dimension>(axis)));
-      values_.bind(kernel_.block_ids[axis], arith::AddIOp::create(b_, id, *next++));
+      expressions_.bind(cast(Type::i32, block_id(axis)), arith::AddIOp::create(b_, id, *next++));
     }
-    for (const GpuKernel::Word& word : kernel_.words) values_.bind(word.variable, *next++);
+    for (const Launch::Word& word : kernel_.words) expressions_.bind(word.variable, *next++);
     bind_arrays(Scope::block);
     bind_arrays(Scope::thread);
     if (has_checks_) notes_ = *next;
@@ -160,33 +180,33 @@ class KernelEmitter {
 
   /// An index lies from 0 to INT32_MAX, so taking a positive constant from it cannot wrap.
   Value subscript(const Expr& position) {
-    const bool has_offset = position->op == Op::add && loop::constant_of(position[1]).value_or(0) > 0;
-    const Value base = values_(has_offset ? position[0] : position);
+    const bool has_offset = position->op == Op::add && constant_of(position[1]).value_or(0) > 0;
+    const Value base = pure_value(has_offset ? position[0] : position);
     const Value sum =
-        has_offset ? arith::AddIOp::create(b_, base, values_(position[1]), arith::IntegerOverflowFlags::nsw) : base;
+        has_offset ? arith::AddIOp::create(b_, base, pure_value(position[1]), arith::IntegerOverflowFlags::nsw) : base;
     return arith::IndexCastOp::create(b_, b_.getIndexType(), sum);
   }
 
   Value value_of(const Expr& e) {
-    if (e->op != Op::load) return values_(e);
+    if (e->op != Op::load) return pure_value(e);
     const auto [array, held] = memories_.at(e->storage.get());
-    const Element element(*e->storage, held, e[0]);
+    const PackedElement element(*e->storage, held, e[0]);
     const Value whole = memref::LoadOp::create(b_, array, subscript(element.word));
-    return values_(element.taken_from(values_.variable_for(whole, held)));
+    return pure_value(element.taken_from(expressions_.variable_for(whole, held)));
   }
 
-  void update_atomically(Value array, const Element& element, llvm::function_ref<Expr(const Expr& old)> update) {
+  void update_atomically(Value array, const PackedElement& element, llvm::function_ref<Expr(const Expr& old)> update) {
     auto loop = memref::GenericAtomicRMWOp::create(b_, array, subscript(element.word));
-    values_.inside(loop.getRegion().front(), [&] {
-      const Expr whole = values_.variable_for(loop.getCurrentValue(), element.held);
-      memref::AtomicYieldOp::create(b_, values_(element.put_into(whole, update(element.taken_from(whole)))));
+    inside(loop.getRegion().front(), [&] {
+      const Expr whole = expressions_.variable_for(loop.getCurrentValue(), element.held);
+      memref::AtomicYieldOp::create(b_, pure_value(element.put_into(whole, update(element.taken_from(whole)))));
     });
   }
 
-  void add(const loop::Store& store) {
+  void add(const Store& store) {
     const auto [array, held] = memories_.at(store.storage.get());
-    const Element element(*store.storage, held, store.indices[0]);
-    const Value value = values_(element.shift ? store.value : element.put_into({}, store.value));
+    const PackedElement element(*store.storage, held, store.indices[0]);
+    const Value value = pure_value(element.shift ? store.value : element.put_into({}, store.value));
     if (element.shift) {
       update_atomically(array, element, [&](const Expr&) { return store.value; });
     } else {
@@ -194,12 +214,12 @@ class KernelEmitter {
     }
   }
 
-  void add(const loop::Accumulate& update) {
+  void add(const Accumulate& update) {
     const auto [array, held] = memories_.at(update.storage.get());
-    const Element element(*update.storage, held, update.indices[0]);
-    const Value value = values_(update.value);
+    const PackedElement element(*update.storage, held, update.indices[0]);
+    const Value value = pure_value(update.value);
     const std::optional<Atomic> instruction = atomic_instruction(update.op, element.type, device_);
-    if (instruction && value.getType() == values_.type(held)) {
+    if (instruction && value.getType() == builder_.type(held)) {
       memref::AtomicRMWOp::create(b_, *instruction, value, array, subscript(element.word));
     } else {
       update_atomically(array, element,
@@ -212,18 +232,18 @@ class KernelEmitter {
 
   static int64_t report_words(const GpuKernel& kernel) {
     size_t words = 0;
-    for (const loop::Assert* check : kernel.checks()) words = std::max(words, 2 + 2 * check->details.size());
+    for (const Assert* check : kernel.checks()) words = std::max(words, 2 + 2 * check->details.size());
     if (words > WEFT_REPORT_WORDS) kernel.refuse({}, "a message has too many values", Errc::limit);
     return static_cast<int64_t>(words);
   }
 
   Value word_number(int64_t word) { return subscript(integer(Type::i32, word)); }
   void note(int64_t word, const Expr& value) {
-    const Value bits = values_(cast(Type::u32, value));
+    const Value bits = pure_value(cast(Type::u32, value));
     memref::StoreOp::create(b_, bits, notes_, word_number(word));
   }
   Expr noted(int64_t word) {
-    return values_.variable_for(memref::LoadOp::create(b_, notes_, word_number(word)), Type::u32);
+    return expressions_.variable_for(memref::LoadOp::create(b_, notes_, word_number(word)), Type::u32);
   }
   static Expr is_zero(const Expr& word) { return eq(word, integer(Type::u32, 0)); }
 
@@ -235,7 +255,7 @@ class KernelEmitter {
     note(first_word + 1, make(Op::shift_right, bits->type, {bits, integer(Type::i32, 32)}));
   }
 
-  void add(const loop::Assert& check) {
+  void add(const Assert& check) {
     const int64_t number = ++checks_;
     when(both(negate(check.condition), is_zero(noted(0))), [&] {
       note(0, integer(Type::u32, number));
@@ -246,9 +266,9 @@ class KernelEmitter {
 
   /// Raises word 0 of the report to at least `least`, and tells whether it was 0.
   Expr raise_report(const Expr& least) {
-    const Value value = values_(least);
+    const Value value = pure_value(least);
     const Value old = memref::AtomicRMWOp::create(b_, Atomic::maxu, value, report_, word_number(0));
-    return is_zero(values_.variable_for(old, Type::u32));
+    return is_zero(expressions_.variable_for(old, Type::u32));
   }
 
   void hand_in_notes() {
@@ -256,7 +276,7 @@ class KernelEmitter {
       when(raise_report(integer(Type::u32, 1)), [&] {
         raise_report(noted(0));
         for (int64_t word = 2; word < report_words_; ++word) {
-          const Value value = values_(noted(word));
+          const Value value = pure_value(noted(word));
           memref::StoreOp::create(b_, value, report_, word_number(word));
         }
       });
@@ -273,7 +293,7 @@ class KernelEmitter {
   }
 
   void when(const Expr& condition, llvm::function_ref<void()> body) {
-    values_.inside(*scf::IfOp::create(b_, values_(condition)).thenBlock(), body);
+    inside(*scf::IfOp::create(b_, pure_value(condition)).thenBlock(), body);
   }
 
   template <class Node>
@@ -281,47 +301,52 @@ class KernelEmitter {
     throw std::logic_error("a kernel holds a statement that only the host can run");
   }
 
-  void add(const loop::Let& let) { values_.bind(let.variable, value_of(let.value)); }
-  void add(const loop::Await& /*barrier*/) { gpu::BarrierOp::create(b_); }
+  void add(const Let& let) { expressions_.bind(let.variable, value_of(let.value)); }
+  void add(const Barrier& /*barrier*/) { gpu::BarrierOp::create(b_); }
 
-  void add(const loop::If& branch) {
-    auto op = scf::IfOp::create(b_, values_(branch.condition), !branch.else_body.empty());
-    values_.inside(*op.thenBlock(), [&] { emit(branch.then_body); });
-    if (!branch.else_body.empty()) values_.inside(*op.elseBlock(), [&] { emit(branch.else_body); });
+  void add(const If& branch) {
+    auto op = scf::IfOp::create(b_, pure_value(branch.condition), !branch.else_body.empty());
+    inside(*op.thenBlock(), [&] { emit(branch.then_body); });
+    if (!branch.else_body.empty()) inside(*op.elseBlock(), [&] { emit(branch.else_body); });
   }
 
-  void add(const loop::For& loop) {
-    const Value begin = values_(loop.begin);
-    const Value end = values_(loop.end);
-    auto op = scf::ForOp::create(b_, begin, end, values_(integer(loop.variable->type, 1)));
-    values_.inside(*op.getBody(), [&] {
-      values_.bind(loop.variable, op.getInductionVar());
+  void add(const For& loop) {
+    const Value begin = pure_value(loop.begin[0]);
+    const Value end = pure_value(loop.end[0]);
+    const Expr counter = cast(loop.begin[0]->type, loop.variable);
+    auto op = scf::ForOp::create(b_, begin, end, pure_value(integer(counter->type, 1)));
+    inside(*op.getBody(), [&] {
+      expressions_.bind(counter, op.getInductionVar());
       emit(loop.body);
     });
   }
 
   /// After a failed check the values mean nothing, and might never end the loop. So such a kernel reports at once.
-  void add(const loop::While& loop) {
+  void add(const While& loop) {
     auto op = scf::WhileOp::create(b_, mlir::TypeRange(), mlir::ValueRange());
-    values_.inside(op.getBefore().emplaceBlock(), [&] {
-      const Expr again = values_.variable_for(value_of(loop.condition), Type::boolean);
-      scf::ConditionOp::create(b_, values_(has_checks_ ? both(again, raise_report(integer(Type::u32, 0))) : again),
+    inside(op.getBefore().emplaceBlock(), [&] {
+      const Expr again = expressions_.variable_for(value_of(loop.condition), Type::boolean);
+      scf::ConditionOp::create(b_, pure_value(has_checks_ ? both(again, raise_report(integer(Type::u32, 0))) : again),
                                mlir::ValueRange());
     });
-    values_.inside(op.getAfter().emplaceBlock(), [&] {
+    inside(op.getAfter().emplaceBlock(), [&] {
       emit(loop.body);
       scf::YieldOp::create(b_);
     });
   }
 
   mlir::ImplicitLocOpBuilder& b_;
-  GpuKernel& kernel_;
+  const GpuKernel& kernel_;
   const DeviceTraits& device_;
-  KernelValues values_;
-  std::unordered_map<const loop::Storage*, Memory> memories_;
+  StructuralFacts facts_;
+  Indices indices_{facts_};
+  Builder builder_;
+  /// A device needs the expansions that the least of the CPUs does.
+  Expressions expressions_{builder_, facts_, indices_, Target::Isa::sse42, {}, &device_};
+  std::unordered_map<const Storage*, Memory> memories_;
   const int64_t report_words_ = report_words(kernel_);
   const bool has_checks_ = report_words_ > 0;
-  const bool has_while_ = any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<loop::While>() != nullptr; });
+  const bool has_while_ = any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<While>() != nullptr; });
   Value report_, notes_;
   int64_t checks_ = 0;
 };
@@ -329,21 +354,21 @@ class KernelEmitter {
 }  // namespace
 
 Type held_type(const GpuKernel& kernel, const KernelArray& array, const DeviceTraits& device) {
-  const Type type = array.flat->type == Type::index ? Type::i64 : array.flat->type;
+  const Type type = array.flat->type;
   const bool needs_words = any_stmt(kernel.body, [&](const Stmt& stmt) {
-    const auto* update = stmt.as<loop::Accumulate>();
+    const auto* update = stmt.as<Accumulate>();
     return update != nullptr && update->storage == array.flat && !atomic_instruction(update->op, type, device);
   });
   if (needs_words) return size_of(type) == 8 ? Type::u64 : Type::u32;
   return type == Type::boolean ? Type::u8 : type;
 }
 
-void emit_gpu_kernels(mlir::ModuleOp module, DeviceProgram& program, const EmitOptions& options) {
+void emit_gpu_kernels(mlir::ModuleOp module, const DeviceProgram& program, const EmitOptions& options) {
   module.getContext()->loadDialect<gpu::GPUDialect, memref::MemRefDialect>();
   auto builder = mlir::ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), builder.getUnitAttr());
   builder.setInsertionPointToEnd(gpu::GPUModuleOp::create(builder, kernels_symbol).getBody());
-  for (GpuKernel& kernel : program.kernels) KernelEmitter(builder, kernel, options).run();
+  for (const GpuKernel& kernel : program.kernels) KernelEmitter(builder, kernel, options).run();
 }
 
 }  // namespace weft::ir::emit

@@ -12,7 +12,8 @@
 // `math` without fast-math flags; `gpu.barrier`; and `gpu.thread_id` and `gpu.block_id`, each cast to an i32 at once.
 #pragma once
 
-#include "loop/gpu/program.hpp"
+#include "loop/gpu/kernel.hpp"
+#include "mlir/options.hpp"
 
 #include <mlir/IR/BuiltinOps.h>
 
@@ -24,6 +25,6 @@ inline constexpr llvm::StringLiteral kernels_symbol = "kernels";
 Type held_type(const GpuKernel& kernel, const KernelArray& array, const DeviceTraits& device);
 
 /// Adds the `gpu.module` to `module`.
-void emit_gpu_kernels(mlir::ModuleOp module, DeviceProgram& program, const EmitOptions& options);
+void emit_gpu_kernels(mlir::ModuleOp module, const DeviceProgram& program, const EmitOptions& options);
 
 }  // namespace weft::ir::emit

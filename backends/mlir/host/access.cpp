@@ -5,107 +5,105 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::index;
-
 /// A constant stride keeps the terms apart, so that neighbours differ only in the constant.
-Linear scaled(Kernel& kernel, const Linear& position, const Expr& stride) {
+Linear scaled(HostKernel& kernel, const Linear& position, const Expr& stride) {
   if (const auto factor = kernel.facts.constant(stride)) return position * *factor;
-  return kernel.indices.linear(position.expr() * stride);
+  return kernel.indices.linear(position.to_expr() * stride);
 }
 
 /// Offsets that are equally spaced, however they were written, become a multiple of the lane.
-Split normalized(Kernel& kernel, const Split& parts) {
-  if (parts.varying.terms.empty()) return parts;
-  const Expr offsets = parts.varying.expr();
+LaneSplit normalized(HostKernel& kernel, const LaneSplit& parts) {
+  if (parts.varying.terms().empty()) return parts;
+  const Expr offsets = parts.varying.to_expr();
   if (const auto same = kernel.facts.constant(offsets)) return {parts.uniform + *same, {}};
   const auto step = kernel.indices.step_of(offsets);
   if (!step) return parts;
-  const Expr lane = kernel.facts.lane(kernel.facts.lanes(offsets));
-  return {parts.uniform + kernel.facts.lane_values(offsets)[0], {.terms = {{lane, *step}}}};
+  const Expr lane = lane_id(offsets->lanes);
+  return {parts.uniform + kernel.facts.lane_values(offsets)[0], Linear::of({lane, *step})};
 }
 
-std::optional<int64_t> step_in(Kernel& kernel, const Linear& varying, int lanes) {
-  if (varying.terms.empty()) return 0;
-  if (varying.terms.size() != 1 || varying.terms[0].atom != kernel.facts.lane(lanes)) return std::nullopt;
-  return varying.terms[0].factor;
+std::optional<int64_t> step_in(const Linear& varying, int lanes) {
+  if (varying.terms().empty()) return 0;
+  if (varying.terms().size() != 1 || varying.terms()[0].atom != lane_id(lanes)) return std::nullopt;
+  return varying.terms()[0].coefficient;
 }
 
 }  // namespace
 
-int Access::varying_dimension() const {
-  const auto varies = [](const Split& parts) { return !parts.varying.terms.empty(); };
-  if (std::ranges::count_if(dimensions, varies) != 1) return -1;
-  return static_cast<int>(std::ranges::find_if(dimensions, varies) - dimensions.begin());
+int LaneAccess::varying_dimension() const {
+  const auto is_varying = [](const LaneSplit& parts) { return !parts.varying.terms().empty(); };
+  if (std::ranges::count_if(dimensions, is_varying) != 1) return -1;
+  return static_cast<int>(std::ranges::find_if(dimensions, is_varying) - dimensions.begin());
 }
 
-Access describe(Kernel& kernel, Array& array, const std::vector<Expr>& indices) {
-  Access access{.array = &array, .indices = indices, .where = kernel.where};
-  for (const Expr& each : indices) access.lanes = std::max(access.lanes, kernel.facts.lanes(each));
+LaneAccess describe(HostKernel& kernel, Array& array, const std::vector<Expr>& indices) {
+  LaneAccess access{.array = &array, .indices = indices, .where = kernel.where};
+  for (const Expr& each : indices) access.lanes = std::max(access.lanes, each->lanes);
   Linear offsets;
   std::optional<Linear> step = Linear{};
   for (size_t d = 0; d < indices.size(); ++d) {
-    const Split& parts = access.dimensions.emplace_back(normalized(kernel, kernel.indices.split(indices[d])));
+    const LaneSplit& parts = access.dimensions.emplace_back(normalized(kernel, kernel.indices.split(indices[d])));
     access.base = access.base + scaled(kernel, parts.uniform, array.strides[d]);
-    if (parts.varying.terms.empty()) continue;
+    if (parts.varying.terms().empty()) continue;
     offsets = offsets + scaled(kernel, parts.varying, array.strides[d]);
-    const auto own_step = step_in(kernel, parts.varying, access.lanes);
+    const auto own_step = step_in(parts.varying, access.lanes);
     step = step && own_step ? std::optional(*step + kernel.indices.linear(array.strides[d]) * *own_step) : std::nullopt;
   }
-  access.base = access.base + std::exchange(offsets.constant, 0);
-  if (offsets.terms.empty()) return access;
-  access.offsets = offsets.expr();
-  if (step) access.step = step->expr();
+  access.base = access.base + offsets.constant();
+  offsets = offsets.without_constant();
+  if (offsets.terms().empty()) return access;
+  access.offsets = offsets.to_expr();
+  if (step) access.step = step->to_expr();
   return access;
 }
 
-Place place_of(Kernel& kernel, const Array& array, const Linear& offset) {
+Place place_of(HostKernel& kernel, const Array& array, const Linear& offset) {
   return {array.space, array.origin, kernel.values.sum(offset)};
 }
 
 namespace {
 
 /// Whether the offsets are a multiple of one load of an input, whose lanes lie at known distances.
-bool is_read_directly(Kernel& kernel, const Expr& offsets) {
+bool is_read_directly(HostKernel& kernel, const Expr& offsets) {
   const Linear& sum = kernel.indices.linear(offsets);
-  if (sum.terms.size() != 1 || offsets->reads_mutable || kernel.mask || kernel.options.checked) return false;
-  Expr value = sum.terms[0].atom;
+  if (sum.terms().size() != 1 || offsets->reads_mutable || kernel.mask || kernel.options.checked) return false;
+  Expr value = sum.terms()[0].atom;
   while (value->op == Op::cast && is_integer(value[0]->type)) value = value[0];
   return value->op == Op::load && !value->has_effects &&
          std::ranges::all_of(value->operands, [&](const Expr& position) {
-           const Expr varying = kernel.indices.split(position).varying.expr();
-           return !position->reads_memory &&
-                  (!kernel.facts.varies(position) || !kernel.facts.lane_values(varying).empty());
+           const Expr varying = kernel.indices.split(position).varying.to_expr();
+           return !position->reads_memory && (!varies(position) || !kernel.facts.lane_values(varying).empty());
          });
 }
 
 }  // namespace
 
-Place place_of_lane(Kernel& kernel, const Access& access, int lane) {
+Place place_of_lane(HostKernel& kernel, const LaneAccess& access, int lane) {
   if (access.step) return place_of(kernel, *access.array, access.base + kernel.indices.linear(access.step) * lane);
   const std::span<const int64_t> known = kernel.facts.lane_values(access.offsets);
   if (!known.empty()) return place_of(kernel, access) + known[lane];
   // To load a lane's index again costs less than to take it out of a vector.
   if (is_read_directly(kernel, access.offsets)) {
-    const Expr offset = substitute(access.offsets, {{kernel.facts.lane(access.lanes), index(lane)}});
+    const Expr offset = substitute(access.offsets, {{lane_id(access.lanes), index(lane)}});
     return place_of(kernel, *access.array, access.base + kernel.indices.linear(offset));
   }
   return scattered(kernel, access).lane(kernel.builder, kernel.builder.index(lane));
 }
 
-std::optional<int64_t> constant_step(Kernel& kernel, const Access& access) {
+std::optional<int64_t> constant_step(HostKernel& kernel, const LaneAccess& access) {
   return access.step ? kernel.facts.constant(access.step) : std::nullopt;
 }
 
-void note_lanes(Kernel& kernel, const Access& access, LanesNote::Kind kind) {
+void note_lanes(HostKernel& kernel, const LaneAccess& access, LanesNote::Kind kind) {
   if (!Listener<LanesNote>::is_present()) return;
   using Cause = LanesNote::Cause;
   const std::optional<int64_t> step = access.offsets ? constant_step(kernel, access) : 0;
   bool is_from_data = false;
   if (!step) {
-    // A load that was bound to a name is a variable that differs between lanes, as only the lane itself otherwise is.
-    loop::for_each_node(access.offsets, [&](const Expr& e) {
-      const bool is_value = e->op == Op::load || (e->op == Op::variable && e != kernel.facts.lane(access.lanes));
-      is_from_data |= is_value && kernel.facts.varies(e);
+    // A load that was bound to a name is a variable that differs between lanes.
+    for_each_node(access.offsets, [&](const Expr& e) {
+      const bool is_value = e->op == Op::load || e->op == Op::variable;
+      is_from_data |= is_value && varies(e);
     });
   }
   const Cause cause = step           ? (step == 1 && kernel.mask ? Cause::mask : Cause::stride)
@@ -115,19 +113,20 @@ void note_lanes(Kernel& kernel, const Access& access, LanesNote::Kind kind) {
   tell(LanesNote{access.where, kind, access.array->storage->name, cause, step.value_or(0), access.is_fallback});
 }
 
-void check_bounds(Kernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
+void check_bounds(HostKernel& kernel, const Array& array, const std::vector<Expr>& indices, const char* verb,
                   const Expr& only_if) {
   if (indices.empty()) return;
-  Expr inside = loop::boolean(true);
+  Expr inside = boolean(true);
   std::vector<Expr> details;
   for (size_t d = 0; d < indices.size(); ++d) {
     // The test is made on the very parts that the address is made of, so it holds even if an index has wrapped.
-    const Split& parts = kernel.indices.split(indices[d]);
-    const Expr first = parts.uniform.expr();
-    const Expr offsets = parts.varying.expr();
+    const LaneSplit& parts = kernel.indices.split(indices[d]);
+    const Expr first = parts.uniform.to_expr();
+    const Expr offsets = parts.varying.to_expr();
     const Expr extent = cast(Type::u64, max(array.extents[d], index(0)));
     const auto holds = [&](const Expr& offset) { return lt(cast(Type::u64, first - array.mins[d] + offset), extent); };
-    if (kernel.facts.lane_values(offsets).empty() || !kernel.facts.range(offsets).fits(Type::i32)) {
+    // Under a mask, the first and the last lane may not count.
+    if (kernel.mask || kernel.facts.lane_values(offsets).empty() || !kernel.facts.range(offsets).fits(Type::i32)) {
       inside = both(inside, holds(offsets));
       details.push_back(first + offsets);
     } else {
@@ -152,11 +151,11 @@ Place Scattered::lane(Builder& builder, Value number) const {
   return result;
 }
 
-Scattered scattered(Kernel& kernel, const Access& access) {
+Scattered scattered(HostKernel& kernel, const LaneAccess& access) {
   const Array& array = *access.array;
   const Expr offsets = access.offsets ? access.offsets : index(0);
   const auto from = [&](const Linear& start, Type type) {
-    const Expr relative = (kernel.indices.linear(offsets) + access.base - start).expr();
+    const Expr relative = (kernel.indices.linear(offsets) + access.base - start).to_expr();
     return Scattered{place_of(kernel, array, start), kernel.values(cast(type, relative), access.lanes)};
   };
   if (kernel.facts.range(offsets).fits(Type::i32)) return from(access.base, Type::i32);
@@ -169,7 +168,7 @@ Scattered scattered(Kernel& kernel, const Access& access) {
   return from(access.base, Type::index);
 }
 
-std::optional<MaybeDense> maybe_dense(Kernel& kernel, const Access& access) {
+std::optional<MaybeDense> maybe_dense(HostKernel& kernel, const LaneAccess& access) {
   const int d = access.varying_dimension();
   if (d < 0 || kernel.options.checked) return std::nullopt;
   const Expr& stride = access.array->strides[d];
@@ -181,8 +180,8 @@ std::optional<MaybeDense> maybe_dense(Kernel& kernel, const Access& access) {
   return MaybeDense{both(ramp->condition, eq(stride, index(1))), others + kernel.indices.linear(ramp->first)};
 }
 
-bool has_masked_access(const Machine& machine, const Array& array) {
-  return machine.has_masks() || (machine.isa == Machine::Isa::avx2 && array.element_bytes() >= 4);
+bool has_masked_access(const Target& target, const Array& array) {
+  return target.has(Feature::masks) || (target.has(Feature::avx2) && array.element_bytes() >= 4);
 }
 
 }  // namespace weft::ir::emit

@@ -1,5 +1,6 @@
 #include "mlir/host/arrays.hpp"
 
+#include "loop/ir/accesses.hpp"
 #include "loop/ir/conventions.hpp"
 #include "mlir/host/notes.hpp"
 
@@ -9,8 +10,6 @@
 
 namespace weft::ir::emit {
 namespace {
-
-using loop::index;
 
 constexpr int64_t page = 4096;
 constexpr int64_t max_stack_bytes = 256 << 10;     // of one function
@@ -43,25 +42,25 @@ Value read_field(Builder& builder, Value buffer, Op field, size_t dimension) {
 
 }  // namespace
 
-void Arrays::bind(const loop::Module& module) {
+void Arrays::bind(const Module& module) {
   for (size_t i = 0; i < module.arguments.size(); ++i) bind_argument(module.arguments[i], static_cast<int>(i));
-  for (const loop::Constant& constant : module.constants) bind_constant(constant);
-  loop::for_each_stmt(module.body, [&](const loop::Stmt& stmt) {
-    has_tasks_ |= stmt.as<loop::Task>() != nullptr;
-    if (const auto* call = stmt.as<loop::CallStage>()) {
-      for (const auto& argument : call->arguments) seen_by_externs_.insert(argument.storage.get());
+  for (const Constant& constant : module.constants) bind_constant(constant);
+  for_each_stmt(module.body, [&](const Stmt& stmt) {
+    has_tasks_ |= stmt.as<Task>() != nullptr;
+    if (is_a<CallStage>(stmt) || is_a<Launch>(stmt)) {
+      for_each_named_access(stmt, [&](const Access& access) { must_be_dense_.insert(access.storage.get()); });
     }
   });
 }
 
-Space* Arrays::new_space(const loop::Storage& storage) {
+Space* Arrays::new_space(const Storage& storage) {
   std::string name = storage.name;
   while (name_uses_[name]++ != 0) name += "#" + std::to_string(name_uses_[name]);
-  const bool immutable = storage.kind == loop::Storage::Kind::input || storage.kind == loop::Storage::Kind::constant;
+  const bool immutable = storage.kind == Storage::Kind::input || storage.kind == Storage::Kind::constant;
   return &spaces_.emplace_back(Space{std::move(name), in_memory(storage.type), immutable});
 }
 
-void Arrays::bind_argument(const loop::Argument& argument, int number) {
+void Arrays::bind_argument(const Argument& argument, int number) {
   Builder& builder = kernel_.builder;
   const mlir::Type pointer = builder.pointer_type();
   const Value given = argument_in(builder, builder.kernel_arguments(), number);
@@ -72,7 +71,7 @@ void Arrays::bind_argument(const loop::Argument& argument, int number) {
     kernel_.values.bind(argument.variable, value);
     return;
   }
-  const loop::StoragePtr& storage = argument.storage;
+  const StoragePtr& storage = argument.storage;
   arguments_[storage.get()] = number;
   Array array{.storage = storage, .space = new_space(*storage)};
   for (int d = 0; d < storage->rank; ++d) {
@@ -92,7 +91,7 @@ Value Arrays::field(const Expr& e) {
   return read_field(builder, argument_in(builder, arguments, argument_number(e->storage)), e->op, e->bits);
 }
 
-void Arrays::bind_constant(const loop::Constant& constant) {
+void Arrays::bind_constant(const Constant& constant) {
   Array array{.storage = constant.storage, .space = new_space(*constant.storage)};
   int64_t count = 1;
   for (const auto& [min, extent] : constant.dimensions) {
@@ -115,7 +114,7 @@ void Arrays::place(Array array, Value first_element) {
   const Value offset = kernel_.builder.sum(kernel_.values.sum(first));
   array.first = first_element;
   array.origin = kernel_.builder.advance(first_element, array.space->element, offset);
-  const loop::Storage* storage = array.storage.get();
+  const Storage* storage = array.storage.get();
   arrays_.insert_or_assign(storage, std::move(array));
 }
 
@@ -125,17 +124,17 @@ Expr Arrays::padded_row(const Expr& extent, int element_bytes) const {
   const Expr rounded = (extent + (line - 1)) / line * line;
   const Expr spread = rounded + select(eq(rounded % (page / element_bytes), index(0)), index(line), index(0));
   const Expr is_long = both(lt(index(4 * line), extent), lt(extent, index(int64_t{1} << 32)));
-  const Interval extents = kernel_.facts.range(extent);
+  const IntegerRange extents = kernel_.facts.range(extent);
   if (extents.high <= Wide{4} * line) return extent;
   // A bounded extent gives a constant stride, which costs no register.
   if (extents.span() != 0 && extents.high * element_bytes <= page) {
     return padded_row(index(static_cast<int64_t>(extents.high)), element_bytes);
   }
-  return kernel_.indices.linear(select(is_long, spread, extent)).expr();
+  return kernel_.indices.linear(select(is_long, spread, extent)).to_expr();
 }
 
-void Arrays::allocate(const loop::Allocate& allocation) {
-  const loop::Storage& storage = *allocation.storage;
+void Arrays::allocate(const Allocate& allocation) {
+  const Storage& storage = *allocation.storage;
   std::vector<int> order = allocation.order;
   if (order.empty()) {
     order.resize(allocation.dimensions.size());
@@ -148,10 +147,10 @@ void Arrays::allocate(const loop::Allocate& allocation) {
   }
   std::vector<Expr> sizes;
   for (const int d : order) {
-    const bool has_rows = sizes.empty() && order.size() > 1 && !seen_by_externs_.contains(&storage);
+    const bool has_rows = sizes.empty() && order.size() > 1 && !must_be_dense_.contains(&storage);
     sizes.push_back(has_rows ? padded_row(array.extents[d], size_of(storage.type)) : array.extents[d]);
     array.strides[d] = array.count;
-    array.count = kernel_.indices.linear(array.count * sizes.back()).expr();
+    array.count = kernel_.indices.linear(array.count * sizes.back()).to_expr();
   }
 
   Value memory = on_stack(allocation, sizes, array);
@@ -170,7 +169,7 @@ void Arrays::allocate(const loop::Allocate& allocation) {
 }
 
 /// Null if the allocation belongs on the heap.
-Value Arrays::on_stack(const loop::Allocate& allocation, const std::vector<Expr>& sizes, Array& array) {
+Value Arrays::on_stack(const Allocate& allocation, const std::vector<Expr>& sizes, Array& array) {
   if (allocation.memory == Memory::heap) return {};
   const int64_t limit = allocation.memory == Memory::automatic ? max_automatic_stack : max_stack_bytes;
   Wide most = array.element_bytes();
@@ -200,7 +199,7 @@ Value Arrays::on_stack(const loop::Allocate& allocation, const std::vector<Expr>
   return field_address(kernel_.builder, slot.memory, padding_bytes);
 }
 
-Value Arrays::on_heap(const loop::Storage& storage, const std::vector<Expr>& sizes) {
+Value Arrays::on_heap(const Storage& storage, const std::vector<Expr>& sizes) {
   Builder& builder = kernel_.builder;
   ValueList values;
   int level = 0;
@@ -222,7 +221,7 @@ Value Arrays::on_heap(const loop::Storage& storage, const std::vector<Expr>& siz
   return builder.read(builder.pointer_type(), cell);
 }
 
-Value Arrays::call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage,
+Value Arrays::call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const Storage& storage,
                              ValueSpan sizes) {
   Builder& builder = kernel_.builder;
   const Value extents = builder.temporary(8 * sizes.size());
@@ -240,7 +239,7 @@ void Arrays::release(Value memory) {
   kernel_.builder.call("weft_rt_release", {}, {{kernel_.builder.frame()}, {memory}});
 }
 
-void Arrays::free(const loop::StoragePtr& storage) {
+void Arrays::free(const StoragePtr& storage) {
   if (const auto heap = on_heap_.extract(storage.get())) release(heap.mapped());
   if (const auto stack = on_stack_.extract(storage.get())) functions_.back().free_slots.push_back(stack.mapped());
 }

@@ -1,6 +1,7 @@
 // Where each storage lives, and how it is laid out.
 #pragma once
 
+#include <weft/kernel_abi.h>
 #include <weft/loop/stmt.hpp>
 #include "mlir/host/kernel.hpp"
 
@@ -10,13 +11,13 @@
 
 namespace weft::ir::emit {
 
-/// So many bytes on either side of a constant or an allocation may be read.
-inline constexpr int64_t padding_bytes = 256;
+/// Constants and the stack get the padding that the runtime gives the heap.
+inline constexpr int64_t padding_bytes = WEFT_PADDING_BYTES;
 
 inline constexpr int cache_line = 64;
 
 struct Array {
-  loop::StoragePtr storage;
+  StoragePtr storage;
   Space* space = nullptr;
   Value origin;  // where the element with indices of 0 is, or would be
   Value first;   // the element at the mins
@@ -31,22 +32,22 @@ struct Array {
 
 class Arrays {
  public:
-  explicit Arrays(Kernel& kernel) : kernel_(kernel) {}
+  explicit Arrays(HostKernel& kernel) : kernel_(kernel) {}
 
   /// Binds the module's arguments and constants.
-  void bind(const loop::Module& module);
+  void bind(const Module& module);
 
-  Array& operator[](const loop::StoragePtr& storage) { return arrays_.at(storage.get()); }
+  Array& operator[](const StoragePtr& storage) { return arrays_.at(storage.get()); }
   /// The value of a buffer_min, buffer_extent or buffer_stride. A stride is the caller's, where an Array's is a copy's.
   Value field(const Expr& e);
-  int argument_number(const loop::StoragePtr& storage) const { return arguments_.at(storage.get()); }
+  int argument_number(const StoragePtr& storage) const { return arguments_.at(storage.get()); }
 
-  void allocate(const loop::Allocate& allocation);
+  void allocate(const Allocate& allocation);
   /// Does nothing if the storage has been freed already.
-  void free(const loop::StoragePtr& storage);
+  void free(const StoragePtr& storage);
 
   /// Calls a function that takes the frame, `leading`, and then what weft_rt_allocate takes. Fails if it gives null.
-  Value call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const loop::Storage& storage,
+  Value call_allocator(const char* function, llvm::ArrayRef<CallArgument> leading, const Storage& storage,
                        ValueSpan sizes);
 
   /// Emits the body of a closure, which has a stack of its own.
@@ -71,21 +72,21 @@ class Arrays {
     std::vector<Loop> loops;
   };
 
-  Space* new_space(const loop::Storage& storage);
-  void bind_argument(const loop::Argument& argument, int number);
-  void bind_constant(const loop::Constant& constant);
+  Space* new_space(const Storage& storage);
+  void bind_argument(const Argument& argument, int number);
+  void bind_constant(const Constant& constant);
   void place(Array array, Value first_element);
   Expr padded_row(const Expr& extent, int element_bytes) const;
-  Value on_stack(const loop::Allocate& allocation, const std::vector<Expr>& sizes, Array& array);
-  Value on_heap(const loop::Storage& storage, const std::vector<Expr>& sizes);
+  Value on_stack(const Allocate& allocation, const std::vector<Expr>& sizes, Array& array);
+  Value on_heap(const Storage& storage, const std::vector<Expr>& sizes);
   void release(Value memory);
 
-  Kernel& kernel_;
-  std::unordered_map<const loop::Storage*, Array> arrays_;
-  std::unordered_map<const loop::Storage*, int> arguments_;
-  std::unordered_map<const loop::Storage*, StackSlot> on_stack_;
-  std::unordered_map<const loop::Storage*, Value> on_heap_;
-  std::unordered_set<const loop::Storage*> seen_by_externs_;
+  HostKernel& kernel_;
+  std::unordered_map<const Storage*, Array> arrays_;
+  std::unordered_map<const Storage*, int> arguments_;
+  std::unordered_map<const Storage*, StackSlot> on_stack_;
+  std::unordered_map<const Storage*, Value> on_heap_;
+  std::unordered_set<const Storage*> must_be_dense_;  // an extern stage or a kernel sees it
   bool has_tasks_ = false;
   std::deque<Space> spaces_;
   std::unordered_map<std::string, int> name_uses_;

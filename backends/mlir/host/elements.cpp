@@ -1,7 +1,6 @@
 #include "mlir/host/elements.hpp"
 
 #include <algorithm>
-#include <limits>
 
 namespace weft::ir::emit {
 namespace {
@@ -13,42 +12,28 @@ constexpr int64_t wide_column = 256;  // bytes: a loop across no more is over be
 constexpr int64_t rows_ahead = 12;
 constexpr int max_prefetches = 8;  // in one loop
 
-Expr identity_of(Op op, Type type) {
-  if (is_float(type)) {
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    return loop::real(type, op == Op::add ? -0.0 : op == Op::mul ? 1.0 : op == Op::min ? infinity : -infinity);
-  }
-  switch (op) {
-    case Op::mul: return loop::integer(type, 1);
-    case Op::min: return loop::integer(type, static_cast<int64_t>(range_of(type).high));
-    case Op::max: return loop::integer(type, static_cast<int64_t>(range_of(type).low));
-    case Op::bit_and: return loop::integer(type, -1);
-    default: return loop::integer(type, 0);
-  }
-}
-
 }  // namespace
 
-void Elements::plan(std::span<const loop::Stmt> statements) {
+void Elements::plan(std::span<const Stmt> statements) {
   std::vector<Expr> roots;
-  std::unordered_set<const loop::Storage*> written;
-  for (const loop::Stmt& stmt : statements) {
-    if (const auto* store = stmt.as<loop::Store>()) written.insert(store->storage.get());
-    if (const auto* update = stmt.as<loop::Accumulate>()) written.insert(update->storage.get());
+  std::unordered_set<const Storage*> written;
+  for (const Stmt& stmt : statements) {
+    if (const auto* store = stmt.as<Store>()) written.insert(store->storage.get());
+    if (const auto* update = stmt.as<Accumulate>()) written.insert(update->storage.get());
     for_each_expr(stmt, [&](const Expr& e) {
-      if (e->reads_memory && kernel_.facts.varies(e)) roots.push_back(e);
+      if (e->reads_memory && varies(e)) roots.push_back(e);
     });
   }
-  std::vector<Access> accesses;
-  loop::for_each_node(roots, [&](const Expr& e) {
-    if (e->op == Op::load && kernel_.facts.varies(e) && !written.contains(e->storage.get())) {
+  std::vector<LaneAccess> accesses;
+  for_each_node(roots, [&](const Expr& e) {
+    if (e->op == Op::load && varies(e) && !written.contains(e->storage.get())) {
       accesses.push_back(describe(kernel_, arrays_[e->storage], e->operands));
     }
   });
   loads_.plan(accesses);
 }
 
-Access Elements::checked(const loop::StoragePtr& storage, const std::vector<Expr>& indices, const char* verb) {
+LaneAccess Elements::checked(const StoragePtr& storage, const std::vector<Expr>& indices, const char* verb) {
   Array& array = arrays_[storage];
   // What an index loads must be loaded now, before any branch that the access makes.
   for (const Expr& index : indices) kernel_.values.run_loads(index);
@@ -66,15 +51,15 @@ Value Elements::to_memory(Value value, Type type) {
 }
 
 Value Elements::load(const Expr& e) {
-  const Access access = checked(e->storage, e->operands, "read");
+  const LaneAccess access = checked(e->storage, e->operands, "read");
   stores_.flush_before(access);
   fetch_ahead(access);
   return from_memory(loads_.load(access), e->type);
 }
 
-void Elements::store(const loop::Store& store) {
+void Elements::store(const Store& store) {
   const Value value = to_memory(kernel_.values(store.value), store.storage->type);
-  const Access access = checked(store.storage, store.indices, "written");
+  const LaneAccess access = checked(store.storage, store.indices, "written");
   fetch_ahead(access);
   tell(WidthNote{kernel_.where, std::max(access.lanes, Builder::lanes(value))});
   stores_.store(access, value);
@@ -87,7 +72,7 @@ Value Elements::combined(Op op, Type type, Value old, Value value) {
   return to_memory(values(result), type);
 }
 
-void Elements::accumulate_one(const loop::Accumulate& update, const Place& place, Value value) {
+void Elements::accumulate_one(const Accumulate& update, const Place& place, Value value) {
   Builder& builder = kernel_.builder;
   const Type type = update.storage->type;
   const auto updated = [&](Value old) { return combined(update.op, type, old, value); };
@@ -100,7 +85,7 @@ void Elements::accumulate_one(const loop::Accumulate& update, const Place& place
 }
 
 /// The lanes combined into one, or null if no instruction does that.
-Value Elements::reduced(const loop::Accumulate& update, Value value, int lanes) {
+Value Elements::reduced(const Accumulate& update, Value value, int lanes) {
   Builder& builder = kernel_.builder;
   const Type type = update.storage->type;
   const std::optional<Binary> instruction = binary_instruction(update.op, type);
@@ -109,12 +94,13 @@ Value Elements::reduced(const loop::Accumulate& update, Value value, int lanes) 
   return builder.reduce(*instruction, value);
 }
 
-void Elements::accumulate(const loop::Accumulate& update) {
+void Elements::accumulate(const Accumulate& update) {
   Builder& builder = kernel_.builder;
   const Type type = update.storage->type;
-  const int lanes = kernel_.facts.lanes(update.value);
+  int lanes = std::max(update.lanes, update.value->lanes);
+  for (const Expr& index : update.indices) lanes = std::max(lanes, index->lanes);
   const Value value = kernel_.values(update.value, lanes);
-  const Access access = checked(update.storage, update.indices, "updated");
+  const LaneAccess access = checked(update.storage, update.indices, "updated");
   tell(WidthNote{kernel_.where, lanes});
   stores_.flush_before(access);
 
@@ -135,11 +121,11 @@ void Elements::accumulate(const loop::Accumulate& update) {
 
 /// Hardware follows a stream only once it has missed on it, and never from one row of an image to the next. So a loop
 /// along a row asks for the next row, and a loop down a column for a few rows further on.
-void Elements::fetch_ahead(const Access& access) {
+void Elements::fetch_ahead(const LaneAccess& access) {
   const Array& array = *access.array;
   InnermostLoop& loop = kernel_.innermost;
   if (!loop.counter || kernel_.mask || array.strides.size() < 2 || constant_step(kernel_, access) != 1) return;
-  const auto moves = [&](size_t d) { return contains(access.dimensions[d].uniform.expr(), loop.counter); };
+  const auto moves = [&](size_t d) { return contains(access.dimensions[d].uniform.to_expr(), loop.counter); };
   const bool is_tall = kernel_.facts.range(array.extents[1]).high >= long_column;
   const bool is_large = !array.count || (is_tall && kernel_.facts.range(array.count).high >= large_array);
   if (!is_large || access.varying_dimension() != 0 || moves(0) == moves(1)) return;
@@ -148,17 +134,18 @@ void Elements::fetch_ahead(const Access& access) {
   if (is_one_stream || (moves(1) && loop.most_iterations < long_column)) return;
 
   const bool is_column = moves(1) || loop.most_iterations <= wide_column / access.lanes / array.element_bytes();
-  Linear ahead = access.base + kernel_.indices.linear(array.strides[1]) * (is_column ? rows_ahead : 1);
+  const Linear exact = access.base + kernel_.indices.linear(array.strides[1]) * (is_column ? rows_ahead : 1);
   // Taps that lie close together then ask for one address.
   const int line = cache_line / array.element_bytes();
-  ahead.constant = static_cast<int64_t>(floor_divide(Wide{ahead.constant} + line / 2, line) * line);
+  const Wide nearest = scalar::euclidean_div(Wide{exact.constant()} + line / 2, line) * line;
+  const Linear ahead = exact.without_constant() + static_cast<int64_t>(nearest);
   for (int lane = 0; lane < access.lanes && loop.prefetches < max_prefetches; lane += line) {
     if (kernel_.builder.prefetch(place_of(kernel_, array, ahead + lane))) ++loop.prefetches;
   }
 }
 
 void Elements::prefetch(const loop::Prefetch& prefetch) {
-  const Access access = describe(kernel_, arrays_[prefetch.storage], prefetch.indices);
+  const LaneAccess access = describe(kernel_, arrays_[prefetch.storage], prefetch.indices);
   const int lanes = constant_step(kernel_, access) == 1 ? access.lanes : 1;
   for (int64_t lane = 0; lane < lanes; lane += cache_line / access.array->element_bytes()) {
     kernel_.builder.prefetch(access.offsets ? place_of_lane(kernel_, access, static_cast<int>(lane))

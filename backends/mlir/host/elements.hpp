@@ -8,28 +8,28 @@ namespace weft::ir::emit {
 
 class Elements {
  public:
-  Elements(Kernel& kernel, Arrays& arrays) : kernel_(kernel), arrays_(arrays), loads_(kernel), stores_(kernel) {}
+  Elements(HostKernel& kernel, Arrays& arrays) : kernel_(kernel), arrays_(arrays), loads_(kernel), stores_(kernel) {}
 
   /// Looks ahead over statements that run one after the other, without a branch or a way to fail.
-  void plan(std::span<const loop::Stmt> statements);
+  void plan(std::span<const Stmt> statements);
 
   Value load(const Expr& e);
-  void store(const loop::Store& store);
-  void accumulate(const loop::Accumulate& update);
+  void store(const Store& store);
+  void accumulate(const Accumulate& update);
   void prefetch(const loop::Prefetch& prefetch);
   /// Emits the stores that were held back. Call it before any other kind of statement, and at the end of a block.
   void flush() { stores_.flush(); }
 
  private:
-  Access checked(const loop::StoragePtr& storage, const std::vector<Expr>& indices, const char* verb);
-  void fetch_ahead(const Access& access);
+  LaneAccess checked(const StoragePtr& storage, const std::vector<Expr>& indices, const char* verb);
+  void fetch_ahead(const LaneAccess& access);
   Value from_memory(Value value, Type type);
   Value to_memory(Value value, Type type);
   Value combined(Op op, Type type, Value old, Value value);
-  Value reduced(const loop::Accumulate& update, Value value, int lanes);
-  void accumulate_one(const loop::Accumulate& update, const Place& place, Value value);
+  Value reduced(const Accumulate& update, Value value, int lanes);
+  void accumulate_one(const Accumulate& update, const Place& place, Value value);
 
-  Kernel& kernel_;
+  HostKernel& kernel_;
   Arrays& arrays_;
   Loads loads_;
   Stores stores_;

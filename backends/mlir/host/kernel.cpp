@@ -1,6 +1,5 @@
 #include "mlir/host/kernel.hpp"
 
-#include "loop/passes/probes.hpp"
 #include "mlir/guarded_calls.hpp"
 #include "mlir/host/notes.hpp"
 
@@ -15,18 +14,18 @@ struct Details {
   ValueList words;
 };
 
-Details details_of(Kernel& kernel, std::span<const Expr> details) {
+Details details_of(HostKernel& kernel, std::span<const Expr> details) {
   Details result;
   for (const Expr& detail : details) {
     const Type type = detail->type;
     result.letters += letter_of(type);
-    result.words.push_back(kernel.values(is_float(type) ? loop::cast(Type::f64, detail) : detail));
+    result.words.push_back(kernel.values(is_float(type) ? cast(Type::f64, detail) : detail));
   }
   return result;
 }
 
 /// The `message`, `types` and `details` arguments of weft_rt_fail and weft_rt_print.
-std::array<CallArgument, 3> message_arguments(Kernel& kernel, const std::string& text, const Details& details,
+std::array<CallArgument, 3> message_arguments(HostKernel& kernel, const std::string& text, const Details& details,
                                               Value lane) {
   Builder& builder = kernel.builder;
   const Value words = details.words.empty() ? builder.null_pointer() : builder.temporary(8 * details.words.size());
@@ -44,34 +43,20 @@ int most_lanes(ValueSpan values) {
   return lanes;
 }
 
-Value emit_print(Kernel& kernel, const Expr& e) {
+Value emit_print(HostKernel& kernel, const Expr& e) {
   const Value value = kernel.values(e[0]);
   const Details details = details_of(kernel, std::span(e->operands).subspan(1));
-  for_each_lane(kernel, kernel.facts.lanes(e), {}, [&](Value lane) {
+  for_each_lane(kernel, e->lanes, {}, [&](Value lane) {
     return kernel.builder.call("weft_rt_print", {}, message_arguments(kernel, e->message->text, details, lane));
   });
   return value;
 }
 
-const char* library_name(Op op) {
-  switch (op) {
-    case Op::exp: return "exp";
-    case Op::log: return "log";
-    case Op::pow: return "pow";
-    case Op::sin: return "sin";
-    case Op::cos: return "cos";
-    case Op::tan: return "tan";
-    case Op::tanh: return "tanh";
-    case Op::atan2: return "atan2";
-    default: return "erf";
-  }
-}
-
-mlir::Type result_type(Kernel& kernel, const ForeignFunction& function) {
+mlir::Type result_type(HostKernel& kernel, const ForeignFunction& function) {
   return kernel.builder.type(function.result == Type::boolean ? Type::u8 : function.result);
 }
 
-Value call_directly(Kernel& kernel, const ForeignFunction& function, ValueSpan values) {
+Value call_directly(HostKernel& kernel, const ForeignFunction& function, ValueSpan values) {
   Builder& builder = kernel.builder;
   llvm::SmallVector<CallArgument> arguments;
   for (const auto [value, type] : llvm::zip_equal(values, function.parameters)) {
@@ -84,7 +69,7 @@ Value call_directly(Kernel& kernel, const ForeignFunction& function, ValueSpan v
                          result);
 }
 
-Value call_guarded(Kernel& kernel, const ForeignFunction& function, ValueSpan values) {
+Value call_guarded(HostKernel& kernel, const ForeignFunction& function, ValueSpan values) {
   Builder& builder = kernel.builder;
   const Value words = builder.stack(8 * std::max<int64_t>(std::ssize(values), 1));
   for (size_t i = 0; i < values.size(); ++i) {
@@ -98,9 +83,9 @@ Value call_guarded(Kernel& kernel, const ForeignFunction& function, ValueSpan va
   return builder.read(result_type(kernel, function), words);
 }
 
-using Caller = Value (*)(Kernel&, const ForeignFunction&, ValueSpan);
+using Caller = Value (*)(HostKernel&, const ForeignFunction&, ValueSpan);
 
-Value call_in_each_lane(Kernel& kernel, const ForeignFunction& function, const Expr& e, Caller call) {
+Value call_in_each_lane(HostKernel& kernel, const ForeignFunction& function, const Expr& e, Caller call) {
   Builder& builder = kernel.builder;
   ValueList operands;
   for (const Expr& operand : e->operands) operands.push_back(kernel.values(operand));
@@ -113,13 +98,14 @@ Value call_in_each_lane(Kernel& kernel, const ForeignFunction& function, const E
   return e->type == Type::boolean ? builder.resize(results, 1, false) : results;
 }
 
-Value call_math_library(Kernel& kernel, const Expr& e) {
-  const ForeignFunction function{
-      .symbol = library_name(e->op), .result = e->type, .parameters = std::vector(e->operands.size(), e->type)};
+Value call_math_library(HostKernel& kernel, const Expr& e) {
+  const ForeignFunction function{.symbol = std::string(operation(e->op).name),
+                                 .result = e->type,
+                                 .parameters = std::vector(e->operands.size(), e->type)};
   return call_in_each_lane(kernel, function, e, call_directly);
 }
 
-Value emit_probe(Kernel& kernel, const Expr& e) {
+Value emit_probe(HostKernel& kernel, const Expr& e) {
   Builder& builder = kernel.builder;
   llvm::SmallVector<CallArgument> arguments{{builder.frame()}};
   for (const Expr& operand : std::span(e->operands).subspan(1)) {
@@ -131,7 +117,7 @@ Value emit_probe(Kernel& kernel, const Expr& e) {
 
 }  // namespace
 
-Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body) {
+Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body) {
   Builder& builder = kernel.builder;
   if (lanes == 1) return body(builder.index(0));
   const int bits = result ? static_cast<int>(result.getIntOrFloatBitWidth()) : 0;
@@ -154,22 +140,22 @@ Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function
   return builder.unary(Unary::freeze, builder.read(Builder::with_lanes(result, lanes), results));
 }
 
-void unwind_unless_zero(Kernel& kernel, Value status) {
+void unwind_unless_zero(HostKernel& kernel, Value status) {
   Builder& builder = kernel.builder;
   builder.when(builder.compare(Compare::ne, status, builder.constant(status.getType(), 0)), [&] { builder.unwind(); });
 }
 
-void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details) {
+void emit_check(HostKernel& kernel, const Expr& condition, const Message& message, std::span<const Expr> details) {
   if (kernel.facts.constant(condition) == 1) return;
   Builder& builder = kernel.builder;
-  int lanes = kernel.facts.lanes(condition);
-  for (const Expr& detail : details) lanes = std::max(lanes, kernel.facts.lanes(detail));
+  int lanes = condition->lanes;
+  for (const Expr& detail : details) lanes = std::max(lanes, detail->lanes);
   Value failing = kernel.values(negate(condition), lanes);
   if (kernel.mask && lanes > 1) failing = builder.binary(Binary::bit_and, failing, kernel.mask);
   builder.when(builder.reduce(Binary::bit_or, failing), [&] {
     Value lane = builder.index(0);
     if (lanes > 1) {
-      const Value numbers = kernel.values(loop::cast(Type::u16, kernel.facts.lane(lanes)));
+      const Value numbers = kernel.values(cast(Type::u16, lane_id(lanes)));
       const Value candidates = builder.select(failing, numbers, builder.constant(numbers.getType(), lanes - 1));
       lane = builder.resize(builder.reduce(Binary::umin, candidates), 64, false);
     }
@@ -181,20 +167,18 @@ void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& mess
   });
 }
 
-Value call_foreign(Kernel& kernel, const ForeignFunction& function, ValueSpan arguments) {
+Value call_foreign(HostKernel& kernel, const ForeignFunction& function, ValueSpan arguments) {
   return (kernel.options.guards_externs ? call_guarded : call_directly)(kernel, function, arguments);
 }
 
-Value emit_call(Kernel& kernel, const Expr& e) {
-  switch (e->op) {
-    case Op::require:
-      emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
-      return kernel.values(e[1]);
-    case Op::print: return emit_print(kernel, e);
-    case Op::call_extern:
-      return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, *e->foreign, e, call_foreign);
-    default: return call_math_library(kernel, e);
+Value emit_call(HostKernel& kernel, const Expr& e) {
+  if (is_transcendental(e->op)) return call_math_library(kernel, e);
+  if (e->op == Op::print) return emit_print(kernel, e);
+  if (e->op == Op::require) {
+    emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
+    return kernel.values(e[1]);
   }
+  return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, *e->foreign, e, call_foreign);
 }
 
 }  // namespace weft::ir::emit

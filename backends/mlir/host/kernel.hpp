@@ -13,14 +13,14 @@ struct InnermostLoop {
   int prefetches = 0;
 };
 
-struct Kernel {
-  Kernel(mlir::MLIRContext& context, const EmitOptions& options, Expressions::Environment environment)
+struct HostKernel {
+  HostKernel(mlir::MLIRContext& context, const EmitOptions& options, Expressions::Environment environment)
       : options(options),
         builder(context, options.kernel_name),
-        values(builder, facts, indices, options.machine, std::move(environment)) {}
+        values(builder, facts, indices, options.target, std::move(environment)) {}
 
   const EmitOptions& options;
-  Facts facts;
+  StructuralFacts facts;
   Indices indices{facts};
   Builder builder;
   Expressions values;
@@ -30,23 +30,23 @@ struct Kernel {
   bool first_lane_is_active = false;
   InnermostLoop innermost;
   /// Of the statement that is being emitted.
-  Location where;
+  Origin where;
 };
 
 /// Runs `body` for each active lane in turn. If `result` is not null, returns the vector of what it gives.
-Value for_each_lane(Kernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body);
+Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body);
 
 /// Returns from the kernel or closure if a status is not 0.
-void unwind_unless_zero(Kernel& kernel, Value status);
+void unwind_unless_zero(HostKernel& kernel, Value status);
 
 /// Fails, with the details of the first active lane in which the condition does not hold.
-void emit_check(Kernel& kernel, const Expr& condition, const loop::Message& message, std::span<const Expr> details);
+void emit_check(HostKernel& kernel, const Expr& condition, const Message& message, std::span<const Expr> details);
 
 /// One call of a C function. The arguments and the result are scalars as expressions give them, but a bool comes back
 /// as a byte.
-Value call_foreign(Kernel& kernel, const ForeignFunction& function, ValueSpan arguments);
+Value call_foreign(HostKernel& kernel, const ForeignFunction& function, ValueSpan arguments);
 
 /// A require, a print, a call of an extern, or an f64 function of the C math library.
-Value emit_call(Kernel& kernel, const Expr& e);
+Value emit_call(HostKernel& kernel, const Expr& e);
 
 }  // namespace weft::ir::emit

@@ -7,17 +7,13 @@
 
 namespace weft::ir::emit {
 
-const Mirrored* Launches::mirrored(const StoragePtr& storage) const {
-  if (program_ == nullptr) return nullptr;
-  const auto found = program_->mirrored.find(storage.get());
-  return found == program_->mirrored.end() ? nullptr : &found->second;
-}
-
-void Launches::bind(const loop::Module& module) {
+void Launches::bind(const Module& module) {
   arrays_.bind(module);
   if (program_ == nullptr) return;
   for (int64_t i = 0; i < std::ssize(module.arguments); ++i) {
-    if (mirrored(module.arguments[i].storage)) bind_mirror("weft_rt_argument_mirror", i, module.arguments[i].storage);
+    if (!is_mirrored(module.arguments[i].storage)) continue;
+    bind_mirror("weft_rt_argument_mirror", i, module.arguments[i].storage);
+    bind_geometry(module.arguments[i].storage);
   }
   for (int64_t i = 0; i < std::ssize(program_->constants); ++i) {
     bind_mirror("weft_rt_constant_mirror", i, program_->constants[i].storage);
@@ -26,23 +22,33 @@ void Launches::bind(const loop::Module& module) {
 
 void Launches::bind_mirror(const char* function, int64_t number, const StoragePtr& storage) {
   Builder& builder = kernel_.builder;
-  const auto i32 = [&](int64_t value) { return CallArgument{builder.constant(builder.type(Type::i32), value)}; };
-  const Value mirror = builder.call(function, builder.pointer_type(), {{builder.frame()}, i32(number)});
-  mirrors_[storage.get()] = mirror;
-  const std::vector<Expr>& geometry = mirrored(storage)->geometry;
-  for (int64_t i = 0; i < std::ssize(geometry); ++i) {
-    const mlir::Type i64 = builder.type(Type::i64);
-    kernel_.values.bind(geometry[i], i == 0 ? builder.call("weft_rt_mirror_offset", i64, {{mirror}})
-                                            : builder.call("weft_rt_mirror_stride", i64, {{mirror}, i32(i - 1)}));
+  mirrors_[storage.get()] = builder.call(function, builder.pointer_type(),
+                                         {{builder.frame()}, {builder.constant(builder.type(Type::i32), number)}});
+}
+
+void Launches::bind_geometry(const StoragePtr& argument) {
+  Builder& builder = kernel_.builder;
+  const Value mirror = mirrors_.at(argument.get());
+  const mlir::Type i64 = builder.type(Type::i64);
+  geometry_[buffer_field(Op::device_offset, argument, 0)] = builder.call("weft_rt_mirror_offset", i64, {{mirror}});
+  for (int d = 0; d < argument->rank; ++d) {
+    geometry_[buffer_field(Op::device_stride, argument, d)] =
+        builder.call("weft_rt_mirror_stride", i64, {{mirror}, {builder.constant(builder.type(Type::i32), d)}});
   }
 }
 
-void Launches::allocate(const loop::Allocate& allocation) {
-  const Mirrored* on_device = mirrored(allocation.storage);
-  if (on_device == nullptr || on_device->is_used_by_host) arrays_.allocate(allocation);
-  if (on_device == nullptr) return;
+Value Launches::field(const Expr& e) const {
+  if (const auto found = geometry_.find(e); found != geometry_.end()) return found->second;
+  fail(Errc::unsupported, kernel_.where, e->storage->name + " has no place on a device, since no kernel uses it");
+}
+
+void Launches::allocate(const Allocate& allocation) {
+  const bool is_on_device = is_mirrored(allocation.storage);
+  const bool is_on_host = !is_on_device || program_->is_used_by_host(allocation.storage);
+  if (is_on_host) arrays_.allocate(allocation);
+  if (!is_on_device) return;
   Builder& builder = kernel_.builder;
-  const Value host = on_device->is_used_by_host ? arrays_[allocation.storage].first : builder.null_pointer();
+  const Value host = is_on_host ? arrays_[allocation.storage].first : builder.null_pointer();
   ValueList extents;
   for (const auto& dimension : allocation.dimensions) extents.push_back(kernel_.values(dimension.extent));
   mirrors_[allocation.storage.get()] = arrays_.call_allocator("weft_rt_mirror", {{host}}, *allocation.storage, extents);
@@ -55,32 +61,24 @@ void Launches::free(const StoragePtr& storage) {
   arrays_.free(storage);
 }
 
-bool Launches::emit(const loop::CallStage& call) {
-  if (program_ == nullptr) return false;
+void Launches::copy(const Copy& copy) {
+  if (!is_mirrored(copy.storage)) return;  // its use in a kernel has turned out to be dead
   Builder& builder = kernel_.builder;
-  const auto mirror = [&] { return CallArgument{mirrors_.at(call.arguments[0].storage.get())}; };
-  if (call.function == program_->launch) {
-    launch(call);
-  } else if (call.function == program_->to_host) {
-    unwind_unless_zero(kernel_,
-                       builder.call("weft_rt_to_host", builder.type(Type::i32), {{builder.frame()}, mirror()}));
-    builder.forget_loads();
-  } else if (call.function == program_->host_wrote) {
-    builder.call("weft_rt_host_wrote", {}, {mirror()});
-  } else {
-    return false;
+  const CallArgument mirror{mirrors_.at(copy.storage.get())};
+  if (copy.kind == Copy::Kind::host_wrote) {
+    builder.call("weft_rt_host_wrote", {}, {mirror});
+    return;
   }
-  return true;
+  unwind_unless_zero(kernel_, builder.call("weft_rt_to_host", builder.type(Type::i32), {{builder.frame()}, mirror}));
+  builder.forget_loads();
 }
 
-void Launches::launch(const loop::CallStage& call) {
+void Launches::launch(const Launch& launch) {
   Builder& builder = kernel_.builder;
-  const int64_t number = *loop::constant_of(call.arguments[0].scalar);
-  const GpuKernel& kernel = program_->kernels[number];
+  const GpuKernel& kernel = *program_->kernel_of.at(&launch);
   ValueList scalars;
-  for (const auto& argument : llvm::drop_begin(call.arguments)) {
-    if (argument.scalar) scalars.push_back(kernel_.values(argument.scalar));
-  }
+  for (const Expr& extent : launch.grid) scalars.push_back(kernel_.values(extent));
+  for (const Launch::Word& word : kernel.words) scalars.push_back(kernel_.values(word.value));
   const Value no_report = builder.null_pointer();
   const Value no_word = builder.constant(builder.type(Type::i32), 0);
   const ValueList block{builder.index(kernel.threads), builder.index(1)};
@@ -105,7 +103,7 @@ void Launches::launch(const loop::CallStage& call) {
                                                mlir::FlatSymbolRefAttr::get(here.getContext(), kernel.symbol));
   auto op = mlir::gpu::LaunchFuncOp::create(here, builder.location(), symbol, {scalars[0], scalars[1], scalars[2]},
                                             {block[0], block[1], block[1]}, Value(), operands);
-  op->setAttr(kernel_attribute, here.getI32IntegerAttr(static_cast<int32_t>(number)));
+  op->setAttr(kernel_attribute, here.getI32IntegerAttr(kernel.number));
   op->setAttr(written_attribute, here.getDenseI8ArrayAttr(written));
 }
 

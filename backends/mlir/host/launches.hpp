@@ -4,7 +4,7 @@
 // `builtin.unrealized_conversion_cast` of a mirror. Its report and the runtime's words are only placeholders.
 #pragma once
 
-#include "loop/gpu/program.hpp"
+#include "loop/gpu/kernel.hpp"
 #include "mlir/host/arrays.hpp"
 
 namespace weft::ir::emit {
@@ -16,25 +16,28 @@ inline constexpr llvm::StringLiteral written_attribute = "weft.written";
 /// Stands before Arrays, and passes on what only the host uses.
 class Launches {
  public:
-  Launches(Kernel& kernel, Arrays& arrays, const DeviceProgram* program)
+  Launches(HostKernel& kernel, Arrays& arrays, const DeviceProgram* program)
       : kernel_(kernel), arrays_(arrays), program_(program) {}
 
-  void bind(const loop::Module& module);
-  void allocate(const loop::Allocate& allocation);
+  void bind(const Module& module);
+  void allocate(const Allocate& allocation);
   /// Does nothing if the storage has been freed already.
   void free(const StoragePtr& storage);
-  /// Returns false, having made nothing, for a call of an extern stage.
-  bool emit(const loop::CallStage& call);
+  void launch(const Launch& launch);
+  void copy(const Copy& copy);
+  /// The value of a device_offset or a device_stride.
+  Value field(const Expr& e) const;
 
  private:
-  const Mirrored* mirrored(const StoragePtr& storage) const;
+  bool is_mirrored(const StoragePtr& storage) const { return program_ != nullptr && program_->is_mirrored(storage); }
   void bind_mirror(const char* function, int64_t number, const StoragePtr& storage);
-  void launch(const loop::CallStage& call);
+  void bind_geometry(const StoragePtr& argument);
 
-  Kernel& kernel_;
+  HostKernel& kernel_;
   Arrays& arrays_;
   const DeviceProgram* program_;  // null without a GPU
-  std::unordered_map<const loop::Storage*, Value> mirrors_;
+  std::unordered_map<const Storage*, Value> mirrors_;
+  ExprMap<Value> geometry_;
 };
 
 }  // namespace weft::ir::emit

@@ -9,15 +9,13 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::index;
-
 constexpr int64_t max_window = 4096;    // elements; what is larger is never worth holding in registers
 constexpr int max_shuffled_step = 4;    // at least: a larger step is also shuffled where the vectors are few
 constexpr int max_unrolled_lanes = 32;  // of a gather that is made of scalar loads
 
 /// Equal for accesses that differ only in the constant of their base.
-Expr family_of(const Access& access) {
-  return loop::load(access.array->storage, {Linear{access.base.terms}.expr(), access.offsets});
+Expr family_of(const LaneAccess& access) {
+  return loop::load(access.array->storage, {access.base.without_constant().to_expr(), access.offsets});
 }
 
 int power_of_two_below(int64_t value) { return static_cast<int>(std::bit_floor(static_cast<uint64_t>(value))); }
@@ -32,24 +30,24 @@ ValueList load_pieces(Builder& builder, const Lookup& lookup, const Place& start
 
 }  // namespace
 
-void Loads::plan(std::span<const Access> accesses) {
+void Loads::plan(std::span<const LaneAccess> accesses) {
   if (!planned_.empty()) planned_ = {};
-  for (const Access& access : accesses) {
+  for (const LaneAccess& access : accesses) {
     if (!access.offsets || (constant_step(kernel_, access) == 1 && !fills_cache_lines(access))) continue;
     const Expr family = family_of(access);
-    const Interval constant{access.base.constant, access.base.constant};
+    const IntegerRange constant{access.base.constant(), access.base.constant()};
     if (!family[0]->reads_mutable && !family[1]->reads_mutable && constant.fits(Type::i32)) {
-      planned_[family].insert(access.base.constant);
+      planned_[family].insert(access.base.constant());
     }
   }
 }
 
-Loads::Neighbours Loads::neighbours(const Access& access, int64_t max_gap) const {
-  Neighbours found{access.base.constant, access.base.constant};
+Loads::Neighbours Loads::neighbours(const LaneAccess& access, int64_t max_gap) const {
+  Neighbours found{access.base.constant(), access.base.constant()};
   const auto family = planned_.empty() || kernel_.mask ? planned_.end() : planned_.find(family_of(access));
   if (family == planned_.end()) return found;
   const std::set<int64_t>& constants = family->second;
-  const auto own = constants.find(access.base.constant);
+  const auto own = constants.find(access.base.constant());
   if (own == constants.end()) return found;
   for (auto next = own; next != constants.end() && *next - found.last <= max_gap; ++next) found.last = *next;
   for (auto next = std::reverse_iterator(own); next != constants.rend() && found.first - *next <= max_gap; ++next) {
@@ -59,11 +57,11 @@ Loads::Neighbours Loads::neighbours(const Access& access, int64_t max_gap) const
 }
 
 /// Whether any run of so many elements that holds one of the access's own may be read.
-bool Loads::may_overrun(const Access& access, int64_t elements) const {
+bool Loads::may_overrun(const LaneAccess& access, int64_t elements) const {
   return access.array->count && elements * access.array->element_bytes() <= padding_bytes;
 }
 
-Value Loads::load(const Access& access) {
+Value Loads::load(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
   if (!access.offsets) return builder.load(place_of(kernel_, access), 1);
   const std::optional<int64_t> step = constant_step(kernel_, access);
@@ -88,30 +86,30 @@ Value Loads::load(const Access& access) {
   return gathered(access);
 }
 
-Value Loads::dense(const Access& access, const Place& place) {
+Value Loads::dense(const LaneAccess& access, const Place& place) {
   if (!kernel_.mask || may_overrun(access, access.lanes)) return kernel_.builder.load(place, access.lanes);
-  if (!has_masked_access(kernel_.options.machine, *access.array)) return lane_by_lane(access);
+  if (!has_masked_access(kernel_.options.target, *access.array)) return lane_by_lane(access);
   return kernel_.builder.load(place, access.lanes, kernel_.mask);
 }
 
 /// Whether a dense load is of registers as wide as a cache line, whose lanes one instruction can slide.
-bool Loads::fills_cache_lines(const Access& access) const {
+bool Loads::fills_cache_lines(const LaneAccess& access) const {
   const int bytes = access.array->element_bytes();
-  return kernel_.options.machine.vector_bytes() == cache_line && bytes >= 4 && (access.lanes * bytes) % cache_line == 0;
+  return kernel_.options.target.vector_bytes() == cache_line && bytes >= 4 && (access.lanes * bytes) % cache_line == 0;
 }
 
 /// A register that straddles two cache lines takes two loads. So the taps of a stencil are cut from registers that
 /// lie side by side, which in an allocation usually start on cache lines.
-Value Loads::realigned(const Access& access) {
+Value Loads::realigned(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
-  const int64_t own = access.base.constant;
+  const int64_t own = access.base.constant();
   const int width = cache_line / access.array->element_bytes();
   const auto [first, last] = neighbours(access, width / 2);
   if (last - first < 2 || last - first > width) return {};
   const Place place = place_of(kernel_, access) + -own;
   // An argument has no padding, so there the two registers are the first tap and the last.
   const bool padded = static_cast<bool>(access.array->count);
-  const int64_t front = padded ? static_cast<int64_t>(floor_divide(own, width)) * width : first;
+  const int64_t front = padded ? static_cast<int64_t>(scalar::euclidean_div(own, width)) * width : first;
   const int64_t back = padded ? front + width : last;
   if (own == front || own == back) return {};
   std::vector<int64_t> picks;
@@ -123,16 +121,16 @@ Value Loads::realigned(const Access& access) {
 }
 
 /// Where neighbours read consecutive elements in each lane, loads each lane's run at once, and transposes.
-Value Loads::transposed(const Access& access, int least_columns) {
+Value Loads::transposed(const LaneAccess& access, int least_columns) {
   Builder& builder = kernel_.builder;
   const auto [first, last] = neighbours(access, 1);
-  const int widest = kernel_.options.machine.vector_bytes() / access.array->element_bytes();
+  const int widest = kernel_.options.target.vector_bytes() / access.array->element_bytes();
   const int columns = std::min({power_of_two_below(last - first + 1), access.lanes & -access.lanes, widest});
   if (columns < least_columns) return {};
   // A small window is cheaper to look up in than the lanes are to take apart.
   if (!access.step && kernel_.facts.range(access.offsets).span() < widest) return {};
 
-  const int64_t own = access.base.constant;
+  const int64_t own = access.base.constant();
   const int64_t start = std::min(own - (own - first) % columns, last - columns + 1);
   const auto run_of = [&](int lane) {
     return builder.load(place_of_lane(kernel_, access, lane) + (start - own), columns);
@@ -145,10 +143,10 @@ Value Loads::transposed(const Access& access, int least_columns) {
 }
 
 /// Offsets that are known and close together: loads all that lies between them, and shuffles.
-Value Loads::shuffled(const Access& access) {
+Value Loads::shuffled(const LaneAccess& access) {
   const std::span<const int64_t> offsets = kernel_.facts.lane_values(access.offsets);
-  const Interval range = kernel_.facts.range(access.offsets);
-  const int per_register = kernel_.options.machine.vector_bytes() / access.array->element_bytes();
+  const IntegerRange range = kernel_.facts.range(access.offsets);
+  const int per_register = kernel_.options.target.vector_bytes() / access.array->element_bytes();
   const int sparsest = std::clamp(per_register / 2, max_shuffled_step, 2 * max_shuffled_step);
   if (offsets.empty() || !range.fits(Type::i32) || range.span() >= Wide{sparsest} * access.lanes) return {};
 
@@ -159,10 +157,10 @@ Value Loads::shuffled(const Access& access) {
   if (const int64_t step = constant_step(kernel_, access).value_or(0); step > 1) {
     // One load of whole groups serves the neighbours too, and is what becomes ld2 to ld4.
     const auto [first, last] = neighbours(access, step * access.lanes);
-    const int64_t before = access.base.constant - first;
+    const int64_t before = access.base.constant() - first;
     length = step * access.lanes;
     start = -(before % step);
-    end += last - access.base.constant;
+    end += last - access.base.constant();
     if (start + length > end && end - length >= -before) start = end - length;
   }
   const bool overruns = start + length > end || kernel_.mask;
@@ -185,11 +183,11 @@ Value Loads::shuffled(const Access& access) {
 }
 
 /// Offsets that lie in a small window, which is loaded as a table: a clamped ramp, `x / 2`, or a real table.
-Value Loads::looked_up(const Access& access) {
-  const Interval range = kernel_.facts.range(access.offsets);
+Value Loads::looked_up(const LaneAccess& access) {
+  const IntegerRange range = kernel_.facts.range(access.offsets);
   if (!range.fits(Type::i32) || range.span() >= max_window) return {};
   const Array& array = *access.array;
-  const Lookup lookup(kernel_.options.machine, array.element_bytes(), static_cast<int>(range.span()) + 1, access.lanes);
+  const Lookup lookup(kernel_.options.target, array.element_bytes(), static_cast<int>(range.span()) + 1, access.lanes);
   if (lookup.cost() > std::max(access.lanes / 2, 1)) return {};
 
   const auto low = static_cast<int64_t>(range.low);
@@ -199,7 +197,7 @@ Value Loads::looked_up(const Access& access) {
     for (size_t d = 0; d < array.mins.size(); ++d) {
       from_first = from_first - kernel_.indices.linear(array.mins[d] * array.strides[d]);
     }
-    const Interval bases = kernel_.facts.range(from_first.expr());
+    const IntegerRange bases = kernel_.facts.range(from_first.to_expr());
     readable = bases.low + low >= 0 && bases.high + range.high < kernel_.facts.range(array.count).low;
   }
   if (readable) {
@@ -208,11 +206,11 @@ Value Loads::looked_up(const Access& access) {
   }
   const std::optional<Row> row = row_around(access, low);
   if (!row) return {};
-  if (kernel_.options.machine.has_masks()) return masked_window(access, lookup, *row, low);
+  if (kernel_.options.target.has(Feature::masks)) return masked_window(access, lookup, *row, low);
   return shifted_window(access, lookup, *row, low);
 }
 
-std::optional<Loads::Row> Loads::row_around(const Access& access, int64_t low) {
+std::optional<Loads::Row> Loads::row_around(const LaneAccess& access, int64_t low) {
   const int d = access.varying_dimension();
   const int64_t stride = d < 0 ? 0 : kernel_.facts.constant(access.array->strides[d]).value_or(0);
   if (stride <= 0 || stride > max_shuffled_step) return std::nullopt;
@@ -221,18 +219,18 @@ std::optional<Loads::Row> Loads::row_around(const Access& access, int64_t low) {
   const Linear end = begin + (indices.linear(access.array->extents[d]) + -1) * stride + 1;
   bool holds_start = false;
   if ((!kernel_.mask || kernel_.first_lane_is_active) && !access.offsets->reads_memory) {
-    const Expr in_lane_0 = substitute(access.offsets, {{kernel_.facts.lane(access.lanes), index(0)}});
+    const Expr in_lane_0 = substitute(access.offsets, {{lane_id(access.lanes), index(0)}});
     holds_start = kernel_.facts.constant(in_lane_0) == low;
   }
-  return Row{begin.expr(), end.expr(), holds_start};
+  return Row{begin.to_expr(), end.to_expr(), holds_start};
 }
 
-Value Loads::masked_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low) {
+Value Loads::masked_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low) {
   const int lanes = lookup.piece_lanes();
   const Place start = place_of(kernel_, access) + low;
   ValueList table;
   for (int64_t first = 0; first < int64_t{lookup.pieces()} * lanes; first += lanes) {
-    const Expr position = kernel_.facts.lane(lanes) + first;
+    const Expr position = lane_id(lanes) + first;
     const Expr inside = row.holds_start ? lt(position, row.end) : both(le(row.begin, position), lt(position, row.end));
     table.push_back(kernel_.builder.load(start + first, lanes, kernel_.values(inside, lanes)));
   }
@@ -240,7 +238,7 @@ Value Loads::masked_window(const Access& access, const Lookup& lookup, const Row
 }
 
 /// Slides the window until it lies in the row, if the row is long enough.
-Value Loads::shifted_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low) {
+Value Loads::shifted_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low) {
   const int64_t width = int64_t{lookup.pieces()} * lookup.piece_lanes();
   const auto slid = [&] {
     const Expr shift = min(row.holds_start ? index(0) : max(row.begin, index(0)), row.end - width);
@@ -248,25 +246,25 @@ Value Loads::shifted_window(const Access& access, const Lookup& lookup, const Ro
     const ValueList table = load_pieces(kernel_.builder, lookup, start);
     return ValueList{lookup.emit(kernel_, table, access.offsets - low - clamp(shift, -width, width))};
   };
-  const Expr long_enough = le(index(width), kernel_.indices.linear(row.end - row.begin).expr());
+  const Expr long_enough = le(index(width), kernel_.indices.linear(row.end - row.begin).to_expr());
   return kernel_.builder.branch(kernel_.values(long_enough), slid,
                                 [&] { return ValueList{lane_by_lane(access.as_fallback())}; })[0];
 }
 
 Value Loads::pick(const Lookup& lookup, ValueSpan table, const Expr& positions) {
   const std::span<const int64_t> known = kernel_.facts.lane_values(positions);
-  if (known.empty()) return lookup.emit(kernel_, table, kernel_.indices.linear(positions).expr());
+  if (known.empty()) return lookup.emit(kernel_, table, kernel_.indices.linear(positions).to_expr());
   const Value window = concatenate(kernel_.builder, table, lookup.pieces() * lookup.piece_lanes());
   return kernel_.builder.shuffle(window, window, known);
 }
 
-Value Loads::gathered(const Access& access) {
+Value Loads::gathered(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
   const Array& array = *access.array;
   const bool can_unroll = !kernel_.mask && access.lanes <= max_unrolled_lanes;
   // Evenly spaced addresses cost a scalar load next to nothing, and some processors' microcode makes gathers very slow.
   const bool prefers_loads = can_unroll && access.step;
-  if (kernel_.options.machine.has_masks() && (array.element_bytes() >= 4 || array.count) && !prefers_loads) {
+  if (kernel_.options.target.has(Feature::masks) && (array.element_bytes() >= 4 || array.count) && !prefers_loads) {
     note_lanes(kernel_, access, LanesNote::Kind::gather_instruction);
     // A narrow element is the low part of a word, which the padding lets us read.
     const auto [place, offsets] = scattered(kernel_, access);
@@ -281,7 +279,7 @@ Value Loads::gathered(const Access& access) {
   return builder.from_lanes(lanes);
 }
 
-Value Loads::lane_by_lane(const Access& access) {
+Value Loads::lane_by_lane(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
   note_lanes(kernel_, access, LanesNote::Kind::loads);
   const Scattered elements = scattered(kernel_, access);

@@ -11,13 +11,13 @@ class Lookup;
 
 class Loads {
  public:
-  explicit Loads(Kernel& kernel) : kernel_(kernel) {}
+  explicit Loads(HostKernel& kernel) : kernel_(kernel) {}
 
   /// Notes accesses that are all certain to run, so that neighbours can share wider loads. Forgets earlier ones.
-  void plan(std::span<const Access> accesses);
+  void plan(std::span<const LaneAccess> accesses);
 
   /// The elements as they are in memory.
-  Value load(const Access& access);
+  Value load(const LaneAccess& access);
 
  private:
   /// Constants of the base, from `first` to `last`, with which the same access is also made.
@@ -30,22 +30,22 @@ class Loads {
     bool holds_start = false;  // `begin` is known to be at most 0
   };
 
-  Neighbours neighbours(const Access& access, int64_t max_gap) const;
-  bool may_overrun(const Access& access, int64_t elements) const;
-  Value dense(const Access& access, const Place& place);
-  bool fills_cache_lines(const Access& access) const;
-  Value realigned(const Access& access);
-  Value transposed(const Access& access, int least_columns);
-  Value shuffled(const Access& access);
-  Value looked_up(const Access& access);
-  std::optional<Row> row_around(const Access& access, int64_t low);
-  Value masked_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low);
-  Value shifted_window(const Access& access, const Lookup& lookup, const Row& row, int64_t low);
+  Neighbours neighbours(const LaneAccess& access, int64_t max_gap) const;
+  bool may_overrun(const LaneAccess& access, int64_t elements) const;
+  Value dense(const LaneAccess& access, const Place& place);
+  bool fills_cache_lines(const LaneAccess& access) const;
+  Value realigned(const LaneAccess& access);
+  Value transposed(const LaneAccess& access, int least_columns);
+  Value shuffled(const LaneAccess& access);
+  Value looked_up(const LaneAccess& access);
+  std::optional<Row> row_around(const LaneAccess& access, int64_t low);
+  Value masked_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low);
+  Value shifted_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low);
   Value pick(const Lookup& lookup, ValueSpan table, const Expr& positions);
-  Value gathered(const Access& access);
-  Value lane_by_lane(const Access& access);
+  Value gathered(const LaneAccess& access);
+  Value lane_by_lane(const LaneAccess& access);
 
-  Kernel& kernel_;
+  HostKernel& kernel_;
   ExprMap<std::set<int64_t>> planned_;
 };
 

@@ -12,22 +12,22 @@ int power_of_two_above(int value) { return static_cast<int>(std::bit_ceil(static
 
 }  // namespace
 
-Lookup::Lookup(const Machine& machine, int element_bytes, int entries, int lanes)
+Lookup::Lookup(const Target& target, int element_bytes, int entries, int lanes)
     : element_bytes_(element_bytes), entries_(entries), lanes_(lanes) {
-  if (machine.isa == Machine::Isa::avx512 && (element_bytes > 1 || machine.avx512_vbmi)) {
+  if (target.has(Feature::avx512) && (element_bytes > 1 || target.has(Feature::avx512_vbmi))) {
     choose_avx512();
     return;
   }
-  if (machine.isa == Machine::Isa::avx2 && element_bytes == 4) {
+  if (target.has(Feature::avx2) && element_bytes == 4) {
     instruction_ = "llvm.x86.avx2.permd";
     piece_lanes_ = result_lanes_ = 8;
     return;
   }
   by_bytes_ = true;
   piece_lanes_ = 16 / element_bytes;
-  const int bytes = std::clamp(power_of_two_above(lanes * element_bytes), 16, machine.vector_bytes());
+  const int bytes = std::clamp(power_of_two_above(lanes * element_bytes), 16, target.vector_bytes());
   result_lanes_ = bytes / element_bytes;
-  if (machine.is_x86()) {
+  if (target.has(Feature::ssse3)) {
     instruction_ = bytes == 16   ? "llvm.x86.ssse3.pshuf.b.128"
                    : bytes == 32 ? "llvm.x86.avx2.pshuf.b"
                                  : "llvm.x86.avx512.pshuf.b.512";
@@ -60,13 +60,13 @@ int Lookup::cost() const {
   return ((pieces() + sources_ - 1) / sources_) * ((lanes_ + result_lanes_ - 1) / result_lanes_);
 }
 
-Value Lookup::selectors(Kernel& kernel, const Expr& positions) const {
+Value Lookup::selectors(HostKernel& kernel, const Expr& positions) const {
   const Type type = integer_of_bits(8 * element_bytes_, false);
   Expr selectors = cast(type, positions);
   if (by_bytes_) {
     // Each element takes its own bytes in order. The other instructions ignore the high bits by themselves.
     if (!kernel.facts.range(positions).within({0, sources_ * piece_lanes_ - 1})) {
-      selectors = make(Op::bit_and, type, {selectors, loop::integer(type, sources_ * piece_lanes_ - 1)});
+      selectors = make(Op::bit_and, type, {selectors, integer(type, sources_ * piece_lanes_ - 1)});
     }
     if (element_bytes_ > 1) selectors = selectors * (0x0101010101010101 * element_bytes_) + 0x0706050403020100;
   }
@@ -91,7 +91,7 @@ Value Lookup::permuted(Builder& builder, ValueSpan sources, Value selectors) con
   });
 }
 
-Value Lookup::emit(Kernel& kernel, ValueSpan table, const Expr& given) const {
+Value Lookup::emit(HostKernel& kernel, ValueSpan table, const Expr& given) const {
   Builder& builder = kernel.builder;
   // The positions in a large table of bytes are narrowed once, for all the tests of their bits.
   const bool in_words = element_bytes_ == 1 && entries_ > 256;
@@ -105,7 +105,7 @@ Value Lookup::emit(Kernel& kernel, ValueSpan table, const Expr& given) const {
   }
   // Each higher bit of the position halves the candidates.
   for (int64_t bit = int64_t{sources_} * piece_lanes_; candidates.size() > 1; bit *= 2) {
-    const Expr is_set = ne(make(Op::bit_and, Type::index, {positions, loop::index(bit)}), loop::index(0));
+    const Expr is_set = ne(make(Op::bit_and, Type::index, {positions, index(bit)}), index(0));
     const Value upper = kernel.values(is_set);
     ValueList chosen;
     for (size_t i = 0; i < candidates.size(); i += 2) {

@@ -7,7 +7,7 @@ namespace weft::ir::emit {
 
 class Lookup {
  public:
-  Lookup(const Machine& machine, int element_bytes, int entries, int lanes);
+  Lookup(const Target& target, int element_bytes, int entries, int lanes);
 
   /// The table is given as so many vectors, of so many lanes each.
   int pieces() const { return (entries_ + piece_lanes_ - 1) / piece_lanes_; }
@@ -16,11 +16,11 @@ class Lookup {
   int cost() const;
 
   /// A position outside the table gives some value, and harms nothing.
-  Value emit(Kernel& kernel, ValueSpan table, const Expr& given) const;
+  Value emit(HostKernel& kernel, ValueSpan table, const Expr& given) const;
 
  private:
   void choose_avx512();
-  Value selectors(Kernel& kernel, const Expr& positions) const;
+  Value selectors(HostKernel& kernel, const Expr& positions) const;
   Value permuted(Builder& builder, ValueSpan sources, Value selectors) const;
 
   int element_bytes_, entries_, lanes_;

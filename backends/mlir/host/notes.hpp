@@ -1,14 +1,14 @@
 // What the emitter tells a Listener. This header needs no MLIR.
 #pragma once
 
-#include <weft/loop/expr.hpp>
+#include <weft/loop/stmt.hpp>
 #include "loop/support/listener.hpp"
 
 namespace weft::ir::emit {
 
 /// A store or an update was emitted for so many lanes at once.
 struct WidthNote {
-  Location where;
+  loop::Origin where;
   int lanes = 1;
 };
 
@@ -17,7 +17,7 @@ struct LanesNote {
   enum class Kind : uint8_t { gather_instruction, loads, stores, updates, calls };
   enum class Cause : uint8_t { data, stride, unknown_stride, mask, pattern };
 
-  Location where;
+  loop::Origin where;
   Kind kind = Kind::loads;
   std::string name;  // of the storage or the function
   Cause cause = Cause::pattern;
@@ -27,7 +27,7 @@ struct LanesNote {
 };
 
 struct MemoryNote {
-  Location where;
+  loop::Origin where;
   bool is_on_stack = false;
 };
 

@@ -7,18 +7,16 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::CallStage;
-
 void write_field(Builder& builder, Value structure, size_t offset, Value value) {
   builder.write(value, builder.advance(structure, Type::u8, builder.index(static_cast<int64_t>(offset))));
 }
 
-void check_box(Kernel& kernel, const Array& array, const CallStage::Argument& argument) {
-  Expr not_empty = loop::boolean(true);
+void check_box(HostKernel& kernel, const Array& array, const CallStage::Argument& argument) {
+  Expr not_empty = boolean(true);
   std::vector<Expr> far_corner = argument.corner;
   for (size_t d = 0; d < argument.box.size(); ++d) {
     const Expr extent = cast(Type::index, cast(Type::i32, argument.box[d].extent));  // as the callee sees it
-    not_empty = both(not_empty, lt(loop::index(0), extent));
+    not_empty = both(not_empty, lt(index(0), extent));
     far_corner[d] = far_corner[d] + extent - 1;
   }
   check_bounds(kernel, array, argument.corner, "passed to an extern stage", not_empty);
@@ -26,7 +24,7 @@ void check_box(Kernel& kernel, const Array& array, const CallStage::Argument& ar
 }
 
 /// A weft_buffer on the stack, followed by its dimensions.
-Value buffer_argument(Kernel& kernel, Array& array, const CallStage::Argument& argument) {
+Value buffer_argument(HostKernel& kernel, Array& array, const CallStage::Argument& argument) {
   Builder& builder = kernel.builder;
   if (kernel.options.checked) check_box(kernel, array, argument);
   const size_t rank = argument.box.size();
@@ -43,7 +41,7 @@ Value buffer_argument(Kernel& kernel, Array& array, const CallStage::Argument& a
   write_field(builder, buffer, offsetof(weft_buffer, device_handle), builder.index(0));
   for (size_t d = 0; d < rank; ++d) {
     const size_t start = d * sizeof(weft_dim);
-    const Expr extent = max(cast(Type::i32, argument.box[d].extent), loop::integer(Type::i32, 0));
+    const Expr extent = max(cast(Type::i32, argument.box[d].extent), integer(Type::i32, 0));
     write_field(builder, dimensions, start + offsetof(weft_dim, min),
                 kernel.values(cast(Type::i32, argument.box[d].min)));
     write_field(builder, dimensions, start + offsetof(weft_dim, extent), kernel.values(extent));
@@ -54,12 +52,12 @@ Value buffer_argument(Kernel& kernel, Array& array, const CallStage::Argument& a
 
 }  // namespace
 
-void emit_needs(Kernel& kernel, Arrays& arrays, const loop::Needs& needs) {
+void emit_needs(HostKernel& kernel, Arrays& arrays, const Needs& needs) {
   Builder& builder = kernel.builder;
   const mlir::Type i32 = builder.type(Type::i32);
-  for (const loop::Needs::Need& need : needs.needs) {
+  for (const Needs::Need& need : needs.needs) {
     ValueList bounds;
-    for (const loop::Span& span : need.box) bounds.append({kernel.values(span.min), kernel.values(span.extent)});
+    for (const Span& span : need.box) bounds.append({kernel.values(span.min), kernel.values(span.extent)});
     const Value box = builder.temporary(8 * bounds.size());
     for (size_t i = 0; i < bounds.size(); ++i) write_field(builder, box, 8 * i, bounds[i]);
     const Value argument = builder.constant(i32, arrays.argument_number(need.storage));
@@ -68,7 +66,7 @@ void emit_needs(Kernel& kernel, Arrays& arrays, const loop::Needs& needs) {
   }
 }
 
-void emit_call_stage(Kernel& kernel, Arrays& arrays, const CallStage& call) {
+void emit_call_stage(HostKernel& kernel, Arrays& arrays, const CallStage& call) {
   Builder& builder = kernel.builder;
   ValueList arguments;
   for (const CallStage::Argument& argument : call.arguments) {
@@ -82,7 +80,7 @@ void emit_call_stage(Kernel& kernel, Arrays& arrays, const CallStage& call) {
   const Expr result = kernel.values.variable_for(status, Type::i32);
   const std::string text =
       escape_braces(call.label) + ": the extern stage " + escape_braces(call.function->symbol) + " returned {}";
-  emit_check(kernel, eq(result, loop::integer(Type::i32, 0)), {Errc::extern_failed, text}, std::span(&result, 1));
+  emit_check(kernel, eq(result, integer(Type::i32, 0)), {Errc::extern_failed, text}, std::span(&result, 1));
 }
 
 }  // namespace weft::ir::emit

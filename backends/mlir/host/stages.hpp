@@ -6,8 +6,8 @@
 namespace weft::ir::emit {
 
 /// Checks each buffer argument against what is needed of it.
-void emit_needs(Kernel& kernel, Arrays& arrays, const loop::Needs& needs);
+void emit_needs(HostKernel& kernel, Arrays& arrays, const Needs& needs);
 
-void emit_call_stage(Kernel& kernel, Arrays& arrays, const loop::CallStage& call);
+void emit_call_stage(HostKernel& kernel, Arrays& arrays, const CallStage& call);
 
 }  // namespace weft::ir::emit

@@ -1,6 +1,5 @@
 #include "mlir/host/statements.hpp"
 
-#include "loop/vector/vectorize.hpp"
 #include "mlir/host/elements.hpp"
 #include "mlir/host/launches.hpp"
 #include "mlir/host/stages.hpp"
@@ -10,9 +9,6 @@
 namespace weft::ir::emit {
 namespace {
 
-using loop::For;
-using loop::If;
-
 constexpr int64_t long_work = 1000;     // statements: so many make the cost of a poll vanish
 constexpr int64_t short_extent = 256;   // a closure's loop that is no longer leaves the polling to the runtime
 constexpr int max_polling_depth = 2;    // deeper loops may hold accumulators in registers, which a call would spill
@@ -20,19 +16,16 @@ constexpr size_t max_alternatives = 4;  // in the min or max of a loop's bound
 
 /// Whether the statement is certain to finish, and opens no block.
 bool is_straight(const Stmt& stmt) {
-  if (!stmt.as<loop::Let>() && !stmt.as<loop::Store>() && !stmt.as<loop::Accumulate>()) return false;
-  bool has_effects = false;
-  for_each_expr(stmt, [&](const Expr& e) { has_effects |= e->has_effects; });
-  return !has_effects;
+  return (is_a<Let>(stmt) || is_a<Store>(stmt) || is_a<Accumulate>(stmt)) && !has_effects(stmt);
 }
 
 /// Whether it may run under weft_rt_required.
 bool belongs_to_entry(const Stmt& stmt) {
-  return stmt.as<loop::Let>() || stmt.as<loop::Assert>() || stmt.as<If>() || stmt.as<loop::Needs>();
+  return stmt.as<Let>() || stmt.as<Assert>() || stmt.as<If>() || stmt.as<Needs>() || stmt.as<Copy>();
 }
 
-bool calls_extern(const Stmt& stmt) {
-  bool found = stmt.as<loop::CallStage>() != nullptr;
+bool calls_out(const Stmt& stmt) {
+  bool found = is_a<CallStage>(stmt) || is_a<Launch>(stmt) || is_a<Copy>(stmt);
   for_each_expr(stmt, [&](const Expr& e) {
     if (e->has_effects) for_each_node(e, [&](const Expr& node) { found |= node->op == Op::call_extern; });
   });
@@ -49,11 +42,12 @@ class Statements {
         launches_(kernel_, arrays_, program),
         elements_(kernel_, arrays_) {}
 
-  mlir::Operation* emit(const loop::Module& module) {
+  mlir::Operation* emit(const Module& module) {
     builder_.set_location(module.where);
     launches_.bind(module);
-    if (!any_stmt(module.body, [](const Stmt& stmt) { return stmt.as<loop::Needs>() != nullptr; })) finish_if_query();
-    emit(prepare(module.body, kernel_.facts, kernel_.indices, kernel_.options));
+    if (!any_stmt(module.body, [](const Stmt& stmt) { return stmt.as<Needs>() != nullptr; })) finish_if_query();
+    kernel_.facts.learn(module.body);
+    emit(module.body);
     builder_.set_location(module.where);
     return builder_.finish();
   }
@@ -61,13 +55,14 @@ class Statements {
  private:
   /// The latest tokens of a chain, newest first.
   struct ChainState {
-    const loop::Chain* chain;
+    const Chain* chain;
     ValueList tokens;
     Value awaited = {};
   };
 
   Value from_environment(const Expr& e) {
     if (e->op == Op::load) return elements_.load(e);
+    if (e->op == Op::device_offset || e->op == Op::device_stride) return launches_.field(e);
     return e->storage ? arrays_.field(e) : emit_call(kernel_, e);
   }
 
@@ -90,17 +85,17 @@ class Statements {
     }
     for (; chains_.size() > outer_chains; chains_.pop_back()) await(chains_.back(), 0);
     for (const Stmt& stmt : block) {
-      if (const auto* allocation = stmt.as<loop::Allocate>()) launches_.free(allocation->storage);
+      if (const auto* allocation = stmt.as<Allocate>()) launches_.free(allocation->storage);
     }
     may_be_query_ = outer_may_be_query;
   }
 
   void emit(const Stmt& stmt) {
-    if (stmt.where.known()) kernel_.where = stmt.where;
+    if (stmt.where.known() || stmt.where.statement >= 0) kernel_.where = stmt.where;
     builder_.set_location(stmt.where);
     if (may_be_query_ && !belongs_to_entry(stmt)) finish_if_query();
     values_.start_statement();
-    if (!stmt.as<loop::While>()) for_each_expr(stmt, [&](const Expr& e) { values_.run_effects(e); });
+    if (!stmt.as<While>()) for_each_expr(stmt, [&](const Expr& e) { values_.run_effects(e); });
     std::visit([&](const auto& node) { add(node); }, stmt.node);
   }
 
@@ -121,26 +116,27 @@ class Statements {
 
   // Simple statements.
 
-  void add(const loop::Let& let) { values_.bind(let.variable, values_(let.value)); }
-  void add(const loop::Store& store) { elements_.store(store); }
-  void add(const loop::Accumulate& update) { elements_.accumulate(update); }
+  void add(const Let& let) { values_.bind(let.variable, values_(let.value)); }
+  void add(const Store& store) { elements_.store(store); }
+  void add(const Accumulate& update) { elements_.accumulate(update); }
   void add(const loop::Prefetch& prefetch) { elements_.prefetch(prefetch); }
-  void add(const loop::Allocate& allocation) { launches_.allocate(allocation); }
-  void add(const loop::Free& free) { launches_.free(free.storage); }
-  void add(const loop::Produce& produce) { emit(produce.body); }
-  void add(const loop::Assert& check) { emit_check(kernel_, check.condition, check.message, check.details); }
-  void add(const loop::CallStage& call) {
-    if (!launches_.emit(call)) emit_call_stage(kernel_, arrays_, call);
-  }
+  void add(const Allocate& allocation) { launches_.allocate(allocation); }
+  void add(const Free& free) { launches_.free(free.storage); }
+  void add(const Produce& produce) { emit(produce.body); }
+  void add(const Assert& check) { emit_check(kernel_, check.condition, check.message, check.details); }
+  void add(const CallStage& call) { emit_call_stage(kernel_, arrays_, call); }
+  void add(const Launch& launch) { launches_.launch(launch); }
+  void add(const Copy& copy) { launches_.copy(copy); }
+  static void add(const Barrier& /*barrier*/) { throw std::logic_error("a barrier is outside a kernel"); }
 
-  void add(const loop::Needs& needs) {
+  void add(const Needs& needs) {
     emit_needs(kernel_, arrays_, needs);
     finish_if_query();
   }
 
   // Tasks.
 
-  ChainState& state_of(const loop::ChainPtr& chain) {
+  ChainState& state_of(const ChainPtr& chain) {
     const auto found = std::find_if(chains_.rbegin(), chains_.rend(),
                                     [&](const ChainState& state) { return state.chain == chain.get(); });
     if (found == chains_.rend()) fail(Errc::internal, kernel_.where, "the chain " + chain->name + " is not in scope");
@@ -153,18 +149,18 @@ class Statements {
     if (age == 0) state.awaited = state.tokens[0];
   }
 
-  void add(const loop::DeclareChain& declaration) {
+  void add(const DeclareChain& declaration) {
     const Value done = builder_.done_token();
     chains_.push_back({declaration.chain.get(), ValueList(declaration.chain->depth, done), done});
   }
 
-  void add(const loop::Await& wait) {
-    for (const loop::Token& token : wait.tokens) await(state_of(token.chain), token.age);
+  void add(const Await& wait) {
+    for (const Token& token : wait.tokens) await(state_of(token.chain), token.age);
   }
 
-  void add(const loop::Task& task) {
+  void add(const Task& task) {
     ValueList after;
-    for (const loop::Token& token : task.after) after.push_back(state_of(token.chain).tokens[token.age]);
+    for (const Token& token : task.after) after.push_back(state_of(token.chain).tokens[token.age]);
     const Value token = builder_.task(after, [&] { emit_closure(task.body); });
     ValueList& tokens = state_of(task.chain).tokens;
     tokens.pop_back();
@@ -177,7 +173,7 @@ class Statements {
     Carried(std::vector<ChainState>& chains, std::initializer_list<const Block*> blocks) : chains_(chains) {
       for (size_t i = 0; i < chains.size(); ++i) {
         const auto extends = [&](const Stmt& stmt) {
-          return stmt.as<loop::Task>() != nullptr && stmt.as<loop::Task>()->chain.get() == chains[i].chain;
+          return stmt.as<Task>() != nullptr && stmt.as<Task>()->chain.get() == chains[i].chain;
         };
         if (std::ranges::any_of(blocks, [&](const Block* block) { return any_stmt(*block, extends); })) {
           extended_.push_back(i);
@@ -250,20 +246,20 @@ class Statements {
       if (test->op == Op::bit_and) conjuncts.insert(conjuncts.end(), {test[0], test[1]});
       if (test->op != Op::eq || !is_integer(test[0]->type)) continue;
       const Linear gap = kernel_.indices.linear(test[0]) - kernel_.indices.linear(test[1]);
-      if (gap.terms.size() != 1 || (gap.terms[0].factor != 1 && gap.terms[0].factor != -1)) continue;
-      const Expr& atom = gap.terms[0].atom;
+      if (gap.terms().size() != 1 || (gap.terms()[0].coefficient != 1 && gap.terms()[0].coefficient != -1)) continue;
+      const Expr& atom = gap.terms()[0].atom;
       if (atom->op != Op::cast || atom[0]->op != Op::buffer_stride) continue;
       Expr& stride = arrays_[atom[0]->storage].strides[atom[0]->bits];
-      const int64_t value = (gap * -gap.terms[0].factor).constant;
+      const int64_t value = (gap * -gap.terms()[0].coefficient).constant();
       // A declared stride stays: the buffer's own may differ where its extent is 1. A copy is dense.
-      if (stride->op != Op::constant) known.push_back({&stride, loop::index(value), atom[0]->bits == 0 && value == 1});
+      if (stride->op != Op::constant) known.push_back({&stride, index(value), atom[0]->bits == 0 && value == 1});
     }
     return known;
   }
 
   /// Addresses with the constants. An argument that was repacked may have other strides, and then takes a second copy.
   void emit_with(std::vector<KnownStride> known, const Block& body, const Carried& carried) {
-    Expr hold = loop::boolean(true);
+    Expr hold = boolean(true);
     for (const KnownStride& stride : known) {
       if (!stride.holds_for_copies) hold = both(hold, eq(*stride.in_use, stride.constant));
     }
@@ -288,10 +284,9 @@ class Statements {
 
   /// For `lane < count`, which holds in some lane only if it does in the first: that test. Else null.
   Value first_lane_test(const Expr& condition) {
-    Facts& facts = kernel_.facts;
     const bool is_prefix =
-        condition->op == Op::lt && condition[0] == facts.lane(facts.lanes(condition)) && !facts.varies(condition[1]);
-    return is_prefix && !kernel_.mask ? values_(lt(loop::index(0), condition[1])) : Value();
+        condition->op == Op::lt && condition[0] == lane_id(condition->lanes) && !varies(condition[1]);
+    return is_prefix && !kernel_.mask ? values_(lt(index(0), condition[1])) : Value();
   }
 
   void emit_masked(Value condition, const Block& body, Value first_lane) {
@@ -308,7 +303,7 @@ class Statements {
       });
       return ValueList();
     };
-    if (outer || kernel_.options.machine.has_masks()) {
+    if (outer || kernel_.options.target.has(Feature::masks)) {
       some_lanes();
       return;
     }
@@ -325,15 +320,15 @@ class Statements {
   std::vector<Sum> alternatives(const Expr& bound, Op op) {
     std::vector<Linear> parts{kernel_.indices.linear(bound)};
     for (size_t i = 0; i < parts.size() && parts.size() < max_alternatives;) {
-      const auto nested = std::ranges::find_if(parts[i].terms, [&](const Linear::Term& term) {
-        return term.atom->op == op && term.factor == 1 && builder_.level_of(values_(term.atom)) > 0;
+      const auto nested = std::ranges::find_if(parts[i].terms(), [&](const LinearTerm& term) {
+        return term.atom->op == op && term.coefficient == 1 && builder_.level_of(values_(term.atom)) > 0;
       });
-      if (nested == parts[i].terms.end()) {
+      if (nested == parts[i].terms().end()) {
         ++i;
         continue;
       }
       const Expr atom = nested->atom;
-      parts[i].terms.erase(nested);
+      parts[i] = parts[i].without(atom);
       parts.push_back(parts[i] + kernel_.indices.linear(atom[1]));
       parts[i] = parts[i] + kernel_.indices.linear(atom[0]);
     }
@@ -345,7 +340,7 @@ class Statements {
 
   /// Affine bounds where there are any, if need be by counting from 0 and adding `start`.
   LoopBounds bounds_of(const For& loop, Value& start) {
-    if (kernel_.facts.varies(loop.end)) {
+    if (varies(loop.end)) {
       Value ends = values_(loop.end);
       if (kernel_.mask && Builder::lanes(ends) > 1) {
         ends = builder_.select(kernel_.mask, ends, builder_.constant(ends.getType(), 0));
@@ -365,7 +360,7 @@ class Statements {
   }
 
   Wide most_iterations(const For& loop) {
-    const Wide most = kernel_.facts.range(kernel_.indices.linear(loop.end - loop.begin).expr()).high;
+    const Wide most = kernel_.facts.range(kernel_.indices.linear(loop.end - loop.begin).to_expr()).high;
     return loop.max_extent > 0 ? std::min<Wide>(most, loop.max_extent) : most;
   }
 
@@ -373,9 +368,9 @@ class Statements {
   int64_t work_of(const Block& block) {
     int64_t work = 0;
     for (auto stmt = block.begin(); stmt != block.end() && work < long_work; ++stmt) {
-      Wide repeats = stmt->as<loop::While>() != nullptr ? long_work : 1;
+      Wide repeats = stmt->as<While>() != nullptr ? long_work : 1;
       if (const auto* inner = stmt->as<For>()) repeats = std::clamp<Wide>(most_iterations(*inner), 0, long_work);
-      work += calls_extern(*stmt) ? long_work : 1;
+      work += calls_out(*stmt) ? long_work : 1;
       for_each_block(*stmt, [&](const Block& body) { work += static_cast<int64_t>(repeats) * work_of(body); });
     }
     return std::min(work, long_work);
@@ -423,7 +418,7 @@ class Statements {
     --loop_depth_;
   }
 
-  void add(const loop::While& loop) {
+  void add(const While& loop) {
     const Carried carried(chains_, {&loop.body});
     const auto condition = [&](ValueSpan) {
       poll();
@@ -438,7 +433,7 @@ class Statements {
     arrays_.around_loop([&] { carried.set(builder_.while_loop(carried.get(), condition, body)); });
   }
 
-  Kernel kernel_;
+  HostKernel kernel_;
   Builder& builder_;
   Expressions& values_;
   Arrays arrays_;
@@ -451,7 +446,7 @@ class Statements {
 
 }  // namespace
 
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options,
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const Module& module, const EmitOptions& options,
                              const DeviceProgram* program) {
   return Statements(context, options, program).emit(module);
 }

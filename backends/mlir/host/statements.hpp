@@ -2,7 +2,8 @@
 #pragma once
 
 #include <weft/loop/stmt.hpp>
-#include "loop/gpu/device_traits.hpp"
+#include "loop/gpu/kernel.hpp"
+#include "mlir/options.hpp"
 
 namespace mlir {
 class MLIRContext;
@@ -11,10 +12,8 @@ class Operation;
 
 namespace weft::ir::emit {
 
-struct DeviceProgram;
-
-/// Returns a `builtin.module`, which the caller owns. With a `program`, the module is that program's host.
-mlir::Operation* emit_kernel(mlir::MLIRContext& context, const loop::Module& module, const EmitOptions& options,
+/// Returns a `builtin.module`, which the caller owns. A module that has launches needs its `program`.
+mlir::Operation* emit_kernel(mlir::MLIRContext& context, const Module& module, const EmitOptions& options,
                              const DeviceProgram* program = nullptr);
 
 }  // namespace weft::ir::emit

@@ -19,7 +19,7 @@ Value reversed(Builder& builder, Value vector) {
 
 }  // namespace
 
-void Stores::store(const Access& access, Value value) {
+void Stores::store(const LaneAccess& access, Value value) {
   flush_before(access);
   const std::optional<int64_t> step = constant_step(kernel_, access);
   const bool strided = access.step && step.value_or(2) > 1;
@@ -31,13 +31,13 @@ void Stores::store(const Access& access, Value value) {
   }
   held_.push_back({access, place_of(kernel_, access), kernel_.builder.broadcast(value, access.lanes)});
   // A full set of columns goes at once, which frees its registers.
-  const int widest = kernel_.options.machine.vector_bytes() / access.array->element_bytes();
+  const int widest = kernel_.options.target.vector_bytes() / access.array->element_bytes();
   const int64_t full = step && *step <= max_interleaved ? *step : std::min(access.lanes, widest);
   store_run(take_run(held_.back(), full));
   if (held_.size() >= max_held) flush();
 }
 
-void Stores::flush_before(const Access& access) {
+void Stores::flush_before(const LaneAccess& access) {
   const auto conflicts = [&](const Held& held) {
     return held.access.array == access.array && !kernel_.indices.are_disjoint(held.access.indices, access.indices);
   };
@@ -50,10 +50,10 @@ void Stores::flush() {
 
 /// Removes the stores at consecutive offsets around `member`, if there are at least so many.
 std::vector<Stores::Held> Stores::take_run(const Held& member, size_t least) {
-  const Access like = member.access;
+  const LaneAccess like = member.access;
   const auto at = [&](int64_t distance) {
     return std::ranges::find_if(held_, [&](const Held& held) {
-      const Access& other = held.access;
+      const LaneAccess& other = held.access;
       return other.array == like.array && other.offsets == like.offsets && other.base == like.base + distance;
     });
   };
@@ -73,15 +73,16 @@ std::vector<Stores::Held> Stores::take_run(const Held& member, size_t least) {
 
 void Stores::store_run(std::span<const Held> run) {
   if (run.empty()) return;
-  const Access& access = run[0].access;
-  const Machine& machine = kernel_.options.machine;
+  const LaneAccess& access = run[0].access;
+  const Target& target = kernel_.options.target;
   const int64_t step = constant_step(kernel_, access).value_or(max_interleaved + 1);
   const bool needs_mask = kernel_.mask || static_cast<int64_t>(run.size()) < step;
-  if (step <= max_interleaved && static_cast<int64_t>(run.size()) <= step && (!needs_mask || machine.has_masks())) {
+  if (step <= max_interleaved && static_cast<int64_t>(run.size()) <= step &&
+      (!needs_mask || target.has(Feature::masks))) {
     store_interleaved(run, static_cast<int>(step));
     return;
   }
-  const auto widest = static_cast<size_t>(machine.vector_bytes() / access.array->element_bytes());
+  const auto widest = static_cast<size_t>(target.vector_bytes() / access.array->element_bytes());
   const auto dividing = static_cast<size_t>(access.lanes & -access.lanes);
   const size_t columns = kernel_.mask ? 1 : std::min({std::bit_floor(run.size()), dividing, widest});
   if (columns > 1) {
@@ -111,7 +112,7 @@ void Stores::store_interleaved(std::span<const Held> run, int step) {
 
 void Stores::store_transposed(std::span<const Held> run) {
   Builder& builder = kernel_.builder;
-  const Access& access = run[0].access;
+  const LaneAccess& access = run[0].access;
   const auto width = static_cast<int>(run.size());
   ValueList columns;
   for (const Held& held : run) columns.push_back(held.value);
@@ -121,7 +122,7 @@ void Stores::store_transposed(std::span<const Held> run) {
   }
 }
 
-void Stores::store_alone(const Access& access, Value value) {
+void Stores::store_alone(const LaneAccess& access, Value value) {
   Builder& builder = kernel_.builder;
   if (!access.offsets) {
     const auto store = [&](const Place& place, Value lane) { builder.store(place, builder.extract(value, lane)); };
@@ -130,7 +131,7 @@ void Stores::store_alone(const Access& access, Value value) {
   }
   value = builder.broadcast(value, access.lanes);
   const std::optional<int64_t> step = constant_step(kernel_, access);
-  if (kernel_.mask && !has_masked_access(kernel_.options.machine, *access.array)) {
+  if (kernel_.mask && !has_masked_access(kernel_.options.target, *access.array)) {
     store_lane_by_lane(access, value);
   } else if (step == 1) {
     store_dense(access, place_of(kernel_, access), value, kernel_.mask);
@@ -151,7 +152,7 @@ void Stores::store_alone(const Access& access, Value value) {
   }
 }
 
-void Stores::store_dense(const Access& access, const Place& place, Value value, Value mask) {
+void Stores::store_dense(const LaneAccess& access, const Place& place, Value value, Value mask) {
   Builder& builder = kernel_.builder;
   const Array& array = *access.array;
   const bool is_private = array.private_to == builder.function_level();
@@ -163,7 +164,7 @@ void Stores::store_dense(const Access& access, const Place& place, Value value, 
   }
 }
 
-void Stores::store_scattered(const Access& access, Value value) {
+void Stores::store_scattered(const LaneAccess& access, Value value) {
   Builder& builder = kernel_.builder;
   if (kernel_.mask || access.lanes > max_unrolled_lanes) {
     store_lane_by_lane(access, value);
@@ -175,14 +176,15 @@ void Stores::store_scattered(const Access& access, Value value) {
   }
 }
 
-void Stores::store_lane_by_lane(const Access& access, Value value) {
+void Stores::store_lane_by_lane(const LaneAccess& access, Value value) {
   Builder& builder = kernel_.builder;
   note_lanes(kernel_, access, LanesNote::Kind::stores);
   for_each_element(access, access.lanes,
                    [&](const Place& place, Value lane) { builder.store(place, builder.extract(value, lane)); });
 }
 
-void Stores::for_each_element(const Access& access, int lanes, llvm::function_ref<void(const Place&, Value)> update) {
+void Stores::for_each_element(const LaneAccess& access, int lanes,
+                              llvm::function_ref<void(const Place&, Value)> update) {
   const Scattered elements = access.offsets ? scattered(kernel_, access) : Scattered{place_of(kernel_, access), {}};
   for_each_lane(kernel_, lanes, {}, [&](Value lane) {
     update(elements.offsets ? elements.lane(kernel_.builder, lane) : elements.place, lane);

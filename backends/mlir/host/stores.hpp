@@ -7,21 +7,21 @@ namespace weft::ir::emit {
 
 class Stores {
  public:
-  explicit Stores(Kernel& kernel) : kernel_(kernel) {}
+  explicit Stores(HostKernel& kernel) : kernel_(kernel) {}
 
   /// Stores elements as they are in memory. A strided store may be held back until a flush.
-  void store(const Access& access, Value value);
+  void store(const LaneAccess& access, Value value);
   /// Emits the stores held back that may name an element of this access.
-  void flush_before(const Access& access);
+  void flush_before(const LaneAccess& access);
   /// Emits all that are held back. Call it before the block or the mask changes.
   void flush();
 
   /// Runs `update` on the place of each active lane in turn.
-  void for_each_element(const Access& access, int lanes, llvm::function_ref<void(const Place&, Value lane)> update);
+  void for_each_element(const LaneAccess& access, int lanes, llvm::function_ref<void(const Place&, Value lane)> update);
 
  private:
   struct Held {
-    Access access;
+    LaneAccess access;
     Place place;
     Value value;
   };
@@ -30,12 +30,12 @@ class Stores {
   void store_run(std::span<const Held> run);
   void store_interleaved(std::span<const Held> run, int step);
   void store_transposed(std::span<const Held> run);
-  void store_alone(const Access& access, Value value);
-  void store_dense(const Access& access, const Place& place, Value value, Value mask);
-  void store_scattered(const Access& access, Value value);
-  void store_lane_by_lane(const Access& access, Value value);
+  void store_alone(const LaneAccess& access, Value value);
+  void store_dense(const LaneAccess& access, const Place& place, Value value, Value mask);
+  void store_scattered(const LaneAccess& access, Value value);
+  void store_lane_by_lane(const LaneAccess& access, Value value);
 
-  Kernel& kernel_;
+  HostKernel& kernel_;
   std::vector<Held> held_;
 };
 

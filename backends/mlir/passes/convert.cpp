@@ -23,7 +23,7 @@
 
 #include <stdexcept>
 
-namespace weft::ir::cpu {
+namespace weft::ir::emit {
 namespace {
 
 namespace LLVM = mlir::LLVM;
@@ -150,4 +150,4 @@ void convert_to_llvm(mlir::ModuleOp module) {
   remove_casts(module);
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

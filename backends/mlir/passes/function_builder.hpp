@@ -8,7 +8,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::emit {
 
 namespace LLVM = mlir::LLVM;
 
@@ -20,7 +20,7 @@ inline bool is_remade(mlir::Value value) {
   auto call = mlir::dyn_cast<mlir::func::CallOp>(op);
   if (!call) return mlir::isPure(op);
   const std::string_view callee = call.getCallee();
-  return callee == emit::frame_marker || callee == emit::done_marker;
+  return callee == frame_marker || callee == done_marker;
 }
 
 class FunctionBuilder : public mlir::ImplicitLocOpBuilder {
@@ -51,7 +51,7 @@ class FunctionBuilder : public mlir::ImplicitLocOpBuilder {
     return declared;
   }
 
-  mlir::Value frame() { return mlir::func::CallOp::create(*this, marker(emit::frame_marker, pointer())).getResult(0); }
+  mlir::Value frame() { return mlir::func::CallOp::create(*this, marker(frame_marker, pointer())).getResult(0); }
 
   /// Passes the frame first.
   mlir::Value call_runtime(llvm::StringRef name, mlir::Type result, mlir::ValueRange rest) {
@@ -75,7 +75,7 @@ class FunctionBuilder : public mlir::ImplicitLocOpBuilder {
     auto branch = mlir::scf::IfOp::create(*this, failed);
     const InsertionGuard guard(*this);
     setInsertionPointToStart(branch.thenBlock());
-    mlir::func::CallOp::create(*this, marker(emit::unwind_marker));
+    mlir::func::CallOp::create(*this, marker(unwind_marker));
   }
 
   /// The type in which a value is kept in memory.
@@ -102,4 +102,4 @@ class FunctionBuilder : public mlir::ImplicitLocOpBuilder {
   int functions_ = 0;
 };
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

@@ -7,7 +7,7 @@
 
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::emit {
 namespace {
 
 using mlir::Value;
@@ -25,14 +25,14 @@ void call_runtime(FunctionBuilder& b, mlir::gpu::LaunchFuncOp launch) {
   const mlir::ValueRange operands = launch.getKernelOperands();
   llvm::SmallVector<Value> mirrors;
   llvm::SmallVector<Value> written;
-  for (const int8_t flag : launch->getAttrOfType<mlir::DenseI8ArrayAttr>(emit::written_attribute).asArrayRef()) {
+  for (const int8_t flag : launch->getAttrOfType<mlir::DenseI8ArrayAttr>(written_attribute).asArrayRef()) {
     mirrors.push_back(operands[mirrors.size()].getDefiningOp()->getOperand(0));
     written.push_back(b.constant(b.getI8Type(), flag));
   }
   const auto is_buffer = [](Value operand) { return mlir::isa<mlir::MemRefType>(operand.getType()); };
-  const mlir::ValueRange words = operands.drop_front(llvm::count_if(operands, is_buffer) + emit::runtime_words);
+  const mlir::ValueRange words = operands.drop_front(llvm::count_if(operands, is_buffer) + runtime_words);
   const mlir::gpu::KernelDim3 grid = launch.getGridSizeOperandValues();
-  const int64_t number = launch->getAttrOfType<mlir::IntegerAttr>(emit::kernel_attribute).getInt();
+  const int64_t number = launch->getAttrOfType<mlir::IntegerAttr>(kernel_attribute).getInt();
   b.unwind_on_failure(b.call_runtime(
       "weft_rt_launch", b.getI32Type(),
       {b.constant(b.getI32Type(), number), on_stack(b, b.getI64Type(), {grid.x, grid.y, grid.z}),
@@ -44,7 +44,7 @@ void call_runtime(FunctionBuilder& b, mlir::gpu::LaunchFuncOp launch) {
 void lower_launches(mlir::ModuleOp module) {
   llvm::SmallVector<mlir::gpu::LaunchFuncOp> launches;
   module.walk([&](mlir::gpu::LaunchFuncOp launch) { launches.push_back(launch); });
-  if (mlir::Operation* kernels = module.lookupSymbol(emit::kernels_symbol)) kernels->erase();
+  if (mlir::Operation* kernels = module.lookupSymbol(kernels_symbol)) kernels->erase();
   module->removeAttr(mlir::gpu::GPUDialect::getContainerModuleAttrName());
   FunctionBuilder builder(module);
   for (mlir::gpu::LaunchFuncOp launch : launches) {
@@ -55,4 +55,4 @@ void lower_launches(mlir::ModuleOp module) {
   }
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

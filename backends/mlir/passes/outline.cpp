@@ -5,7 +5,7 @@
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Transforms/RegionUtils.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::emit {
 namespace {
 
 using mlir::Type;
@@ -137,4 +137,4 @@ void outline_closures(mlir::ModuleOp module) {
   for (mlir::Operation* op : ops) outliner.replace(op);
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

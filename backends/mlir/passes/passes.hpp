@@ -3,14 +3,7 @@
 
 #include <mlir/IR/BuiltinOps.h>
 
-namespace llvm {
-class LLVMContext;
-class Module;
-}  // namespace llvm
-
-namespace weft::ir::cpu {
-
-class CodeGenerator;
+namespace weft::ir::emit {
 
 /// Also removes the GPU kernels, which must have been compiled.
 void lower_launches(mlir::ModuleOp module);
@@ -28,7 +21,4 @@ void lower_control_flow(mlir::ModuleOp module);
 /// Memrefs become pointers, and tokens integers. The emitter's markers are still calls afterwards.
 void convert_to_llvm(mlir::ModuleOp module);
 
-std::unique_ptr<llvm::Module> translate_to_llvm(mlir::ModuleOp module, llvm::LLVMContext& context,
-                                                const std::string& name, const CodeGenerator& generator);
-
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

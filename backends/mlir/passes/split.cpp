@@ -4,11 +4,10 @@
 // function computes and another uses has a slot in that record. A piece returns 1 to make its caller stop.
 #include "mlir/passes/function_builder.hpp"
 #include "mlir/passes/passes.hpp"
-#include "native/llvm_passes.hpp"
 
 #include <mlir/Interfaces/DataLayoutInterfaces.h>
 
-namespace weft::ir::cpu {
+namespace weft::ir::emit {
 namespace {
 
 using mlir::Block;
@@ -196,8 +195,7 @@ class Splitter {
       }
       auto call = mlir::dyn_cast<mlir::func::CallOp>(op);
       const std::string_view callee = call && function != function_ ? call.getCallee() : "";
-      if (callee == emit::unwind_marker || callee == emit::finish_marker)
-        call.setCallee(b_.marker(stop_marker).getName());
+      if (callee == unwind_marker || callee == finish_marker) call.setCallee(b_.marker(stop_marker).getName());
     }
   }
 
@@ -238,4 +236,4 @@ void split_large_functions(mlir::ModuleOp module) {
   }
 }
 
-}  // namespace weft::ir::cpu
+}  // namespace weft::ir::emit

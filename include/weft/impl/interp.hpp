@@ -25,9 +25,9 @@ class Interpreted final : public Executable {
   Status required(void* const* arguments, weft_dim* const* regions) const override {
     return guarded([&] {
       ArgumentChecks(program_, Arguments(arguments)).check_shapes(true);
-      Machine machine(program_, Arguments(arguments), nullptr);
+      Executor machine(program_, Arguments(arguments), nullptr);
       check_requirements(machine);
-      Regions(program_, Arguments(arguments)).report(regions);
+      RegionFinder(program_, Arguments(arguments)).report(regions);
     });
   }
 
@@ -45,7 +45,7 @@ class Interpreted final : public Executable {
     }
   }
 
-  void check_requirements(Machine& machine) const {
+  void check_requirements(Executor& machine) const {
     for (const Requirement& requirement : program_.requirements) {
       if (machine.demand(requirement.array, {}, 0) == 0) throw Error(Errc::requirement_failed, requirement.message);
     }
@@ -55,7 +55,7 @@ class Interpreted final : public Executable {
     const ArgumentChecks checks(program_, arguments);
     checks.check_shapes(false);
     checks.check_data();
-    Machine machine(program_, arguments, context);
+    Executor machine(program_, arguments, context);
     machine.check_not_cancelled();
     check_requirements(machine);
     // Everything is computed before anything is written, so a failure changes nothing and outputs may overlap inputs.
@@ -64,7 +64,7 @@ class Interpreted final : public Executable {
     }
   }
 
-  void visit_output(Machine& machine, Arguments arguments, size_t index, bool is_writing) const {
+  void visit_output(Executor& machine, Arguments arguments, size_t index, bool is_writing) const {
     const Array& output = program_.arrays[index];
     for (size_t element = 0; element < output.types.size(); ++element) {
       const weft_buffer& buffer = arguments.buffer(output.argument + element);

@@ -26,8 +26,7 @@ class InlineReduction {
     const auto func = start({{identity(op)}});
     const NodePtr so_far = own(func, 0);
     // With the operand first, min and max skip a NaN.
-    const bool is_extreme = op == Op::min || op == Op::max;
-    return finish(func, {{is_extreme ? ir::apply(op, operand_, so_far) : ir::apply(op, so_far, operand_)}})[0];
+    return finish(func, {{is_extreme(op) ? ir::apply(op, operand_, so_far) : ir::apply(op, so_far, operand_)}})[0];
   }
 
   /// The coordinates, and then the value, of the first point that gives `fold(op)`.

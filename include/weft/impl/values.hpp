@@ -62,9 +62,7 @@ inline std::vector<NodePtr> coerce_operands(Terms terms, Type to) {
 }
 
 WEFT_DEFINITION NodePtr combine(Op op, Type result, Type as, std::initializer_list<Term> operands) {
-  const bool is_shift = op == Op::shift_left || op == Op::shift_right || op == Op::rounding_shift_right ||
-                        op == Op::rounding_mul_shift_right;
-  const Term* const keeps_type = op == Op::select ? operands.begin() : is_shift ? operands.end() - 1 : nullptr;
+  const Term* const keeps_type = op == Op::select ? operands.begin() : is_shift(op) ? operands.end() - 1 : nullptr;
   const Location where = place_of(operands);
   std::vector<NodePtr> nodes;
   for (const Term& operand : operands)

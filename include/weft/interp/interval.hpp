@@ -1,7 +1,7 @@
 // Interval arithmetic on numbers, for Interp's `required`.
 #pragma once
 
-#include <weft/ir/scalar.hpp>
+#include <weft/ir/op.hpp>
 
 #include <algorithm>
 #include <limits>
@@ -13,7 +13,7 @@ namespace weft::detail::interp {
 using Bound = long double;
 static_assert(std::numeric_limits<Bound>::digits >= 64);
 
-struct Interval {
+struct NumberInterval {
   Bound low = 0;
   Bound high = 0;
   bool may_be_nan = false;
@@ -21,17 +21,17 @@ struct Interval {
   bool is_point() const { return low == high && !may_be_nan; }
 };
 
-inline Interval hull(const Interval& a, const Interval& b) {
+inline NumberInterval hull(const NumberInterval& a, const NumberInterval& b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high), a.may_be_nan || b.may_be_nan};
 }
 
-inline Interval whole_range(ir::Type type) {
+inline NumberInterval whole_range(ir::Type type) {
   const Bound infinity = std::bit_cast<double>(uint64_t{0x7FF} << 52);  // clang refuses its name under -ffast-math
   if (ir::is_float(type)) return {-infinity, infinity, true};
   return {static_cast<Bound>(ir::scalar::lowest(type)), static_cast<Bound>(ir::scalar::highest(type))};
 }
 
-inline Interval point_interval(ir::Type type, uint64_t bits) {
+inline NumberInterval point_interval(ir::Type type, uint64_t bits) {
   if (ir::scalar::is_nan(type, bits)) return whole_range(type);
   const Bound value =
       ir::is_float(type) ? ir::scalar::to_double(type, bits) : static_cast<Bound>(ir::scalar::to_wide(type, bits));
@@ -48,12 +48,12 @@ class IntervalRule {
   using Op = ir::Op;
 
  public:
-  IntervalRule(Op op, ir::Type type, std::span<const ir::Type> types, std::span<const Interval> operands)
+  IntervalRule(Op op, ir::Type type, std::span<const ir::Type> types, std::span<const NumberInterval> operands)
       : op_(op), type_(type), types_(types), x_(operands) {}
 
-  Interval result() const {
+  NumberInterval result() const {
     if (op_ == Op::select) return x_[0].is_point() ? x_[x_[0].low != 0 ? 1 : 2] : hull(x_[1], x_[2]);
-    if (op_ == Op::min || op_ == Op::max) return extreme();
+    if (is_extreme(op_)) return extreme();
     bool are_points = true;
     bool may_be_nan = false;
     for (size_t i = 0; i < x_.size(); ++i) {
@@ -75,52 +75,48 @@ class IntervalRule {
   }
 
   /// For an operation that is monotonic in each operand, and does not wrap.
-  Interval at_corners() const {
-    Interval result;
+  NumberInterval at_corners() const {
+    NumberInterval result;
     for (size_t corner = 0; corner < size_t{1} << x_.size(); ++corner) {
       std::array<uint64_t, 3> bits{};
       for (size_t i = 0; i < x_.size(); ++i)
         bits[i] = bits_of_bound(types_[i], (corner >> i & 1) != 0 ? x_[i].high : x_[i].low);
-      const Interval value = point_interval(type_, ir::evaluate(op_, type_, types_.data(), bits.data()));
+      const NumberInterval value = point_interval(type_, ir::evaluate(op_, type_, types_.data(), bits.data()));
       result = corner == 0 ? value : hull(result, value);
     }
     return result;
   }
 
   /// Where either operand is NaN, the result is the second.
-  Interval extreme() const {
-    const Interval ordered = at_corners();
-    return x_[0].may_be_nan ? hull(ordered, x_[1]) : Interval{ordered.low, ordered.high, x_[1].may_be_nan};
+  NumberInterval extreme() const {
+    const NumberInterval ordered = at_corners();
+    return x_[0].may_be_nan ? hull(ordered, x_[1]) : NumberInterval{ordered.low, ordered.high, x_[1].may_be_nan};
   }
 
-  Interval unless_it_wraps(const Interval& exact) const {
-    const Interval all = whole_range(type_);
+  NumberInterval unless_it_wraps(const NumberInterval& exact) const {
+    const NumberInterval all = whole_range(type_);
     return exact.low >= all.low && exact.high <= all.high ? exact : all;
   }
 
-  static Interval product(const Interval& a, const Interval& b) {
+  static NumberInterval product(const NumberInterval& a, const NumberInterval& b) {
     const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
     return {low, high};
   }
-  static Bound magnitude(const Interval& a) { return std::max(-a.low, a.high); }
-  static Interval absolute(const Interval& a) { return {std::max({a.low, -a.high, Bound{0}}), magnitude(a)}; }
-  static bool holds_zero(const Interval& a) { return a.low <= 0 && a.high >= 0; }
+  static Bound magnitude(const NumberInterval& a) { return std::max(-a.low, a.high); }
+  static NumberInterval absolute(const NumberInterval& a) {
+    return {std::max({a.low, -a.high, Bound{0}}), magnitude(a)};
+  }
+  static bool holds_zero(const NumberInterval& a) { return a.low <= 0 && a.high >= 0; }
 
-  Interval of_floats() const {
-    const Interval all = whole_range(type_);
-    const bool is_finite = std::ranges::all_of(x_, [&](const Interval& a) { return magnitude(a) < all.high; });
+  NumberInterval of_floats() const {
+    const NumberInterval all = whole_range(type_);
+    const bool is_finite = std::ranges::all_of(x_, [&](const NumberInterval& a) { return magnitude(a) < all.high; });
+    const ir::Operation::Shape shape = operation(op_).shape;
+    if (shape == ir::Operation::Shape::wave) return is_finite ? NumberInterval{-1, 1} : all;
+    if (shape != ir::Operation::Shape::other) return at_corners();
     switch (op_) {
       case Op::cast:
-      case Op::neg:
-      case Op::floor:
-      case Op::ceil:
-      case Op::trunc:
-      case Op::round:
-      case Op::sqrt:
-      case Op::exp:
-      case Op::log:
-      case Op::tanh:
-      case Op::erf: return at_corners();
+      case Op::neg: return at_corners();
       case Op::add:
       case Op::sub:
       case Op::mul:
@@ -128,16 +124,14 @@ class IntervalRule {
       case Op::hypot: return IntervalRule(op_, type_, types_, {{absolute(x_[0]), absolute(x_[1])}}).at_corners();
       case Op::div: return is_finite && !holds_zero(x_[1]) ? at_corners() : all;
       case Op::abs: return absolute(x_[0]);
-      case Op::sin:
-      case Op::cos: return is_finite ? Interval{-1, 1} : all;
       default: return all;
     }
   }
 
-  Interval of_integers() const {
-    const Interval all = whole_range(type_);
-    const Interval& a = x_[0];
-    const Interval& b = x_.back();
+  NumberInterval of_integers() const {
+    const NumberInterval all = whole_range(type_);
+    const NumberInterval& a = x_[0];
+    const NumberInterval& b = x_.back();
     switch (op_) {
       case Op::cast: return unless_it_wraps(a);
       case Op::add: return unless_it_wraps({a.low + b.low, a.high + b.high});
@@ -153,8 +147,9 @@ class IntervalRule {
       case Op::shift_right: return b.low >= 0 ? at_corners() : all;
       case Op::rounding_shift_right: return b.is_point() && b.low >= 0 ? at_corners() : all;
       case Op::bit_and:
-        return a.low < 0 && b.low < 0 ? all
-                                      : Interval{0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
+        return a.low < 0 && b.low < 0
+                   ? all
+                   : NumberInterval{0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
       case Op::popcount: return {0, static_cast<Bound>(ir::bits_of(type_))};
       case Op::saturating_add:
       case Op::saturating_sub:
@@ -164,11 +159,13 @@ class IntervalRule {
     }
   }
 
-  static Interval power_of_two(const Interval& exponent) { return {std::exp2(exponent.low), std::exp2(exponent.high)}; }
+  static NumberInterval power_of_two(const NumberInterval& exponent) {
+    return {std::exp2(exponent.low), std::exp2(exponent.high)};
+  }
 
-  Interval remainder() const {
-    const Interval& a = x_[0];
-    const Interval& b = x_[1];
+  NumberInterval remainder() const {
+    const NumberInterval& a = x_[0];
+    const NumberInterval& b = x_[1];
     if (b.is_point() && a.high - a.low < b.low && IntervalRule(Op::div, type_, types_, x_).at_corners().is_point()) {
       return at_corners();
     }
@@ -178,7 +175,7 @@ class IntervalRule {
   Op op_;
   ir::Type type_;
   std::span<const ir::Type> types_;
-  std::span<const Interval> x_;
+  std::span<const NumberInterval> x_;
 };
 
 }  // namespace weft::detail::interp

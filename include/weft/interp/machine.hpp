@@ -13,9 +13,9 @@
 
 namespace weft::detail::interp {
 
-class Machine {
+class Executor {
  public:
-  Machine(const Program& program, Arguments arguments, weft_context* context)
+  Executor(const Program& program, Arguments arguments, weft_context* context)
       : program_(program), arguments_(arguments), context_(context) {
     for (size_t array = 0; array < program.arrays.size(); ++array) {
       first_runs_.push_back(runs_.size());
@@ -56,7 +56,7 @@ class Machine {
   struct Run {
     size_t array;
     size_t level;  // 0 for the pure definition
-    const Stage& stage;
+    const StageCode& stage;
     Table values;
     Table slices;  // of an update: the values of its pure Vars that it has run for
     std::vector<Value> registers = {};
@@ -160,7 +160,7 @@ class Machine {
   }
 
   bool resume_update(Run& run) {
-    const Stage& stage = run.stage;
+    const StageCode& stage = run.stage;
     if (!run_steps(run, stage.bounds_end)) return false;
     uint32_t fault = first_fault(run, stage.bounds);
     bool has_more = fault == 0 && (std::exchange(run.has_begun, true) || start_axes(run));
@@ -415,8 +415,8 @@ class Machine {
     return fault({&run, nullptr, array, {point.data(), point.data() + program_.arrays[array].rank}});
   }
 
-  static std::string message_of(const Stage& stage, const Instruction& instruction, std::span<const uint64_t> operands,
-                                size_t first_detail) {
+  static std::string message_of(const StageCode& stage, const Instruction& instruction,
+                                std::span<const uint64_t> operands, size_t first_detail) {
     std::vector<Type> types;
     for (const Register r : instruction.operands) types.push_back(stage.code[r].type);
     return ir::format_message(instruction.message, std::span(types).subspan(first_detail),

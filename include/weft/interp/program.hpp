@@ -41,7 +41,7 @@ struct Passing {
 };
 
 /// One definition. Register d holds the pure Var of dimension d, and the axes of the RDom follow the last of those.
-struct Stage {
+struct StageCode {
   std::vector<Instruction> code;
   /// The instructions that are not leaves: first those that the bounds need, then the predicates, then the rest.
   Registers steps;
@@ -69,7 +69,7 @@ struct Array {
   std::vector<Type> types;
   size_t argument = none;  // of an Input, or of an output's first element
   size_t reader = none;    // one Func that reads it
-  std::vector<Stage> stages;
+  std::vector<StageCode> stages;
 
   // A constant's own copy.
   std::vector<Dim> dims;
@@ -155,7 +155,7 @@ class Translator {
       return registers_of(roots);
     }
 
-    Stage stage;
+    StageCode stage;
 
    private:
     Registers registers_of(std::span<const ir::NodePtr> nodes) const {
@@ -232,9 +232,9 @@ class Translator {
                   weft_wrap(array.data.data, type, image.rank, array.dims.data()), image.where);
   }
 
-  Stage stage_of(const ir::Definition& definition, size_t array) {
+  StageCode stage_of(const ir::Definition& definition, size_t array) {
     StageBuilder builder(*this, definition, array);
-    Stage& stage = builder.stage;
+    StageCode& stage = builder.stage;
     stage.bounds = builder.add(ir::bounds_of(definition));
     stage.bounds_end = stage.steps.size();
     stage.predicates = builder.add(definition.predicates);
@@ -244,10 +244,10 @@ class Translator {
     return std::move(stage);
   }
 
-  Stage extern_stage_of(const ir::Image& image) {
+  StageCode extern_stage_of(const ir::Image& image) {
     const ir::Definition point{.indices = ir::read_all(image.variables), .where = image.where};
     StageBuilder builder(*this, point, none);
-    Stage& stage = builder.stage;
+    StageCode& stage = builder.stage;
     stage.indices = builder.add(point.indices);
     stage.box = builder.add(image.extern_stage->box);
     stage.foreign = resolve(*image.extern_stage->function);

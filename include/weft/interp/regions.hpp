@@ -6,16 +6,16 @@
 
 namespace weft::detail::interp {
 
-class Regions {
-  using Intervals = std::vector<Interval>;
+class RegionFinder {
+  using Intervals = std::vector<NumberInterval>;
 
  public:
-  Regions(const Program& program, Arguments arguments)
+  RegionFinder(const Program& program, Arguments arguments)
       : program_(program), arguments_(arguments), facts_(program.arrays.size()) {
     for (size_t array = 0; array < facts_.size(); ++array) find_values(array);
     for (const size_t output : program.outputs) need_output(output);
     for (size_t array = facts_.size(); array-- > 0;) {
-      const std::vector<Stage>& stages = program.arrays[array].stages;
+      const std::vector<StageCode>& stages = program.arrays[array].stages;
       for (size_t level = stages.size(); facts_[array].is_needed && level-- > 0;) need_reads(array, stages[level]);
     }
   }
@@ -30,7 +30,7 @@ class Regions {
   }
 
  private:
-  struct Facts {
+  struct NodeSummary {
     Intervals values;  // of each tuple element, anywhere
     Intervals box;
     bool is_needed = false;
@@ -39,7 +39,7 @@ class Regions {
   Dim answer(size_t argument, size_t d, int64_t stride) const {
     for (size_t array = 0; array < facts_.size(); ++array) {
       if (program_.arrays[array].argument != argument || !facts_[array].is_needed) continue;
-      const Interval& range = facts_[array].box[d];
+      const NumberInterval& range = facts_[array].box[d];
       const Dim& given = arguments_.buffer(argument).dims[d];
       if (range.high - range.low >= INT32_MAX) return {given.min, given.extent, stride};
       return {static_cast<int32_t>(range.low), static_cast<int32_t>(range.high - range.low + 1), stride};
@@ -65,8 +65,8 @@ class Regions {
   }
 
   void need(size_t array, const Intervals& box) {
-    Facts& facts = facts_[array];
-    for (const Interval& range : box) {
+    NodeSummary& facts = facts_[array];
+    for (const NumberInterval& range : box) {
       if (range.low > range.high) return;
     }
     if (!std::exchange(facts.is_needed, true)) facts.box = box;
@@ -74,7 +74,7 @@ class Regions {
   }
 
   /// What an update touches of its own Func is needed of the stages before it.
-  void need_reads(size_t array, const Stage& stage) {
+  void need_reads(size_t array, const StageCode& stage) {
     const Intervals ranges = ranges_in(stage, facts_[array].box);
     bool runs = true;
     for (size_t a = 0; a < stage.axes(); ++a) runs = runs && ranges[stage.bounds[2 * a + 1]].high >= 1;
@@ -98,7 +98,7 @@ class Regions {
   }
 
   /// The range of each register, where the pure Vars lie in `box`.
-  Intervals ranges_in(const Stage& stage, const Intervals& box) const {
+  Intervals ranges_in(const StageCode& stage, const Intervals& box) const {
     Intervals ranges = box;
     for (size_t r = box.size(); r < stage.code.size(); ++r) {
       ranges.push_back(point_interval(stage.code[r].type, arguments_.value_of(stage.code[r])));
@@ -109,15 +109,15 @@ class Regions {
     };
     run(0, stage.bounds_end);
     for (size_t a = 0; a < stage.axes(); ++a) {
-      const Interval& min = ranges[stage.bounds[2 * a]];
+      const NumberInterval& min = ranges[stage.bounds[2 * a]];
       const Bound last = min.high + std::max(ranges[stage.bounds[2 * a + 1]].high - 1, Bound{0});
-      ranges[box.size() + a] = last <= INT32_MAX ? Interval{min.low, last} : whole_range(Type::i32);
+      ranges[box.size() + a] = last <= INT32_MAX ? NumberInterval{min.low, last} : whole_range(Type::i32);
     }
     run(stage.bounds_end, stage.steps.size());
     return ranges;
   }
 
-  Interval range_of(const Stage& stage, const Instruction& instruction, const Intervals& ranges) const {
+  NumberInterval range_of(const StageCode& stage, const Instruction& instruction, const Intervals& ranges) const {
     switch (instruction.op) {
       case Op::load: return facts_[instruction.source].values[instruction.bits];
       case Op::load_self:
@@ -133,7 +133,7 @@ class Regions {
 
   const Program& program_;
   Arguments arguments_;
-  std::vector<Facts> facts_;
+  std::vector<NodeSummary> facts_;
 };
 
 }  // namespace weft::detail::interp

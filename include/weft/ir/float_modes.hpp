@@ -20,7 +20,7 @@ constexpr bool is_approximate_under(FloatMode mode, FloatUnit unit, Op op, Type 
 /// A sum or a difference with a product as one fma. Of two products it takes the second, so a long sum is one chain.
 /// Any other node stays as it is.
 inline NodePtr fused(const NodePtr& node) {
-  if (!is_float(node->type) || (node->op != Op::add && node->op != Op::sub)) return node;
+  if (!is_float(node->type) || !is_sum(node->op)) return node;
   const auto negated_if = [](bool condition, const NodePtr& value) {
     return condition ? make(Op::neg, value->type, {value}) : value;
   };

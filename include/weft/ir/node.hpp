@@ -10,12 +10,9 @@
 #include <string>
 #include <vector>
 
-namespace weft {
-class Executable;
-}  // namespace weft
-
 namespace weft::ir {
 
+class ScriptStage;
 struct Domain;
 struct Image;
 struct Node;
@@ -49,7 +46,7 @@ struct ForeignFunction {
   /// Calls a function of this signature. The arguments and the result are bits, as in a constant.
   uint64_t (*invoke)(void* address, const uint64_t* arguments) = nullptr;
   /// Of script::stage: what runs in place of an address.
-  std::shared_ptr<const Executable> script = {};
+  std::shared_ptr<const ScriptStage> script = {};
 };
 
 struct Node {

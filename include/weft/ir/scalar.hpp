@@ -1,13 +1,13 @@
-// What every pure operation means, on raw bits. docs/language.md says the same in words.
+// Arithmetic on the raw bits of scalars, from which op.hpp says what each operation means.
 //
 // Bits are as in Op::constant, and Type::index behaves as i64. One call rounds once, and NaN is told by its bits, so
 // the results do not depend on the flags that this header is compiled with.
 #pragma once
 
 #include <weft/detail/scalar_type.hpp>
-#include <weft/ir/op.hpp>
 
 #include <cmath>
+#include <compare>
 #include <cstring>
 
 namespace weft::ir {
@@ -89,15 +89,11 @@ inline uint64_t saturating_cast(Type to, Type from, uint64_t bits) {
   return is_float(from) || is_float(to) ? cast(to, from, bits) : saturate(to, to_wide(from, bits));
 }
 
-template <class T>
-bool compare_values(Op op, T a, T b) {
-  return op == Op::eq ? a == b : op == Op::ne ? a != b : op == Op::lt ? a < b : a <= b;
-}
-
-inline bool compare(Op op, Type type, uint64_t a, uint64_t b) {
-  if (!is_float(type)) return compare_values(op, to_wide(type, a), to_wide(type, b));
-  if (is_nan(type, a) || is_nan(type, b)) return op == Op::ne;
-  return compare_values(op, to_double(type, a), to_double(type, b));
+/// NaN is unordered with everything.
+inline std::partial_ordering compare(Type type, uint64_t a, uint64_t b) {
+  if (!is_float(type)) return to_wide(type, a) <=> to_wide(type, b);
+  if (is_nan(type, a) || is_nan(type, b)) return std::partial_ordering::unordered;
+  return to_double(type, a) <=> to_double(type, b);
 }
 
 /// Never negative. 0 for a divisor of 0.
@@ -136,50 +132,6 @@ constexpr uint64_t rounding_mul_shift_right(Type type, Wide a, Wide b, Wide amou
   return saturate(type, negative ? -clamped : clamped);
 }
 
-/// The low 64 bits of the result.
-inline uint64_t integer_operation(Op op, Type type, const Type* types, const uint64_t* x) {
-  const auto wide = [&](int i) { return to_wide(types[i], x[i]); };
-  switch (op) {
-    case Op::add: return x[0] + x[1];
-    case Op::sub: return x[0] - x[1];
-    case Op::mul: return x[0] * x[1];
-    case Op::div: return static_cast<uint64_t>(euclidean_div(wide(0), wide(1)));
-    case Op::mod: return static_cast<uint64_t>(euclidean_mod(wide(0), wide(1)));
-    case Op::neg: return 0 - x[0];
-    case Op::abs: return wide(0) < 0 ? 0 - x[0] : x[0];
-    case Op::absd: return wide(0) < wide(1) ? x[1] - x[0] : x[0] - x[1];
-    case Op::bit_and: return x[0] & x[1];
-    case Op::bit_or: return x[0] | x[1];
-    case Op::bit_xor: return x[0] ^ x[1];
-    case Op::bit_not: return ~x[0];
-    case Op::shift_left: return shift_right(wide(0), -wide(1));
-    case Op::shift_right: return shift_right(wide(0), wide(1));
-    case Op::popcount: return static_cast<uint64_t>(std::popcount(x[0] << (64 - bits_of(type))));
-    case Op::saturating_add: return saturate(type, wide(0) + wide(1));
-    case Op::saturating_sub: return saturate(type, wide(0) - wide(1));
-    case Op::halving_add: return shift_right(wide(0) + wide(1), 1);
-    case Op::rounding_halving_add: return shift_right(wide(0) + wide(1) + 1, 1);
-    case Op::rounding_shift_right: return rounding_shift_right(wide(0), wide(1));
-    default: return rounding_mul_shift_right(type, wide(0), wide(1), wide(2));
-  }
-}
-
-/// For f32 these are computed in double and then rounded, which is as accurate as f32 allows.
-inline double library_function(Op op, Type type, const uint64_t* x) {
-  const double a = to_double(type, x[0]);
-  switch (op) {
-    case Op::exp: return std::exp(a);
-    case Op::log: return std::log(a);
-    case Op::pow: return std::pow(a, to_double(type, x[1]));
-    case Op::sin: return std::sin(a);
-    case Op::cos: return std::cos(a);
-    case Op::tan: return std::tan(a);
-    case Op::tanh: return std::tanh(a);
-    case Op::atan2: return std::atan2(a, to_double(type, x[1]));
-    default: return std::erf(a);
-  }
-}
-
 /// Stops the C++ compiler from fusing or reordering across a step.
 template <class T>
 T settled(T value) {
@@ -208,54 +160,7 @@ T hypot(T a, T b) {
   return settled(std::sqrt(settled(square(a) + square(b)))) / scale;
 }
 
-template <class T>
-T float_operation(Op op, const uint64_t* x) {
-  constexpr Type type = detail::type_of<T>;
-  const auto at = [&](int i) { return detail::value_of_bits<T>(x[i]); };
-  const auto magnitude = [](T v) { return detail::value_of_bits<T>(detail::bits_of_value(v) & ~sign_bit(type)); };
-  switch (op) {
-    case Op::add: return at(0) + at(1);
-    case Op::sub: return at(0) - at(1);
-    case Op::mul: return at(0) * at(1);
-    case Op::div: return at(0) / at(1);
-    case Op::mod: return at(0) - settled(at(1) * std::floor(settled(at(0) / at(1))));
-    case Op::neg: return detail::value_of_bits<T>(x[0] ^ sign_bit(type));
-    case Op::abs: return magnitude(at(0));
-    case Op::absd: return magnitude(at(0) - at(1));
-    case Op::fma: return std::fma(at(0), at(1), at(2));
-    case Op::sqrt: return std::sqrt(at(0));
-    case Op::hypot: return hypot(magnitude(at(0)), magnitude(at(1)));
-    case Op::floor: return std::floor(at(0));
-    case Op::ceil: return std::ceil(at(0));
-    case Op::trunc: return std::trunc(at(0));
-    case Op::round: return std::nearbyint(at(0));
-    default: return static_cast<T>(library_function(op, type, x));
-  }
-}
-
 }  // namespace scalar
-
-/// The result of any operation but a leaf, a load or an effect.
-inline uint64_t evaluate(Op op, Type result, const Type* types, const uint64_t* operands) {
-  const uint64_t* const x = operands;
-  switch (op) {
-    case Op::cast: return scalar::cast(result, types[0], x[0]);
-    case Op::saturating_cast: return scalar::saturating_cast(result, types[0], x[0]);
-    case Op::reinterpret: return scalar::wrap(result, x[0]);
-    case Op::eq:
-    case Op::ne:
-    case Op::lt:
-    case Op::le: return scalar::compare(op, types[0], x[0], x[1]) ? 1 : 0;
-    case Op::is_nan: return scalar::is_nan(types[0], x[0]) ? 1 : 0;
-    case Op::select: return x[0] != 0 ? x[1] : x[2];
-    case Op::min: return scalar::compare(Op::lt, result, x[0], x[1]) ? x[0] : x[1];
-    case Op::max: return scalar::compare(Op::lt, result, x[1], x[0]) ? x[0] : x[1];
-    default: break;
-  }
-  if (result == Type::f32) return detail::bits_of_value(scalar::float_operation<float>(op, x));
-  if (result == Type::f64) return detail::bits_of_value(scalar::float_operation<double>(op, x));
-  return scalar::wrap(result, scalar::integer_operation(op, result, types, x));
-}
 
 static_assert(std::endian::native == std::endian::little, "weft: values are kept in the low bytes of their bits");
 

@@ -31,6 +31,7 @@ enum class Type : uint8_t {
 constexpr bool is_signed(Type t) { return (t >= Type::i8 && t <= Type::i64) || t == Type::index; }
 constexpr bool is_unsigned(Type t) { return t >= Type::u8 && t <= Type::u64; }
 constexpr bool is_integer(Type t) { return is_signed(t) || is_unsigned(t); }
+constexpr bool is_integral(Type t) { return is_integer(t) || t == Type::boolean; }
 constexpr bool is_float(Type t) { return t >= Type::f16 && t <= Type::f64; }
 constexpr bool is_half(Type t) { return t == Type::f16 || t == Type::bf16; }
 
@@ -44,6 +45,8 @@ constexpr int size_of(Type t) {
 constexpr Type integer_type(bool has_sign, size_t bytes) {
   return static_cast<Type>(static_cast<int>(has_sign ? Type::i8 : Type::u8) + std::countr_zero(bytes));
 }
+
+constexpr Type unsigned_type(Type t) { return integer_type(false, static_cast<size_t>(size_of(t))); }
 
 constexpr int bits_of(Type t) { return t == Type::boolean ? 1 : 8 * size_of(t); }
 

@@ -23,6 +23,7 @@ struct Variable {
   std::string name;
   Type type = Type::index;
   uint64_t serial = 0;  // grows with each new Variable or Storage, which gives an order that every run repeats
+  int lanes = 1;
 };
 
 /// An array: a buffer argument, a constant or an allocation. Its address is its identity.
@@ -34,6 +35,9 @@ struct Storage {
   int rank = 0;
   uint64_t serial = 0;
 };
+inline bool is_writable(const Storage& s) {
+  return s.kind == Storage::Kind::output || s.kind == Storage::Kind::scratch;
+}
 using StoragePtr = std::shared_ptr<const Storage>;
 StoragePtr make_storage(std::string name, Storage::Kind kind, Type type, int rank);
 
@@ -82,7 +86,7 @@ struct NodeFields {
   uint64_t bits = 0;
   std::vector<Expr> operands = {};
   std::shared_ptr<const Variable> variable = {};  // variable
-  StoragePtr storage = {};                        // load, and the buffer_* of an argument
+  StoragePtr storage = {};                        // load, and the fields of an argument
   ForeignPtr foreign = {};                        // call_extern
   std::shared_ptr<const Message> message = {};    // require and print
 };
@@ -90,6 +94,7 @@ struct NodeFields {
 struct Node : NodeFields {
   size_t hash = 0;     // differs from run to run: never let it decide an order
   uint32_t depth = 1;  // of the longest path to a leaf
+  int lanes = 1;       // above 1 if it holds a lane_id, or a variable that names a vector
   // These hold if they hold for any operand.
   bool reads_memory = false;
   bool reads_mutable = false;  // loads from an output or an allocation, so its value holds for one statement only
@@ -118,13 +123,13 @@ using ExprSet = std::unordered_set<Expr, ExprHash>;
 /// Whether it may be evaluated early, twice or never without anyone being able to tell.
 inline bool is_pure(const Expr& e) { return !e->reads_memory && !e->has_effects; }
 
+inline bool varies(const Expr& e) { return e->lanes > 1; }
+
 /// Whether the operation itself is marked `approximate`.
 inline bool is_approximate(const NodeFields& node) { return may_be_approximate(node.op) && node.bits == approximate; }
 
-/// Deeper expressions are refused with Errc::limit. Recursion over them needs `on_large_stack`.
+/// Deeper expressions are refused with Errc::limit.
 inline constexpr uint32_t max_expression_depth = 250'000;
-/// No expression that exists now, on any thread, is deeper.
-uint32_t deepest_live_expression();
 
 // Constructors. None of them simplifies or checks types.
 Expr make(NodeFields fields);
@@ -133,15 +138,16 @@ Expr make(Op op, Type type, std::vector<Expr> operands);
 Expr with_operands(const Expr& e, std::vector<Expr> operands);
 /// The same float operation, marked `approximate`.
 Expr approximated(const Expr& e);
-Expr fresh_variable(std::string name, Type type = Type::index);
+Expr fresh_variable(std::string name, Type type = Type::index, int lanes = 1);
 /// An integer or boolean constant, wrapped to its type.
 Expr integer(Type type, int64_t value);
 inline Expr index(int64_t value) { return integer(Type::index, value); }
 inline Expr boolean(bool value) { return integer(Type::boolean, value ? 1 : 0); }
 /// An f32 or f64 constant.
 Expr real(Type type, double value);
+inline Expr lane_id(int lanes) { return make({.op = Op::lane_id, .bits = static_cast<uint64_t>(lanes)}); }
 Expr load(StoragePtr storage, std::vector<Expr> indices);
-/// `field` is buffer_min, buffer_extent or buffer_stride.
+/// `field` is buffer_min, buffer_extent, buffer_stride, device_offset or device_stride.
 Expr buffer_field(Op field, StoragePtr storage, int dimension);
 /// Returns `e` itself if it has the type already.
 Expr cast(Type type, const Expr& e);
@@ -170,6 +176,18 @@ inline Expr select(const Expr& c, const Expr& a, const Expr& b) { return make(Op
 /// The value of an integer or boolean constant, unless it is a u64 above the range of int64_t.
 std::optional<int64_t> constant_of(const Expr& e);
 inline bool is_constant(const Expr& e, int64_t value) { return constant_of(e) == value; }
+
+/// The bits of a node that `is_foldable`, where `bits_of_operand(i)` gives those of operand i.
+template <class OperandBits>
+uint64_t fold(const NodeFields& node, const OperandBits& bits_of_operand) {
+  std::array<Type, 3> types{};
+  std::array<uint64_t, 3> bits{};
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    types[i] = node.operands[i]->type;
+    bits[i] = bits_of_operand(i);
+  }
+  return evaluate(node.op, node.type, types.data(), bits.data());
+}
 
 /// Calls `visit` once for each distinct node, operands first. It does not recurse.
 void for_each_node(std::span<const Expr> roots, const std::function<void(const Expr&)>& visit);

@@ -2,6 +2,10 @@
 //
 // Statements are plain values, and a name that one binds is in scope to the end of its block, as in Python.
 // Within one statement, all loads happen before the store. Either side of a `select` may be evaluated.
+//
+// After the pass "vectorize", a statement that holds a vector runs in all of its lanes at once. An If on a vector, or a
+// For whose end is one, masks the lanes, and skips its block if none is left. There a statement that holds no vector
+// runs once.
 #pragma once
 
 #include <weft/loop/expr.hpp>
@@ -36,6 +40,7 @@ struct Accumulate {
   Op op = Op::add;  // add, mul, min, max, bit_and, bit_or, bit_xor, or an unsigned saturating_add
   Expr value;
   bool atomic = false;  // other threads may name the same element too
+  int lanes = 1;        // so many contribute, even if none of its expressions is a vector
 };
 
 inline constexpr int64_t max_vector_width = 1024;
@@ -83,6 +88,8 @@ struct Allocate {
   /// A promise about the innermost loop around the storage's Produce: an iteration writes no element that the last
   /// `run_ahead` iterations read. So a writer need not wait for that many of the latest readers.
   int run_ahead = 0;
+  /// In a kernel: shared allocations of one type that have the same slot, other than 0, use the same memory.
+  int slot = 0;
 };
 
 struct Free {
@@ -165,11 +172,57 @@ struct Await {
   std::vector<Token> tokens;
 };
 
+/// Runs a kernel on the GPU. At first the body is a nest of GPU loops, and `threads` is 0. From the pass "threads" on,
+/// each thread of each block runs the whole body, and tells itself from the others by thread_id and block_id. An
+/// allocation in `gpu_shared` memory or in `registers` is then one for the block, and any other is one for each thread.
+struct Launch {
+  /// The device's copy of a storage, as one dimension. An argument's element lies at its device_offset, plus a
+  /// device_stride for each step from a min. Constants and allocations are dense.
+  struct View {
+    StoragePtr flat, source;
+  };
+  /// A u32 that the host computes for the body.
+  struct Word {
+    Expr variable, value;
+  };
+  std::string stage;  // for messages
+  int threads = 0;
+  std::array<Expr, 3> grid = {index(1), index(1), index(1)};
+  std::vector<View> views = {};
+  std::vector<Word> words = {};
+  Block body;
+};
+
+inline constexpr int max_gpu_threads = 1024;
+
+/// Waits for all the threads of the block, which must all reach it.
+struct Barrier {};
+
+/// Keeps the host's and the device's copy of a storage in step. A Launch fetches what it needs by itself.
+struct Copy {
+  enum class Kind : uint8_t {
+    to_host,     // the host is about to use it
+    host_wrote,  // the device's copy is out of date
+  };
+  StoragePtr storage;
+  Kind kind = Kind::to_host;
+};
+
+/// Where a statement comes from. Passes copy it with the statement. It is not part of the structure.
+struct Origin : Location {
+  Origin() = default;
+  Origin(const Location& place) : Location(place) {}
+
+  int func = -1;       // among the stored Funcs, producers first
+  int stage = -1;      // of that Func: 0 for its pure definition, and then its updates
+  int statement = -1;  // for a tool that follows single statements through later passes
+};
+
 struct Stmt {
   using Variant = std::variant<Let, Store, Accumulate, For, While, If, Allocate, Free, Produce, Assert, Needs, Prefetch,
-                               CallStage, DeclareChain, Task, Await>;
+                               CallStage, DeclareChain, Task, Await, Launch, Barrier, Copy>;
   Variant node;
-  Location where = {};  // for messages and debug information; not part of the structure
+  Origin where = {};
 
   template <class T>
   const T* as() const {
@@ -233,11 +286,21 @@ void for_each_stmt(const Block& block, const std::function<void(const Stmt&)>& v
 /// Whether `test` holds for a statement at any depth.
 bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& test);
 
+/// The same, or for the statement itself.
+bool holds_within(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
+
+/// In how many lanes the statement itself runs.
+int lanes_of(const Stmt& stmt);
+
 inline bool is_loop(const Stmt& stmt, LoopKind kind) {
   return stmt.as<For>() != nullptr && stmt.as<For>()->kind == kind;
 }
 inline bool has_loop(const Block& block, LoopKind kind) {
   return any_stmt(block, [&](const Stmt& stmt) { return is_loop(stmt, kind); });
+}
+
+inline bool has_flat_views(const Stmt& stmt) {
+  return stmt.as<Launch>() != nullptr && !stmt.as<Launch>()->views.empty();
 }
 
 /// Of nested vector loops, the inner one gets the lanes, and the outer one makes several vectors.

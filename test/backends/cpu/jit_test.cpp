@@ -42,6 +42,20 @@ TEST_CASE("a Target knows its names and its vector width") {
   check_error(Errc::bad_argument, "unknown target \"avx3\"", [] { jit<Cpu>(scaling(2), {.target = "avx3"}); });
 }
 
+TEST_CASE("a Target knows its features, registers and caches") {
+  using Feature = Target::Feature;
+  CHECK(Target("avx512").has(Feature::masks));
+  CHECK(Target("avx512").has(Feature::avx2));
+  CHECK(!Target("avx512").has(Feature::avx512_vbmi));
+  CHECK(!Target("sse4.2").has(Feature::fma));
+  CHECK(!Target("neon").has(Feature::ssse3));
+  CHECK(Target("avx2").vector_registers() == 16);
+  CHECK(Target("neon").vector_registers() == 32);
+  CHECK(Target("avx2").cache_bytes(1) == 32 << 10);
+  CHECK(Target().cache_bytes(1) < Target().cache_bytes(2));
+  check_error(Errc::bad_argument, "1, 2 or 3", [] { Target().cache_bytes(4); });
+}
+
 TEST_CASE("each target gets its own widest registers") {
   const auto assembly = [](const char* target) { return to_assembly<Cpu>(scaling(3), {.target = target}); };
   CHECK(holds(assembly("avx512"), "%zmm"));

@@ -13,8 +13,6 @@ namespace {
 
 const bool has_fma = Target{}.has_fma();
 
-bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
 /// What `formula` gives for each of `values`: in scalars, in vectors, and folded at compile time.
 template <class T, class Formula>
 auto in_every_form(const std::vector<T>& values, const Formula& formula) {

@@ -1,9 +1,7 @@
 // What the tests of compiled code share.
 #pragma once
 
-#include <weft/error.hpp>
-
-#include <doctest/doctest.h>
+#include "checks.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -62,21 +60,6 @@ inline std::string contents_of(const fs::path& path) {
 
 inline void write_file(const fs::path& path, const std::string& contents) {
   std::ofstream(path, std::ios::binary) << contents;
-}
-
-inline bool holds(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-inline void check_error(Errc code, const std::string& words, const std::function<void()>& work) {
-  CAPTURE(words);
-  try {
-    work();
-    FAIL_CHECK("no error");
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    CAPTURE(message);
-    CHECK(error.code() == code);
-    CHECK(holds(message, words));
-  }
 }
 
 }  // namespace weft::test

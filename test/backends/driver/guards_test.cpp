@@ -13,16 +13,16 @@ namespace {
 using namespace ir;
 
 /// out[0] = value
-cpu::Variant storing(const loop::Expr& value) {
+native::Variant storing(const loop::Expr& value) {
   const loop::StoragePtr out = loop::make_storage("out", loop::Storage::Kind::output, Type::i32, 1);
   loop::Module module{.name = "store", .arguments = {{.storage = out}}};
   module.body.push_back({loop::Store{out, {loop::index(0)}, value}});
-  return {module, cpu::Machine("host")};
+  return {module, native::LlvmTarget("host")};
 }
 
-std::string object_of(const cpu::Variant& variant) {
-  cpu::Dump dump(variant.module.name);
-  return cpu::generate(variant, {}, cpu::Product::object, dump);
+std::string object_of(const native::Variant& variant) {
+  driver::Dump dump(variant.module.name);
+  return driver::generate(variant, {}, native::Product::object, dump);
 }
 
 void check_still_compiles() {
@@ -30,18 +30,18 @@ void check_still_compiles() {
   weft_dim dim{0, 1, 1};
   weft_buffer out = weft_wrap(&result, WEFT_I32, 1, &dim);
   void* const argument = &out;
-  CHECK(cpu::link(object_of(storing(loop::integer(Type::i32, 42))), {})->run(nullptr, &argument).ok());
+  CHECK(native::link(object_of(storing(loop::integer(Type::i32, 42))), {})->run(nullptr, &argument).ok());
   CHECK(result == 42);
 }
 
 TEST_CASE("a fatal error in LLVM is an internal error that names the pass") {
   check_error(Errc::internal, "in the pass \"codegen\": LLVM gave up: cannot select", [] {
-    const cpu::CatchFatalErrors catching;
-    cpu::run_pass("codegen", [] { llvm::report_fatal_error("cannot select"); });
+    const native::CatchFatalErrors catching;
+    ir::run_pass("codegen", [] { llvm::report_fatal_error("cannot select"); });
   });
   check_error(Errc::out_of_memory, "in the pass \"optimize\"", [] {
-    const cpu::CatchFatalErrors catching;
-    cpu::run_pass("optimize", [] { llvm::report_bad_alloc_error("no memory"); });
+    const native::CatchFatalErrors catching;
+    ir::run_pass("optimize", [] { llvm::report_bad_alloc_error("no memory"); });
   });
   check_still_compiles();
 }
@@ -53,14 +53,14 @@ TEST_CASE("MLIR's verifier stops ill-typed code") {
 }
 
 TEST_CASE("an object that does not load is an internal error") {
-  check_error(Errc::internal, "in the pass \"link\"", [] { cpu::link("not an object", {}); });
+  check_error(Errc::internal, "in the pass \"link\"", [] { native::link("not an object", {}); });
 }
 
 TEST_CASE("a pass keeps the errors that are about the user's program") {
   check_error(Errc::bad_schedule, "no such loop",
-              [] { cpu::run_pass("loops", [] { throw Error(Errc::bad_schedule, "no such loop"); }); });
+              [] { ir::run_pass("loops", [] { throw Error(Errc::bad_schedule, "no such loop"); }); });
   check_error(Errc::internal, "in the pass \"fold\": vector",
-              [] { cpu::run_pass("fold", [] { throw std::out_of_range("vector"); }); });
+              [] { ir::run_pass("fold", [] { throw std::out_of_range("vector"); }); });
 }
 
 }  // namespace

@@ -187,9 +187,8 @@ TEST_CASE("explain points out scalar code") {
   const Pipeline masked{"masked", inputs(in), outputs(some)};
   check_fact(explain(masked), "some", "update(0) work", "at most 64 points");
   for (const bool checked : {false, true}) {
-    CHECK(holds(to_mlir<Cpu>(masked, {.checked = checked}), "vector<8x") == !checked);
-    check_fact(explain(masked, {.checked = checked}), "some", "update(0) vectorized",
-               checked ? "is scalarized" : "yes: 8");
+    CHECK(holds(to_mlir<Cpu>(masked, {.checked = checked}), "vector<8x"));
+    check_fact(explain(masked, {.checked = checked}), "some", "update(0) vectorized", "yes: 8");
   }
 }
 

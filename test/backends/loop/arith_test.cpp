@@ -2,7 +2,7 @@
 #include "loop/arith/interval.hpp"
 #include "loop/ir/print_expr.hpp"
 
-#include <weft/ir/scalar.hpp>
+#include <weft/ir/op.hpp>
 
 #include <doctest/doctest.h>
 

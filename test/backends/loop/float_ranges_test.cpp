@@ -1,6 +1,6 @@
 // Every rule for the range of a float, against plain evaluation of random expressions at awkward values.
 #include <weft/interp/interval.hpp>
-#include <weft/ir/scalar.hpp>
+#include <weft/ir/op.hpp>
 
 #include <doctest/doctest.h>
 
@@ -8,9 +8,7 @@
 #include "loop/ir/print_expr.hpp"
 #include "random/dice.hpp"
 
-#ifdef WEFT_TEST_HAS_EMITTER
 #include "loop/arith/structure.hpp"
-#endif
 
 namespace weft::ir::loop {
 namespace {
@@ -144,11 +142,11 @@ TEST_CASE("floats: a symbolic interval holds every value") {
   });
 }
 
-interp::Interval interp_interval(const Sample& sample, const Expr& e, Values& values) {
+interp::NumberInterval interp_interval(const Sample& sample, const Expr& e, Values& values) {
   if (e == sample.counter) return {number_of(sample.first, values), number_of(sample.last, values)};
   if (e->op == Op::load) return interp::whole_range(e->type);
   if (e->operands.empty()) return interp::point_interval(e->type, bits_of(e, values));
-  std::vector<interp::Interval> operands;
+  std::vector<interp::NumberInterval> operands;
   for (const Expr& operand : e->operands) operands.push_back(interp_interval(sample, operand, values));
   return interp::IntervalRule(e->op, e->type, operand_types(e), operands).result();
 }
@@ -162,20 +160,18 @@ TEST_CASE("floats: Interp's interval holds every value") {
   });
 }
 
-#ifdef WEFT_TEST_HAS_EMITTER
-TEST_CASE("floats: the emitter's facts hold every value") {
+TEST_CASE("floats: the structural facts hold every value") {
   check_rule([](const Sample& sample) -> Rule {
-    emit::Facts facts;
-    facts.define(sample.counter, {-6, 12});
+    StructuralFacts facts;
+    facts.bind_loop(sample.counter, index(-6), index(13));
     const auto [low, high, may_be_nan] = facts.reals(sample.expression);
-    const emit::Interval integers = facts.range(sample.expression);
+    const IntegerRange integers = facts.range(sample.expression);
     const Range range = is_float(sample.expression->type)
                             ? Range{low, high, may_be_nan}
                             : Range{static_cast<Number>(integers.low), static_cast<Number>(integers.high)};
     return [range](Values&) { return range; };
   });
 }
-#endif
 
 }  // namespace
 }  // namespace weft::ir::loop

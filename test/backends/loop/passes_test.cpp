@@ -11,14 +11,14 @@ using weft::test::holds;
 
 namespace {
 
-Module run_pass(const std::string& pass, const std::string& body) {
+Module through(const std::string& pass, const std::string& body) {
   const std::string before = *(std::ranges::find(pass_names(), pass) - 1);
   const std::string header =
       "@pipeline(version=1, after=\"" + before + "\")\ndef f(src: Input[i32, 1], n: i32, out: Output[i32, 1]):";
   return resume(parse(header + body), {}, pass);
 }
 
-std::string after(const std::string& pass, const std::string& body) { return print(run_pass(pass, body)); }
+std::string after(const std::string& pass, const std::string& body) { return print(through(pass, body)); }
 
 size_t count(const std::string& text, const std::string& part) {
   size_t found = 0;
@@ -56,7 +56,7 @@ TEST_CASE("fork makes tasks of a producer and of its reader, with the lag that t
 }
 
 TEST_CASE("the verifier notices a write-after-read edge that is dropped, or too old") {
-  Module module = run_pass("fork", relay);
+  Module module = through("fork", relay);
   Task* producer = nullptr;
   for_each_stmt(module.body, [&](Stmt& stmt) { producer = producer == nullptr ? stmt.as<Task>() : producer; });
   REQUIRE(producer != nullptr);

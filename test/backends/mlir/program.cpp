@@ -4,6 +4,7 @@
 
 #include "driver/generate.hpp"
 #include "loop/ir/verify.hpp"
+#include "loop/lower.hpp"
 #include "native/link.hpp"
 #include "script/evaluate.hpp"
 #include "script/print.hpp"
@@ -22,13 +23,15 @@
 namespace weft::test {
 namespace {
 
-namespace cpu = ir::cpu;
+namespace driver = ir::driver;
+namespace native = ir::native;
 
 constexpr std::byte untouched{0x5A};
 
-std::string generate(const Module& module, const Options& options, cpu::Product product) {
-  cpu::Dump dump(module.name);
-  return cpu::generate({module, cpu::Machine(options.target)}, options, product, dump);
+std::string generate(const Module& module, const Options& options, native::Product product) {
+  driver::Dump dump(module.name);
+  return driver::generate({resume(module, lowering_for(options)), native::LlvmTarget(options.target)}, options, product,
+                          dump);
 }
 
 void fill_randomly(std::vector<std::byte>& bytes, Type type, std::mt19937_64& random) {
@@ -76,7 +79,7 @@ const std::vector<std::string>& targets() {
   static const std::vector<std::string> runnable = [] {
     std::vector<std::string> names;
     for (const char* name : {"host", "avx512", "avx2", "sse4.2"}) {
-      if (cpu::Machine(name).is_at_hand()) names.emplace_back(name);
+      if (native::LlvmTarget(name).is_at_hand()) names.emplace_back(name);
     }
     if (!std::string_view(WEFT_RUN_AARCH64).empty()) names.emplace_back("neon");
     return names;
@@ -168,14 +171,14 @@ Status Program::run(const Executable& executable, bool against_the_end) {
 
 Status Program::run(const Options& options) {
   verify(module_);
-  return run(*cpu::link(generate(module_, options, cpu::Product::object), cpu::externs_of(module_)), true);
+  return run(*native::link(generate(module_, options, native::Product::object), native::externs_of(module_)), true);
 }
 
 /// emulated.c describes the format of the arguments.
 void Program::run_emulated(const Options& options) {
   const auto directory = std::filesystem::temp_directory_path() / ("weft-emulated-" + std::to_string(getpid()));
   std::filesystem::create_directories(directory);
-  std::ofstream(directory / "kernel.o", std::ios::binary) << generate(module_, options, cpu::Product::object);
+  std::ofstream(directory / "kernel.o", std::ios::binary) << generate(module_, options, native::Product::object);
   {
     std::ofstream given(directory / "arguments", std::ios::binary);
     for (const auto& data : arguments_) {
@@ -221,18 +224,19 @@ void Program::expect_right(Options options) {
   const auto needs_runtime = [](const Stmt& stmt) {
     return stmt.as<Task>() != nullptr || stmt.as<CallStage>() != nullptr;
   };
-  const bool stands_alone = cpu::externs_of(module_).empty() && !any_stmt(module_.body, needs_runtime);
+  const bool stands_alone = native::externs_of(module_).empty() && !any_stmt(module_.body, needs_runtime);
 
   for (const std::string& target : targets()) {
     INFO("target ", target);
     options.target = target;
-    if (!cpu::Machine(target).is_at_hand()) {
+    if (!native::LlvmTarget(target).is_at_hand()) {
       if (!stands_alone) continue;
       run_emulated(options);
       compare(expected);
       continue;
     }
-    const auto executable = cpu::link(generate(module_, options, cpu::Product::object), cpu::externs_of(module_));
+    const auto executable =
+        native::link(generate(module_, options, native::Product::object), native::externs_of(module_));
     for (const bool against_the_end : {false, true}) {
       const Status status = run(*executable, against_the_end);
       REQUIRE_MESSAGE(status.ok(), status.message());
@@ -247,10 +251,10 @@ uint64_t Program::result(const StoragePtr& output, int64_t element) const {
 }
 
 std::string Program::assembly(const std::string& target) const {
-  return generate(module_, {.target = target}, cpu::Product::assembly);
+  return generate(module_, {.target = target}, native::Product::assembly);
 }
 
-std::string Program::mlir() const { return generate(module_, {}, cpu::Product::mlir); }
+std::string Program::mlir() const { return generate(module_, {}, native::Product::mlir); }
 
 std::vector<uint64_t> awkward_values(Type type) {
   std::vector<uint64_t> values;

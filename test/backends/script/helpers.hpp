@@ -1,10 +1,7 @@
 #pragma once
 
-#include <weft/error.hpp>
+#include "checks.hpp"
 
-#include <doctest/doctest.h>
-
-#include <functional>
 #include <string>
 
 inline std::string replaced(std::string text, const std::string& from, const std::string& to) {
@@ -25,16 +22,5 @@ inline std::string with_body(const std::string& body) {
          replaced(body, "\n", "\n    ") + "\n";
 }
 
-inline void check_contains(const std::string& text, const std::string& part) {
-  CHECK_MESSAGE(text.find(part) != std::string::npos, "no \"", part, "\" in:\n", text);
-}
-
-inline void check_error(weft::Errc code, const std::string& part, const std::function<void()>& action) {
-  try {
-    action();
-    FAIL_CHECK("no error; expected: ", part);
-  } catch (const weft::Error& error) {
-    CHECK_MESSAGE(error.code() == code, std::string(error.what()));
-    check_contains(error.what(), part);
-  }
-}
+using weft::test::check_contains;
+using weft::test::check_error;

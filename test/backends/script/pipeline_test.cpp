@@ -123,7 +123,8 @@ TEST_CASE("the output of every pass round-trips, is Python, and gives Interp's r
       CHECK(values(compiled) == values(expected));
     }
   }
-  const std::string files = "'" + directory.path().string() + "'/*.py '" SOURCE_ROOT "'/test/backends/script/corpus/*.py";
+  const std::string files =
+      "'" + directory.path().string() + "'/*.py '" SOURCE_ROOT "'/test/backends/script/corpus/*.py";
   CHECK(std::system(("'" PYTHON "' -c 'import ast, sys; [ast.parse(open(f).read(), f) for f in sys.argv[1:]]' " + files)
                         .c_str()) == 0);
 }

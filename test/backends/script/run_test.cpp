@@ -188,3 +188,59 @@ for y in vectorize(2):
           Values{5, 3, 8, 1});
   }
 }
+
+TEST_CASE_TEMPLATE("a statement on vectors runs in all its lanes at once", B, Evaluator, Cpu) {
+  const std::string copied = "out[lane_id(4)] = a[lane_id(4)]\n";
+  check_gives<B>(copied + "out[lane_id(4)] = out[3 - lane_id(4)]", {1, 8, 3, 5});
+  check_gives<B>(copied + "if a[lane_id(4)] > 4:\n  out[lane_id(4)] = 0\nelse:\n  out[0] += 7", {7, 3, 0, 1});
+  check_gives<B>(copied + "for i in range(lane_id(4)): out[lane_id(4)] += 10", {5, 13, 28, 31});
+  check_gives<B>("out[0] = 0\naccumulate(out[0], add, n, lanes=8)", {32});
+  check_gives<B>(copied + "accumulate(out[lane_id(4) // 4], add, 1)", {9, 3, 8, 1});
+  check_gives<B>("out[0] = 0\n" + repeated("if lane_id(4) < 2: out[0] += 1\nelse: out[0] *= 2\n", 2), {6});
+  check_gives<B>("if lane_id(8) < n: out[lane_id(8)] = a[lane_id(8)]", {5, 3, 8, 1});
+  check_gives<B>("v = a[lane_id(4)]\nfor i in unroll(2): out[lane_id(4) + 4 * i] = v + i32(i)",
+                 {5, 3, 8, 1, 6, 4, 9, 2});
+  check_error(Errc::out_of_bounds, "4",
+              [] { run<B>(script::parse(with_body("if lane_id(8) <= n: out[0] = a[lane_id(8)]")), 1); });
+}
+
+TEST_CASE("the evaluator keeps a kernel's threads and the two copies of an array in step") {
+  const std::string reversed = R"(with launch("k", threads=4):
+  tile = allocate(i32, [4], memory=gpu_shared)
+  tile[thread_id(4)] = a[thread_id(4)]
+  barrier()
+  out[thread_id(4)] = tile[3 - thread_id(4)]
+to_host(out)
+out[0] += 1)";
+  const auto without = [&](const std::string& line) {
+    run<Evaluator>(script::parse(with_body(replaced(reversed, line, "pass"))), 4);
+  };
+  check_gives<Evaluator>(reversed, {2, 8, 3, 5});
+  check_error(Errc::out_of_bounds, "uninitialized element of 'tile'", [&] { without("barrier()"); });
+  check_error(Errc::bad_schedule, "needs to_host()", [&] { without("to_host(out)"); });
+  check_error(Errc::unsupported, "or a launch", [&] { run<Cpu>(script::parse(with_body(reversed)), 4); });
+}
+
+TEST_CASE("vectors and kernels are refused where they mean nothing") {
+  for (const auto& [body, words] : std::vector<std::pair<std::string, std::string>>{
+           {"out[lane_id(4)] = a[lane_id(8)]", "do not mix"},
+           {"while a[lane_id(4)] > 0: pass", "cannot hold a vector"},
+           {"if lane_id(4) < n:\n  for i in parallel(4): pass", "parallel loop cannot be inside"},
+           {"if lane_id(4) < n and a[lane_id(4)] > 2: pass", "skip a load"},
+           {"out[0] = a[0] if lane_id(4) > 2 else 0", "skip a load"},
+           {"v = a[lane_id(4)]\nv = v + 1", "cannot hold a vector"},
+           {"v = 0\nif lane_id(4) < n: v = 1", "run at once"},
+           {"barrier()", "belongs in a launch"},
+           {"out[thread_id(4)] = 0", "belongs in a launch"},
+           {"v = flat_view(a)", "belongs in a launch"},
+           {"with launch('k', threads=2): out[thread_id(4)] = 0", "does not fit a launch of 2"},
+           {"with launch('k'): out[0] = 0", "holds one loop"},
+       }) {
+    check_error(Errc::syntax, words, [text = with_body(body)] { script::parse(text); });
+  }
+}
+
+TEST_CASE("a script of version 1 may have externs with the names that later became built in") {
+  const std::string externs = "barrier = extern('abs', i32, [i32])\nlane_id = extern('toupper', i32, [i32])\n";
+  CHECK(run<Cpu>(script::parse(externs + with_body("barrier(n)\nout[0] = lane_id(97)")), 1) == Values{65});
+}

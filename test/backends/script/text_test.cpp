@@ -1,13 +1,14 @@
 // The printer and the parser.
+#include "backends/script/helpers.hpp"
 #include "loop/ir/spelling.hpp"
 #include "loop/ir/verify.hpp"
 #include "loop/support/large_stack.hpp"
 #include "sanitizers.hpp"
 #include "script/compare.hpp"
-#include "backends/script/helpers.hpp"
 #include "script/parse.hpp"
 #include "script/print.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <random>
 #include <regex>
@@ -20,6 +21,16 @@ using weft::ir::Type;
 using namespace weft::ir::loop;
 
 namespace {
+
+const std::vector<weft::ir::Operation>& named_operations() {
+  static const auto named = [] {
+    std::vector<weft::ir::Operation> rows;
+    std::ranges::copy_if(weft::ir::rows::all, std::back_inserter(rows),
+                         [](const auto& row) { return row.accepts != Accepts::own_rule; });
+    return rows;
+  }();
+  return named;
+}
 
 std::string read(const std::string& path) {
   std::ifstream file(SOURCE_ROOT "/" + path);
@@ -110,11 +121,12 @@ class RandomExprs {
   }
 
   Expr operation(Type type, Type from, int depth) {
-    const Operation& op = operations()[below(below(2) == 0 ? 8 : operations().size())];
+    const std::vector<weft::ir::Operation>& all = named_operations();
+    const weft::ir::Operation& op = all[below(below(2) == 0 ? 8 : all.size())];
     if (is_half(from) || !accepts(op.accepts, from) || result_type(op.op, from) != type) return {};
     std::vector<Expr> operands;
     while (operands.size() < op.operands) operands.push_back(of(from, depth));
-    if (op.ends_with_amount && below(2) == 0) operands.back() = of(Type::i32, depth);
+    if (is_shift(op.op) && below(2) == 0) operands.back() = of(Type::i32, depth);
     return make(op.op, type, std::move(operands));
   }
 
@@ -402,7 +414,7 @@ TEST_CASE("mistakes are named") {
     check_refused(body, message);
   }
   check_error(Errc::syntax, "1:1: the script has no pipeline", [] { parse(""); });
-  check_error(Errc::syntax, "up to version 1", [] { parse(replaced(with_body("pass"), "=1", "=2")); });
+  check_error(Errc::syntax, "up to version 2", [] { parse(replaced(with_body("pass"), "=1", "=3")); });
   check_error(Errc::syntax, "the passes are loops, ",
               [] { parse(replaced(with_body("pass"), "version=1", "after='x'")); });
   check_error(Errc::syntax, "2:5: 'abs' has another signature on line 1",
@@ -467,5 +479,5 @@ TEST_CASE("the reference page agrees with the parser") {
       "Div Mod "
       "Pow LShift RShift BitOr BitXor BitAnd FloorDiv Invert Not UAdd USub Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn");
   for (std::string node; python_nodes >> node;) CHECK_MESSAGE(listed.contains(node), node);
-  for (const Operation& operation : operations()) check_contains(page.str(), "`" + std::string(operation.name));
+  for (const auto& operation : named_operations()) check_contains(page.str(), "`" + std::string(operation.name));
 }

@@ -1,8 +1,9 @@
 // What the front end's tests share. Those that use `Backend` are built once for each backend.
 #pragma once
 
-#include <doctest/doctest.h>
 #include <weft/cpu.hpp>
+
+#include "checks.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -68,22 +69,6 @@ auto mapped(const F& function, const std::vector<T>&... columns) {
     return values_of(out);
   };
   return run(Input<T, 1>{}...);
-}
-
-/// `body` must throw an Error with this code, whose message has each word.
-template <class Body>
-void check_error(Errc code, std::initializer_list<std::string_view> words, const Body& body,
-                 ir::Location where = ir::Location::current()) {
-  INFO("at ", where.text());
-  try {
-    body();
-    FAIL_CHECK("no error");
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    INFO(message);
-    CHECK(error.code() == code);
-    for (const std::string_view word : words) CHECK_MESSAGE(message.find(word) != std::string::npos, std::string(word));
-  }
 }
 
 /// "file:line" of the call.

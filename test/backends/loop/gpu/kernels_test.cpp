@@ -225,6 +225,33 @@ TEST_CASE("an index that comes through an approximate division is kept inside it
   CHECK(is_clamped(3.0, {.float_mode = FloatMode::strict}));
 }
 
+TEST_CASE("the dump after every pass runs on the evaluator, and compiles for this device") {
+  const Blur blur;
+  blur.out.gpu_tile(x, y, bx, by, xi, yi, 8, 4);
+  blur.across.compute_at(blur.out, bx).gpu_threads(x, y);
+  const Plane input = noise(40, 24), wanted(21, 9);
+  jit<Interp>(pipeline_of(blur.out))(input, wanted);
+  using Signature = void(Buffer<const int32_t, 2>, Plane);
+  for (const std::string& pass : script::passes()) {
+    CAPTURE(pass);
+    // It is lowered for the other device.
+    const script::Module module =
+        on_cuda ? script::lower<Vulkan>(pipeline_of(blur.out), pass) : script::lower<Cuda>(pipeline_of(blur.out), pass);
+    const script::Module parsed = script::parse(script::emit(module));
+    CHECK(parsed == module);
+    const Plane evaluated(21, 9), compiled(21, 9);
+    script::jit<script::Evaluator, Signature>(parsed)(input, evaluated);
+    (on_cuda ? script::jit<Cuda, Signature>(parsed) : script::jit<Vulkan, Signature>(parsed))(input, compiled);
+    CHECK(same(evaluated, wanted));
+    CHECK(same(compiled, wanted));
+  }
+}
+
+TEST_CASE("a launch whose loop turns out to be empty goes") {
+  const auto module = script::parse("@pipeline\ndef f():\n  with launch('k'):\n    for i in gpu_blocks(4): pass\n");
+  CHECK(!holds(script::emit(script::lower<Vulkan>(module)), "launch"));
+}
+
 TEST_CASE("threads stride over a loop that has no constant bound") {
   const Blur blur;
   blur.out.gpu_blocks(y).gpu_threads(x);

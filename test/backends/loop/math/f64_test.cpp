@@ -2,7 +2,7 @@
 // WEFT_MATH_SAMPLES sets how many arguments each function gets, and prints the worst errors.
 #include "loop/math/math.hpp"
 
-#include <weft/ir/scalar.hpp>
+#include <weft/ir/op.hpp>
 
 #include <doctest/doctest.h>
 

@@ -1,6 +1,6 @@
 // Loop directives, regions, and what is refused.
-#include "sanitizers.hpp"
 #include "backends/loop/nest/support.hpp"
+#include "sanitizers.hpp"
 
 #include <climits>
 #include <cmath>

@@ -1,4 +1,6 @@
-#include "loop/passes/passes.hpp"
+#include "loop/ir/unused.hpp"
+#include "loop/ir/accesses.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -15,10 +17,7 @@ class UnusedRemover {
       for_each_block(*stmt, [&](Block& inner) { run(inner); });
       if (is_unused(*stmt)) continue;
       for_each_expr(*stmt, [&](const Expr& e) { mark(e); });
-      if (const auto* call = stmt->as<CallStage>()) {
-        for (const CallStage::Argument& argument : call->arguments) storages_.insert(argument.storage.get());
-      }
-      if (const auto* prefetch = stmt->as<Prefetch>()) storages_.insert(prefetch->storage.get());
+      for_each_named_access(*stmt, [&](const Access& access) { storages_.insert(access.storage.get()); });
       kept.push_back(std::move(*stmt));
     }
     block.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
@@ -28,11 +27,10 @@ class UnusedRemover {
 
  private:
   bool is_unused(const Stmt& stmt) const {
-    bool has_effects = false;
-    for_each_expr(stmt, [&](const Expr& e) { has_effects |= e->has_effects; });
-    if (has_effects) return false;
+    if (has_effects(stmt)) return false;
     if (const auto* let = stmt.as<Let>()) return !seen_.contains(let->variable);
     if (const auto* loop = stmt.as<For>()) return loop->body.empty();
+    if (const auto* launch = stmt.as<Launch>()) return launch->body.empty();
     if (const auto* branch = stmt.as<If>()) return branch->then_body.empty() && branch->else_body.empty();
     return false;
   }

@@ -1,0 +1,1 @@
+cpu_lib = static_library('weft-cpu', 'backend.cpp', kwargs: llvm_settings)

@@ -1,0 +1,30 @@
+// The loop IR, and lowering to it: what a backend needs to get every schedule. See docs/backends.md.
+// Link the package weft-loop, which needs no LLVM.
+#pragma once
+
+#include <weft/kernel_abi.h>
+#include <weft/backend.hpp>
+#include <weft/loop/stmt.hpp>
+
+namespace weft {
+namespace ir::loop {
+
+/// Runs the passes through the one named `last`. Throws what `jit` would for the schedule. GPU loops are refused.
+///
+/// After "tidy" a backend may run every loop in order. After "vectorize" it gets vectors for `options.target`.
+Module lower(const Pipeline& pipeline, const Options& options, std::string_view last = "tidy");
+
+/// For weft_pipeline_info. The names point into the module.
+std::vector<weft_argument_info> argument_infos(const Module& module);
+
+/// The module as Weft Script.
+std::string to_script(const Module& module);
+
+/// Runs `work` on a stack that is deep enough to recurse over any expression. It may be unwound and started again.
+void on_deep_stack(const std::function<void()>& work);
+
+}  // namespace ir::loop
+
+namespace loop = ir::loop;
+
+}  // namespace weft
