@@ -69,7 +69,7 @@ compiler_lib = shared_library(
   dependencies: [compiler_needs, llvm_dep],
   link_args: [
     lasting_library_args,
-    # Generated code calls the math library, so it must be loaded even if the compiler does not use it.
+    # An Extern may name a function of the math library, so it must be loaded even if the compiler does not use it.
     '-Wl,--push-state,--no-as-needed,-lm,--pop-state',
   ],
   link_depends: exports_map,

@@ -222,7 +222,45 @@ bool conflict(const Outcome& a, const Outcome& b) {
   return false;
 }
 
+/// The bytes that a plain buffer spans, or 0.
+int64_t plain_bytes(const weft_argument_info& declared, const weft_buffer& buffer) {
+  if (buffer.type != declared.type || buffer.rank != declared.rank || declared.interleaved != 0) return 0;
+  if (buffer.device != nullptr || buffer.data == nullptr || buffer.dims == nullptr) return 0;
+  constexpr int64_t longest_stride = 1 << 20;  // so that no span nears max_buffer_bytes
+  int64_t spanned = 0, most_stride = 1;
+  for (const weft_dim& dim : dims_of(buffer)) {
+    if (dim.extent < 1 || int64_t{dim.min} + dim.extent > INT32_MAX) return 0;
+    if (dim.stride <= spanned || dim.stride > most_stride) return 0;
+    spanned += dim.stride * (dim.extent - 1);
+    most_stride = longest_stride;
+  }
+  const int64_t size = element_size(buffer.type);
+  return (address_of(buffer) & static_cast<uint64_t>(size - 1)) == 0 ? (spanned + 1) * size : 0;
+}
+
 }  // namespace
+
+bool has_plain_arguments(const Call& call) {
+  constexpr int32_t few_arguments = 16;  // every pair is compared
+  const weft_pipeline_info& pipeline = *call.pipeline;
+  if (pipeline.gpu != nullptr || pipeline.argument_count > few_arguments) return false;
+  ArgumentSpan spans[few_arguments];
+  for (int32_t i = 0; i < pipeline.argument_count; ++i) {
+    if (call.arguments[i] == nullptr) return false;
+    const weft_argument_info& declared = pipeline.arguments[i];
+    spans[i] = {0, 0, false};
+    if (declared.role == WEFT_SCALAR_ARGUMENT) continue;
+    const uint64_t begin = address_of(buffer_at(call, i));
+    const uint64_t end = begin + static_cast<uint64_t>(plain_bytes(declared, buffer_at(call, i)));
+    if (end <= begin) return false;
+    spans[i] = {begin, end, false};
+    for (int32_t other = 0; other < i; ++other) {
+      if (spans[other].end <= begin || end <= spans[other].begin) continue;
+      if (declared.role == WEFT_OUTPUT_ARGUMENT || pipeline.arguments[other].role == WEFT_OUTPUT_ARGUMENT) return false;
+    }
+  }
+  return true;
+}
 
 int32_t check_shapes(Call& call) {
   for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {

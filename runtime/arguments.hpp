@@ -11,6 +11,10 @@ struct ArgumentSpan {
   bool needs_repacking;
 };
 
+/// A quick test that most calls pass: every buffer is on the host, has elements, lies in order with a dense first
+/// dimension, and no output's span meets another's. Such a call needs no other check, and no repacking.
+bool has_plain_arguments(const Call& call);
+
 /// Fills one ArgumentSpan for each argument, or records a failure.
 int32_t check_arguments(Call& call, ArgumentSpan* placements);
 

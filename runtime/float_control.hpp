@@ -38,21 +38,27 @@ class FloatControl {
 #endif
 };
 
+/// A flag of weft_pipeline_info: the kernel runs no code of the user's, which might change those registers.
+inline constexpr int32_t keeps_float_control = 4;
+
 /// While it lives, this thread rounds to the nearest, keeps subnormals and traps nothing. Then it has what it had
 /// before, even if an extern has changed that meanwhile.
 class DefaultFloatControl {
  public:
-  DefaultFloatControl() {
-    if (owners_ != FloatControl()) FloatControl().install();
+  explicit DefaultFloatControl(bool may_change = true) : must_restore_(may_change) {
+    if (owners_ == FloatControl()) return;
+    FloatControl().install();
+    must_restore_ = true;
   }
   DefaultFloatControl(const DefaultFloatControl&) = delete;
   DefaultFloatControl& operator=(const DefaultFloatControl&) = delete;
   ~DefaultFloatControl() {
-    if (FloatControl::current() != owners_) owners_.install();
+    if (must_restore_ && FloatControl::current() != owners_) owners_.install();
   }
 
  private:
   FloatControl owners_ = FloatControl::current();
+  bool must_restore_;  // reading the registers again would be a tenth of a tiny call
 };
 
 }  // namespace weft::runtime

@@ -1,6 +1,7 @@
 #include "runtime/pool.hpp"
 
 #include "runtime/cpus.hpp"
+#include "runtime/signals.hpp"
 #include "runtime/sync.hpp"
 
 #include <algorithm>
@@ -99,15 +100,9 @@ bool start_worker() {
   pthread_attr_setstacksize(&attributes, stack_bytes);
   if (CPU_COUNT(&pool.cpus) > 0) pthread_attr_setaffinity_np(&attributes, sizeof pool.cpus, &pool.cpus);
 
-  // The program's signals go to the program's threads. Faults and profilers' samples belong to whoever causes them.
-  sigset_t blocked;
-  sigset_t previous;
-  sigfillset(&blocked);
-  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) sigdelset(&blocked, own);
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  const WithoutProgramSignals inherited;
   const bool started =
       pthread_create(&pool.handles[static_cast<size_t>(pool.workers)], &attributes, run_worker, nullptr) == 0;
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
   return started;
 }
@@ -163,3 +158,8 @@ void stop_workers() {
 }
 
 }  // namespace weft::runtime
+
+int32_t weft_rt_threads() {
+  using namespace weft::runtime;
+  return static_cast<int32_t>(std::clamp(wanted_threads(process_cpus()), 1L, max_threads));
+}

@@ -1,6 +1,11 @@
 // The default source of threads: workers that start when first needed, spin briefly when idle, and then sleep.
 #pragma once
 
+#include <weft/runtime.h>
+
+/// For the compiler: as many as `pool_threads` would settle on now. It settles nothing.
+extern "C" WEFT_API int32_t weft_rt_threads();
+
 namespace weft::runtime {
 
 /// A standing request for workers, each of which calls `work(argument)` once.

@@ -66,7 +66,7 @@ void run_query(Call& call, weft_dim* const* regions) {
   finish(owner);
 }
 
-void check_and_run(Call& call, weft_context* context) {
+[[gnu::noinline]] void check_and_run(Call& call, weft_context* context) {
   const weft_pipeline_info& pipeline = *call.pipeline;
   const auto count = static_cast<size_t>(pipeline.argument_count);
   auto* placements = static_cast<ArgumentSpan*>(alloca(count * sizeof(ArgumentSpan)));
@@ -94,8 +94,8 @@ int32_t weft_rt_run(const weft_pipeline_info* pipeline, weft_context* context, v
     if (weft_rt_poll(&entry) != WEFT_OK) return conclude(call);
     if (context->profile != nullptr) start_recording(call);
   }
-  const DefaultFloatControl floats;
-  with_stack_room(call, [&] { check_and_run(call, context); });
+  const DefaultFloatControl floats(context != nullptr || (pipeline->flags & keeps_float_control) == 0);
+  with_stack_room(call, [&] { has_plain_arguments(call) ? run_directly(call) : check_and_run(call, context); });
   return conclude(call);
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 namespace weft::ir::driver {
 
@@ -16,8 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An entry is this line, its key, the digest of its object, and the object.
-constexpr std::string_view format_line = "weft cache 1\n";
+// An entry is this line, its key, the digest of the rest, and each object after its size.
+constexpr std::string_view format_line = "weft cache 2\n";
 constexpr size_t seal_size = format_line.size() + 2 * sizeof(Digest);
 constexpr std::string_view extension = ".weft";
 constexpr std::string_view hex_digits = "0123456789abcdef";
@@ -25,6 +26,24 @@ constexpr std::string_view hex_digits = "0123456789abcdef";
 constexpr uint64_t default_max_bytes = uint64_t{256} << 20;
 // Every store lists the directory, which must stay quick beside a compilation.
 constexpr size_t max_entries = 4096;
+
+std::string pack(std::span<const std::string> objects) {
+  std::string packed;
+  for (const std::string& object : objects) {
+    const uint64_t size = object.size();
+    packed.append(reinterpret_cast<const char*>(&size), sizeof size).append(object);
+  }
+  return packed;
+}
+
+std::vector<std::string> unpack(std::string_view packed) {
+  std::vector<std::string> objects;
+  for (uint64_t size = 0; packed.size() >= sizeof size; packed.remove_prefix(sizeof size + objects.back().size())) {
+    std::memcpy(&size, packed.data(), sizeof size);
+    objects.emplace_back(packed.substr(sizeof size, size));
+  }
+  return objects;
+}
 
 uint64_t max_bytes() {
   const std::string text = environment("WEFT_CACHE_MAX_BYTES");
@@ -71,24 +90,25 @@ CacheEntry::CacheEntry(const fs::path& directory, const Digest& key) : key_(key)
   path_ = directory / name.append(extension);
 }
 
-std::string CacheEntry::seal(std::string_view object) const {
-  const Digest digest = digest_of(object);
+std::string CacheEntry::seal(std::string_view packed) const {
+  const Digest digest = digest_of(packed);
   return std::string(format_line).append(key_.begin(), key_.end()).append(digest.begin(), digest.end());
 }
 
-std::optional<std::string> CacheEntry::load() const {
+std::optional<std::vector<std::string>> CacheEntry::load() const {
   const std::optional<std::string> contents = read_file(path_);
   if (!contents || contents->size() < seal_size) return std::nullopt;
-  std::string object = contents->substr(seal_size);
-  if (!contents->starts_with(seal(object))) return std::nullopt;
+  const std::string_view packed = std::string_view(*contents).substr(seal_size);
+  if (!contents->starts_with(seal(packed))) return std::nullopt;
   utimensat(AT_FDCWD, path_.c_str(), nullptr, 0);  // marks it as used
-  return object;
+  return unpack(packed);
 }
 
-void CacheEntry::store(std::string_view object) const {
+void CacheEntry::store(std::span<const std::string> objects) const {
+  const std::string packed = pack(objects);
   const uint64_t limit = max_bytes();
   try {
-    if (seal_size + object.size() <= limit) PendingFile(path_, seal(object).append(object)).commit();
+    if (seal_size + packed.size() <= limit) PendingFile(path_, seal(packed).append(packed)).commit();
   } catch (const Error&) {
     return;
   }

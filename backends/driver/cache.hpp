@@ -1,4 +1,4 @@
-// The disk cache: one file for each object, which any number of processes may share.
+// The disk cache: one file for each pipeline's objects, which any number of processes may share.
 #pragma once
 
 #include "driver/fingerprint.hpp"
@@ -13,12 +13,12 @@ class CacheEntry {
   CacheEntry(const std::filesystem::path& directory, const Digest& key);
 
   /// Nothing if the entry is missing or damaged.
-  std::optional<std::string> load() const;
+  std::optional<std::vector<std::string>> load() const;
   /// Also removes the entries that were used longest ago, while the cache is over its limits.
-  void store(std::string_view object) const;
+  void store(std::span<const std::string> objects) const;
 
  private:
-  std::string seal(std::string_view object) const;
+  std::string seal(std::string_view packed) const;
 
   Digest key_;
   std::filesystem::path path_;

@@ -5,6 +5,7 @@
 #include "loop/support/large_stack.hpp"
 #include "native/files.hpp"
 #include "native/link.hpp"
+#include "native/warm_up.hpp"
 #include "script/print.hpp"
 
 #include <algorithm>
@@ -49,12 +50,13 @@ std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, con
     const Fingerprint fingerprint = fingerprint_of(pipeline, request.options, machine);
     entry.emplace(directory, fingerprint.digest);
     const bool must_compile = dump.is_on() || verifies_each_pass();
-    if (const auto object = must_compile ? std::nullopt : entry->load()) return link(*object, fingerprint.externs);
+    if (const auto objects = must_compile ? std::nullopt : entry->load()) return link(*objects, fingerprint.externs);
   }
+  const std::jthread warming = warm_up(machine);
   const Variant variant{lower(pipeline, request, dump), machine, true, true};
-  const std::string object = generate(variant, request.options, Product::object, dump);
-  if (entry) entry->store(object);
-  return link(object, externs_of(variant.module));
+  const std::vector<std::string> objects = generate_for_jit(variant, request.options, dump);
+  if (entry) entry->store(objects);
+  return link(objects, externs_of(variant.module));
 }
 
 /// `source` is a pipeline or a module.
@@ -98,7 +100,7 @@ std::shared_ptr<const Executable> compile(const loop::Module& module, const Requ
     const LlvmTarget machine = machine_for_jit(request);
     Dump dump(module.name);
     const Variant variant{lower(module, request, dump), machine, false, true};
-    executable = link(generate(variant, request.options, Product::object, dump), externs_of(variant.module));
+    executable = link(generate_for_jit(variant, request.options, dump), externs_of(variant.module));
   });
   return executable;
 }

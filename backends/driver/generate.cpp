@@ -1,5 +1,6 @@
 #include "driver/generate.hpp"
 
+#include "driver/mlir_context.hpp"
 #include "loop/support/guard.hpp"
 #include "mlir/emit.hpp"
 #include "mlir/passes/passes.hpp"
@@ -7,10 +8,9 @@
 #include "native/files.hpp"
 #include "native/llvm_errors.hpp"
 #include "native/llvm_passes.hpp"
+#include "native/pieces.hpp"
 #include "native/translate.hpp"
 
-#include <llvm/IR/DiagnosticInfo.h>
-#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -56,12 +56,8 @@ std::string kernel_name(const Variant& variant) {
 /// Owns everything of MLIR's and LLVM's that one compilation makes, and hears their complaints.
 class Compilation {
  public:
-  Compilation(const LlvmTarget& machine, const Options& options, Dump& dump)
-      : options_(options), dump_(dump), mlir_context_(mlir::MLIRContext::Threading::DISABLED) {
-    mlir_context_.getDiagEngine().registerHandler([this](mlir::Diagnostic& diagnostic) { hear(diagnostic); });
-    llvm_context_.setDiagnosticHandlerCallBack(
-        [](const llvm::DiagnosticInfo* diagnostic, void* self) { static_cast<Compilation*>(self)->hear(*diagnostic); },
-        this);
+  Compilation(const LlvmTarget& machine, const Options& options, Dump& dump) : options_(options), dump_(dump) {
+    note_errors_in(complaints_, llvm_context_);
     pass("set-up", [&] { generator_.emplace(architecture_of(machine)); });
   }
 
@@ -113,6 +109,15 @@ class Compilation {
     return code;
   }
 
+  std::vector<std::string> finish_in_pieces(const LlvmTarget& machine) {
+    if (dump_.is_on() || verifies_each_pass()) return {finish(Product::object)};
+    pass("translate", [&] { verify_llvm(*llvm_module_); });
+    std::vector<std::string> objects;
+    pass("codegen", [&] { objects = compile_in_pieces(*llvm_module_, *generator_, architecture_of(machine)); });
+    for (const std::string& object : objects) mlir_context_.keep_after(object.size());
+    return objects;
+  }
+
  private:
   void pass(std::string_view name, const std::function<void()>& work) {
     try {
@@ -130,13 +135,6 @@ class Compilation {
     for (const mlir::Diagnostic& note : diagnostic.getNotes()) stream << "\n" << note.str().substr(0, max_note_length);
   }
 
-  void hear(const llvm::DiagnosticInfo& diagnostic) {
-    if (diagnostic.getSeverity() != llvm::DS_Error || !complaints_.empty()) return;
-    llvm::raw_string_ostream stream(complaints_);
-    llvm::DiagnosticPrinterRawOStream printer(stream);
-    diagnostic.print(printer);
-  }
-
   void verify_mlir() {
     if (mlir::failed(mlir::verify(*mlir_module_))) throw std::logic_error("MLIR's verifier refuses the module");
   }
@@ -147,7 +145,7 @@ class Compilation {
                                 accelerator != nullptr ? &accelerator->traits : nullptr, variant.guards_externs};
     pass("emit", [&] {
       if (how.device != nullptr) program_ = std::make_unique<loop::DeviceProgram>(variant.module, *how.device);
-      mlir_module_ = emit::emit_module(mlir_context_, variant.module, how, program_.get());
+      mlir_module_ = emit::emit_module(*mlir_context_, variant.module, how, program_.get());
       if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
       verify_mlir();
     });
@@ -194,7 +192,8 @@ class Compilation {
   std::optional<CodeGenerator> generator_;
   std::unique_ptr<loop::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
   std::vector<KernelCode> codes_;
-  mlir::MLIRContext mlir_context_;
+  BorrowedContext mlir_context_;
+  mlir::ScopedDiagnosticHandler listening_{&*mlir_context_, [this](mlir::Diagnostic& diagnostic) { hear(diagnostic); }};
   mlir::OwningOpRef<mlir::ModuleOp> mlir_module_;
   llvm::LLVMContext llvm_context_;
   std::unique_ptr<llvm::Module> llvm_module_;
@@ -202,6 +201,13 @@ class Compilation {
 };
 
 }  // namespace
+
+std::vector<std::string> generate_for_jit(const Variant& variant, const Options& options, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variant.machine, options, dump));
+  compilation->add(variant, std::string(info_symbol));
+  return compilation->finish_in_pieces(variant.machine);
+}
 
 std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump) {
   const CatchFatalErrors catching;

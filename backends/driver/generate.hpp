@@ -8,7 +8,10 @@ namespace weft::ir::driver {
 
 using namespace native;
 
-/// Code for the JIT, or its text.
+/// The objects that `link` takes.
+std::vector<std::string> generate_for_jit(const Variant& variant, const Options& options, Dump& dump);
+
+/// The same code as one object, or its text.
 std::string generate(const Variant& variant, const Options& options, Product product, Dump& dump);
 
 /// An object that exports the pipeline as C functions, and runs the first variant that the CPU can.

@@ -1,5 +1,6 @@
 #include "explain/describe.hpp"
 #include "explain/words.hpp"
+#include "loop/ir/accesses.hpp"
 
 namespace weft::ir::explain {
 
@@ -10,6 +11,7 @@ namespace {
 
 // Slow code that less of a stage runs is its edges, which are meant to be small rather than fast.
 constexpr double least_share_for_attention = 0.25;
+constexpr double many_points = 100'000;
 
 using Writes = std::vector<const Emitted*>;
 
@@ -64,7 +66,7 @@ bool asks_for_vectors(const PlannedStage& stage) {
   });
 }
 
-Fact why_scalar(const Subject& subject, const Writes& writes) {
+Fact why_scalar(const Subject& subject, const Writes& writes, const Count& all) {
   for (const Emitted* write : writes) {
     const For* vector_loop = vector_loop_around(*write);
     if (vector_loop == nullptr) continue;
@@ -74,7 +76,8 @@ Fact why_scalar(const Subject& subject, const Writes& writes) {
             true};
   }
   if (asks_for_vectors(*writes[0]->stage)) return {"vectorized", "no: its vector loop never fills a vector", true};
-  return {"vectorized", "no: the schedule puts it in no vector loop"};
+  return {"vectorized", "no: the schedule puts it in no vector loop",
+          !subject.study.uses_gpu && all.is_known() && all.times >= many_points};
 }
 
 Fact how_vectorized(const Subject& subject, const Writes& writes, const Count& all) {
@@ -90,7 +93,7 @@ Fact how_vectorized(const Subject& subject, const Writes& writes, const Count& a
     // Without masks, the emitter adds a scalar copy for short vectors.
     in_vectors += points.times - (write->widths.contains(1) ? points.in_short_vectors : 0);
   }
-  if (widths.empty()) return why_scalar(subject, writes);
+  if (widths.empty()) return why_scalar(subject, writes, all);
   const std::string lanes = joined(widths, " or ") + " lanes";
   if (!all.is_known() && has_scalar_code)
     return {"vectorized", lanes + ", beside scalar code; the share of each depends on a Param or on data"};
@@ -150,6 +153,27 @@ void add_lane_by_lane(const Subject& subject, const Writes& writes, const Count&
   }
 }
 
+/// Null unless the operation takes many times what a product does.
+const char* cost_of(const Expr& e) {
+  if (e->op == Op::pow) return "pow, whose exponent is not a small whole number, takes a logarithm and an exponential";
+  if (e->op == Op::hypot) return "hypot scales its operands against overflow, which sqrt(a * a + b * b) does not";
+  const bool is_long_division =
+      (e->op == Op::div || e->op == Op::mod) && (e->type == Type::i64 || e->type == Type::u64);
+  return is_long_division && e[1]->op != Op::constant ? "a 64-bit division has no vector instruction" : nullptr;
+}
+
+void add_costly_operations(const Subject& subject, const Writes& writes, const Count& all, std::vector<Fact>& facts) {
+  std::vector<std::string> causes;
+  for (const Emitted* write : writes) {
+    if (!subject.census[write->stmt].may_run()) continue;
+    for_each_node(roots_of(*write->stmt), [&](const Expr& e) {
+      if (const char* cause = e->reads_memory ? cost_of(e) : nullptr) add_once(causes, cause);
+    });
+  }
+  for (const std::string& cause : causes)
+    facts.push_back({"costly", cause, !all.is_known() || all.times >= many_points});
+}
+
 }  // namespace
 
 Count points_of(const Subject& subject, int stage) {
@@ -166,6 +190,7 @@ void describe_code(const Subject& subject, const PlannedStage& stage, Entry& ent
     const Count all = points_of(subject, stage.number);
     facts.push_back(how_vectorized(subject, writes, all));
     add_lane_by_lane(subject, writes, all, facts);
+    add_costly_operations(subject, writes, all, facts);
   }
   for (Fact& fact : facts) add_fact(entry, stage, std::move(fact));
 }

@@ -3,6 +3,7 @@
 // What the emitted module holds, and so what a backend must lower:
 //
 // The kernel.  One `func.func @<kernel_name>(!llvm.ptr, !llvm.ptr) -> i32`, a weft_kernel. Its only `return` gives 0.
+// Private functions beside it compute math functions for unusual arguments.
 //
 // Control.  `affine.for`, `scf.for`, `scf.while` and `scf.if`, any of which may carry values, tokens among them.
 // `affine.parallel` and `scf.parallel` have one dimension, step 1 and no results. `async.execute` has dependencies and
@@ -22,11 +23,11 @@
 // is aligned only to its element. The memory space names the storage: accesses in different spaces never alias. Every
 // other access is an `llvm` operation on a pointer.
 //
-// The stack.  An `llvm.alloca` has a constant size, and stands directly in the kernel, in a parallel body or in a
-// task. The backend moves it to the entry block of the function that it ends up in.
+// The stack.  An `llvm.alloca` has a constant size, and its contents matter only within the block where it stands.
+// The backend moves it to the entry block of the function that it ends up in.
 //
-// Symbols.  Constants and messages are private `llvm.mlir.global`s. The runtime's functions, the C math library's and
-// each extern are `llvm.func` declarations under their C names, bound when the object is linked.
+// Symbols.  Constants and messages are private `llvm.mlir.global`s. The runtime's functions and each
+// extern are `llvm.func` declarations under their C names, bound when the object is linked.
 //
 // GPUs.  host/launches.hpp describes the launches, and device/kernels.hpp the kernels.
 #pragma once

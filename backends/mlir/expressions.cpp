@@ -26,6 +26,14 @@ std::optional<Binary> binary_instruction(Op op, Type type) {
   }
 }
 
+bool spares_division(const Expr& e) {
+  constexpr uint32_t max_depth = 40;
+  if (e->op != Op::select || e->type != Type::index || varies(e) || !is_pure(e) || e->depth > max_depth) return false;
+  bool divides = false;
+  for_each_node(e[1], [&](const Expr& node) { divides |= node->op == Op::mod && node[1]->op != Op::constant; });
+  return divides;
+}
+
 Expressions::Expressions(Builder& builder, StructuralFacts& facts, Indices& indices, const Target& target,
                          Environment environment, const DeviceTraits* device)
     : builder_(builder),
@@ -90,6 +98,7 @@ Value Expressions::derive(const Expr& e) {
     if (const auto condition = facts_.constant(e[0])) return emit(e[*condition != 0 ? 1 : 2]);
   }
   if (device_ != nullptr) return for_device(e);
+  if (const Value chosen = choice_of_indices(e)) return chosen;
   if (e->op == Op::rounding_mul_shift_right) return rounding_multiply_shift(e);
   if (const Value products = paired_products(e)) return products;
   if (const Value narrowed = packed(e)) return narrowed;
@@ -111,6 +120,13 @@ Value Expressions::for_device(const Expr& e) {
   return value;
 }
 
+/// Null where the branch could not leave the loop that it is in.
+Value Expressions::choice_of_indices(const Expr& e) {
+  if (!spares_division(e) || builder_.is_invariant(emit(e[0]))) return {};
+  const Value usual = emit(e[2]);
+  return builder_.branch(emit(e[0]), [&] { return ValueList{emit(e[1])}; }, [&] { return ValueList{usual}; })[0];
+}
+
 /// Between f16 and f32, where the machine has instructions for it. Else null.
 Value Expressions::half_conversion(const Expr& e) {
   if (e->op != Op::cast || !target_.has(Feature::f16_conversion)) return {};
@@ -122,9 +138,33 @@ Value Expressions::half_conversion(const Expr& e) {
   return builder_.convert(widens ? Convert::fpext : Convert::bitcast, held, builder_.type(e->type, Builder::lanes(a)));
 }
 
+/// A function that has a shortcut takes it, and calls the whole function if some lane turns out to need that.
 Value Expressions::math_function(const Expr& e) {
-  if (!is_expandable_math(e)) return environment_(e);
-  return emit(expand_math(e, target_.has_fma()));
+  const Shortcut shortcut = target_.has_fma() ? shortcut_for(e) : Shortcut{};
+  if (!shortcut.value) return emit(expand_math(e, target_.has_fma()));
+  const auto whole = [&](const Expr& call) {
+    const auto [applies, value] = shortcut_for(call);
+    return emit(select(applies, value, expand_math(call, true)));
+  };
+  ValueList operands;
+  for (const Expr& operand : e->operands) operands.push_back(emit(operand));
+  // A branch could not leave the loop.
+  if (std::ranges::all_of(operands, [&](Value each) { return builder_.is_invariant(each); })) return whole(e);
+
+  const Value usual = emit(shortcut.value);
+  const int lanes = Builder::lanes(usual);
+  const auto call_whole = [&] {
+    for (Value& operand : operands) operand = builder_.broadcast(operand, lanes);
+    const std::string name = "weft." + std::string(operation(e->op).name) + "." + std::string(name_of(e->type)) + "x" +
+                             std::to_string(lanes);
+    return ValueList{builder_.call_rarely(name, operands, [&](ValueSpan parameters) {
+      std::vector<Expr> variables;
+      for (const Value parameter : parameters) variables.push_back(variable_for(parameter, e->type));
+      return whole(make(e->op, e->type, std::move(variables)));
+    })};
+  };
+  const Value is_unusual = builder_.reduce(Binary::bit_or, emit(negate(shortcut.applies)));
+  return builder_.branch(builder_.unlikely(is_unusual), call_whole, [&] { return ValueList{usual}; })[0];
 }
 
 /// LLVM may look through the operands of such an operation, so one that may come from exact arithmetic is fenced off.

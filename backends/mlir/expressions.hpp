@@ -13,7 +13,7 @@ namespace weft::ir::emit {
 
 class Expressions {
  public:
-  /// Gives the value of a load, a buffer's field, an effect, or an f64 function of the C math library.
+  /// Gives the value of a load, a buffer's field or an effect.
   using Environment = std::function<Value(const Expr&)>;
 
   Expressions(Builder& builder, StructuralFacts& facts, Indices& indices, const Target& target, Environment environment,
@@ -23,6 +23,11 @@ class Expressions {
   Value operator()(const Expr& e);
   Value operator()(const Expr& e, int lanes) { return builder_.broadcast((*this)(e), lanes); }
   Sum sum(const Linear& linear);
+
+  // In dot_products.cpp.
+  /// A vector whose lanes add up to the active ones of `e`. It has fewer, where an instruction adds neighbours.
+  Value partly_summed(const Expr& e, int lanes, Value mask);
+  int lanes_when_partly_summed(const Expr& e, int lanes);
 
   /// In a kernel, it may also be the cast of a counter or an id.
   void bind(const Expr& variable, Value value) {
@@ -41,6 +46,7 @@ class Expressions {
   Value emit(const Expr& e);
   Value derive(const Expr& e);
   Value for_device(const Expr& e);
+  Value choice_of_indices(const Expr& e);
   Value half_conversion(const Expr& e);
   Value math_function(const Expr& e);
   Value primitive(const Expr& e);
@@ -66,6 +72,9 @@ class Expressions {
   ExprMap<Value> of_statement_;
   ExprSet loaded_;  // by run_loads, in this statement
 };
+
+/// Whether it is a scalar choice that is worth a branch, as that of a boundary condition is.
+bool spares_division(const Expr& e);
 
 /// The instruction for an operation on two values of one type, if there is one.
 std::optional<Binary> binary_instruction(Op op, Type type);

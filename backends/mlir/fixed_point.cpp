@@ -1,5 +1,6 @@
 // The fixed-point operations that LLVM does not find, or that need more than 64 bits.
 #include "mlir/expressions.hpp"
+#include "mlir/instructions.hpp"
 #include "mlir/shuffles.hpp"
 
 #include <algorithm>
@@ -9,18 +10,6 @@ namespace weft::ir::emit {
 namespace {
 
 constexpr size_t max_addends = 32;  // a sum is taken apart as a tree, though it may be a DAG
-
-/// The lanes of the smallest register that holds `lanes` values, or of the largest that there is.
-int register_lanes(int lanes, int lane_bytes, const Target& target) {
-  const auto enough = static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes)));
-  return std::clamp(enough, 16 / lane_bytes, target.vector_bytes() / lane_bytes);
-}
-
-/// Such as llvm.x86.avx2.pmadd.wd. AVX-512 spells some operations differently.
-std::string x86_name(int bytes, const char* sse, const char* operation, const char* avx512_operation) {
-  if (bytes == 64) return std::string("llvm.x86.avx512.") + avx512_operation + ".512";
-  return std::string("llvm.x86.") + (bytes == 32 ? "avx2" : sse) + "." + operation;
-}
 
 struct Addend {
   Expr term;
@@ -196,6 +185,11 @@ Value Expressions::rounding_multiply_shift(const Expr& e) {
   const int lanes = e->lanes;
   const int bits = bits_of(e->type);
   const bool has_sign = is_signed(e->type);
+  if (const int64_t by = facts_.constant(e[2]).value_or(0); bits < 64 && by > 0 && by <= bits) {
+    const Type twice = integer_of_bits(2 * bits, has_sign);
+    const Expr rounded = (cast(twice, e[0]) * cast(twice, e[1]) + (int64_t{1} << (by - 1))) >> static_cast<int>(by);
+    return (*this)(make(Op::saturating_cast, e->type, {rounded}));
+  }
   const auto wide = [&](const Expr& x) {
     return builder_.broadcast(builder_.resize(emit(x), 2 * bits, is_signed(x->type)), lanes);
   };

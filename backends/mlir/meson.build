@@ -30,6 +30,7 @@ mlir_lib = static_library(
   'weft-mlir',
   files(
     'expressions.cpp',
+    'dot_products.cpp',
     'fixed_point.cpp',
     'shuffles.cpp',
     'builder/structure.cpp',
@@ -43,6 +44,8 @@ mlir_lib = static_library(
     'host/launches.cpp',
     'host/loads.cpp',
     'host/lookup.cpp',
+    'host/partial_sums.cpp',
+    'host/polling.cpp',
     'host/stages.cpp',
     'host/statements.cpp',
     'host/stores.cpp',

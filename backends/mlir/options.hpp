@@ -8,6 +8,9 @@ namespace weft::ir::emit {
 // The emitter speaks of little else.
 using namespace loop;
 
+/// A larger allocation cannot end up in registers.
+inline constexpr int64_t max_register_bytes = 4 << 10;
+
 struct EmitOptions {
   std::string kernel_name = "weft_kernel";
   /// Tests every load and store against its storage, and poisons fresh storage.

@@ -1,6 +1,7 @@
 #include "native/code_generator.hpp"
 
 #include "native/llvm_errors.hpp"
+#include "native/strides.hpp"
 
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -9,6 +10,9 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <llvm/PassInfo.h>
+#include <llvm/PassRegistry.h>
+#include <llvm/Passes/StandardInstrumentations.h>
 #include <map>
 #include <mutex>
 #include <set>
@@ -19,7 +23,8 @@ namespace {
 
 // The emitter has already vectorized, unrolled, shared and hoisted, so the standard pipelines would only cost time.
 constexpr const char* pass_list =
-    "function(simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+    "function(lower-expect,simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,"
+    "licm),"
     "instcombine<no-verify-fixpoint>,simplifycfg),constmerge";
 
 void register_x86() {
@@ -80,7 +85,32 @@ void hurry_if_enormous(llvm::Module& module) {
   }
 }
 
+/// Whether addresses scale an index for free, and cores reorder instructions by themselves.
+bool is_lean(const llvm::Triple& triple) { return triple.isX86(); }
+
+/// The code generator's passes, without those that cost such a machine more time than they gain.
+class LeanPasses : public llvm::legacy::PassManager {
+ public:
+  explicit LeanPasses(const llvm::Triple& triple) : is_lean_(is_lean(triple)) {}
+
+  void add(llvm::Pass* pass) override {
+    constexpr std::array needless{"loop-reduce", "canon-freeze", "machine-scheduler", "post-RA-sched",
+                                  "x86-fixup-vector-constants"};
+    const llvm::PassInfo* info = llvm::PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID());
+    if (is_lean_ && info != nullptr && llvm::is_contained(needless, info->getPassArgument())) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+
+ private:
+  bool is_lean_;
+};
+
 struct Optimizer {
+  llvm::PassInstrumentationCallbacks callbacks;
+  llvm::OptNoneInstrumentation skips_optnone{/*DebugLogging=*/false};
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
@@ -118,9 +148,10 @@ std::string CodeGenerator::triple() const { return target_machine_->getTargetTri
 std::string CodeGenerator::data_layout() const { return target_machine_->createDataLayout().getStringRepresentation(); }
 
 void CodeGenerator::optimize(llvm::Module& module, const std::string& more_passes) const {
-  llvm::PassBuilder builder(target_machine_.get());
   const Fragile<Optimizer> optimizer(new Optimizer);
-  auto& [loops, functions, call_graphs, modules, passes] = *optimizer;
+  auto& [callbacks, skips_optnone, loops, functions, call_graphs, modules, passes] = *optimizer;
+  skips_optnone.registerCallbacks(callbacks);
+  llvm::PassBuilder builder(target_machine_.get(), {}, {}, &callbacks);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(call_graphs);
@@ -129,6 +160,8 @@ void CodeGenerator::optimize(llvm::Module& module, const std::string& more_passe
   if (llvm::Error error = builder.parsePassPipeline(passes, pass_list + more_passes)) {
     throw std::logic_error(llvm::toString(std::move(error)));
   }
+  if (is_lean(target_machine_->getTargetTriple()))
+    passes.addPass(llvm::createModuleToFunctionPassAdaptor(StepByStrides()));
   passes.run(module, modules);
   hurry_if_enormous(module);
 }
@@ -144,7 +177,7 @@ std::string CodeGenerator::emit(llvm::Module& module, Product product) const {
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
   {
-    const Fragile<llvm::legacy::PassManager> passes(new llvm::legacy::PassManager);
+    const Fragile<LeanPasses> passes(new LeanPasses(machine.getTargetTriple()));
     const auto kind =
         product == Product::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine.addPassesToEmitFile(*passes, stream, nullptr, kind)) {

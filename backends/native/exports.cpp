@@ -1,9 +1,11 @@
 // The tables and the C functions through which the outside reaches a kernel. They mirror the runtime's headers.
 #include <weft/loop.hpp>
 #include "loop/gpu/kernel.hpp"
+#include "loop/ir/builders.hpp"
 #include "loop/ir/conventions.hpp"
 #include "native/llvm_passes.hpp"
 #include "runtime/device_abi.h"
+#include "runtime/float_control.hpp"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -14,6 +16,14 @@ namespace {
 
 using llvm::Constant;
 using llvm::GlobalValue;
+
+/// Through an extern, or through an executor.
+bool may_run_users_code(const loop::Module& module) {
+  using namespace loop;
+  return any_stmt(module.body, [](const Stmt& stmt) {
+    return has_effects(stmt) || is_a<CallStage>(stmt) || is_a<Task>(stmt) || is_loop(stmt, LoopKind::parallel);
+  });
+}
 using llvm::Value;
 
 class Tables {
@@ -272,7 +282,8 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
   Constant* info = Tables::record({
       tables.i32(WEFT_ABI_VERSION),
       tables.i32((options.strict_layout ? WEFT_STRICT_LAYOUT : 0) |
-                 (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0)),
+                 (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0) |
+                 (gpu_program == nullptr && !may_run_users_code(source) ? runtime::keeps_float_control : 0)),
       tables.text(source.name),
       tables.text(source.where.text()),
       module.getFunction(kernel),

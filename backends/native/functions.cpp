@@ -2,7 +2,9 @@
 #include "mlir/markers.hpp"
 #include "native/llvm_passes.hpp"
 
+#include <llvm/Analysis/CFG.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
 namespace weft::ir::native {
@@ -54,7 +56,26 @@ void hoist_allocas(llvm::Function& function) {
   }
 }
 
+/// Whether all that a function does is check its arguments and hand loops to other threads. Beside what that takes,
+/// its own speed is nothing.
+bool only_starts_threads(const llvm::Function& function) {
+  const llvm::Function* start = function.getParent()->getFunction("weft_rt_parallel_for");
+  const auto is_here = [&](const llvm::User* user) {
+    return llvm::cast<llvm::Instruction>(user)->getFunction() == &function;
+  };
+  if (start == nullptr || llvm::none_of(start->users(), is_here)) return false;
+  llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>> back_edges;
+  llvm::FindFunctionBackedges(function, back_edges);
+  return back_edges.empty() && llvm::none_of(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+           return instruction.getType()->isVectorTy();
+         });
+}
+
 void annotate_definition(llvm::Function& function, const LlvmTarget& machine) {
+  if (only_starts_threads(function)) {
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+    function.addFnAttr(llvm::Attribute::NoInline);
+  }
   function.setLinkage(llvm::GlobalValue::InternalLinkage);
   function.setUWTableKind(llvm::UWTableKind::Async);
   function.addFnAttr("target-cpu", machine.base_cpu);
@@ -68,8 +89,7 @@ void annotate_definition(llvm::Function& function, const LlvmTarget& machine) {
 
 void annotate_declaration(llvm::Function& function) {
   const std::string_view name = function.getName();
-  // An extern named "abs" need not be the C library's. And where an operand of the library's own `pow` is a constant,
-  // LLVM would compute it in another way, with other last bits.
+  // An extern named "abs" need not be the C library's.
   function.addFnAttr(llvm::Attribute::NoBuiltin);
   if (name == "weft_rt_unwind" || name == "weft_rt_fail") function.addFnAttr(llvm::Attribute::Cold);
   if (name == "weft_rt_allocate") {

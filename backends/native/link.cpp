@@ -28,12 +28,6 @@
 namespace weft::ir::native {
 namespace {
 
-template <class T>
-T value_of(llvm::Expected<T> result) {
-  if (!result) throw std::runtime_error(llvm::toString(result.takeError()));
-  return std::move(*result);
-}
-
 /// One mapping, so that 32-bit offsets reach every section.
 class CodeMemory : public llvm::SectionMemoryManager {
  public:
@@ -77,12 +71,15 @@ ForeignFunction callee_named(std::string_view name, const Externs& externs) {
 /// Finds every symbol first, because to LLVM a missing one is fatal.
 class Symbols : public llvm::LegacyJITSymbolResolver {
  public:
-  /// The code will point into `callees`.
-  Symbols(const llvm::object::ObjectFile& object, const Externs& externs, std::deque<script::ForeignCaller>& callees) {
+  void define(llvm::StringRef name, uint64_t address) { addresses_[name] = reinterpret_cast<void*>(address); }
+
+  /// Those that the object uses and no other defines. The code will point into `callees`.
+  void find_others(const llvm::object::ObjectFile& object, const Externs& externs,
+                   std::deque<script::ForeignCaller>& callees) {
     for (const llvm::object::SymbolRef& symbol : object.symbols()) {
       const llvm::StringRef name = value_of(symbol.getName());
       const bool is_undefined = (value_of(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
-      if (!is_undefined || name.empty() || name == "_GLOBAL_OFFSET_TABLE_") continue;
+      if (!is_undefined || name.empty() || name == "_GLOBAL_OFFSET_TABLE_" || addresses_.contains(name)) continue;
       if (name.starts_with(emit::callee_prefix)) {
         addresses_[name] = &callees.emplace_back(callee_named(name, externs));
       } else {
@@ -92,13 +89,36 @@ class Symbols : public llvm::LegacyJITSymbolResolver {
     }
   }
 
+  void* find(llvm::StringRef name) const { return addresses_.lookup(name); }
   llvm::JITSymbol findSymbol(const std::string& name) override {
-    return {reinterpret_cast<uintptr_t>(addresses_.lookup(name)), llvm::JITSymbolFlags::Exported};
+    return {reinterpret_cast<uintptr_t>(find(name)), llvm::JITSymbolFlags::Exported};
   }
   llvm::JITSymbol findSymbolInLogicalDylib(const std::string& /*name*/) override { return nullptr; }
 
  private:
   llvm::StringMap<void*> addresses_;
+};
+
+/// An object that has its addresses, and waits for those of the others. It has a linker of its own, which takes those
+/// for far away, as they may be.
+struct PlacedObject {
+  PlacedObject(std::string_view bytes, CodeMemory& memory, Symbols& symbols)
+      : file(value_of(llvm::object::ObjectFile::createObjectFile({bytes, "pipeline"}))),
+        linker(new llvm::RuntimeDyld(memory, symbols)),
+        loaded(linker->loadObject(*file)) {
+    check();
+    for (const auto& [name, symbol] : linker->getSymbolTable()) {
+      if (symbol.getFlags().isExported()) symbols.define(name, symbol.getAddress());
+    }
+  }
+
+  void check() const {
+    if (linker->hasError()) throw std::runtime_error(linker->getErrorString().str());
+  }
+
+  std::unique_ptr<llvm::object::ObjectFile> file;
+  Fragile<llvm::RuntimeDyld> linker;
+  std::unique_ptr<llvm::RuntimeDyld::LoadedObjectInfo> loaded;
 };
 
 /// perf reads names for anonymous code from this file, a line for each function.
@@ -120,18 +140,22 @@ Status status_of(int32_t code) {
 
 class LinkedPipeline : public Executable {
  public:
-  LinkedPipeline(std::string_view bytes, const Externs& externs) {
-    const auto object = value_of(llvm::object::ObjectFile::createObjectFile({bytes, "pipeline"}));
-    Symbols symbols(*object, externs, callees_);
-    const Fragile<llvm::RuntimeDyld> linker(new llvm::RuntimeDyld(memory_, symbols));
-    const auto loaded = linker->loadObject(*object);
-    if (!linker->hasError()) linker->resolveRelocations();
-    if (linker->hasError()) throw std::runtime_error(linker->getErrorString().str());
-    if (std::string error; memory_.finalizeMemory(&error)) {
-      throw Error(Errc::unsupported,
-                  "the system does not let this process run new code (" + error + "): use aot::write");
+  LinkedPipeline(std::span<const std::string> objects, const Externs& externs) {
+    Symbols symbols;
+    std::vector<PlacedObject> placed;
+    for (const std::string& bytes : objects) placed.emplace_back(bytes, memories_.emplace_back(), symbols);
+    for (const PlacedObject& object : placed) {
+      symbols.find_others(*object.file, externs, callees_);
+      object.linker->resolveRelocations();
+      object.check();
     }
-    info_ = static_cast<const weft_pipeline_info*>(linker->getSymbolLocalAddress(info_symbol));
+    for (CodeMemory& memory : memories_) {
+      if (std::string error; memory.finalizeMemory(&error)) {
+        throw Error(Errc::unsupported,
+                    "the system does not let this process run new code (" + error + "): use aot::write");
+      }
+    }
+    info_ = static_cast<const weft_pipeline_info*>(symbols.find(info_symbol));
     if (info_ == nullptr) throw std::runtime_error("the object describes no pipeline");
     if (const Status status = status_of(info_->gpu != nullptr ? weft_rt_load(info_) : WEFT_OK); !status) {
       throw Error(status.code(), status.message());
@@ -139,15 +163,18 @@ class LinkedPipeline : public Executable {
 
     const std::string named = environment("WEFT_JIT_SYMBOLS");
     if (named.empty() || named == "0") return;
-    name_for_perf(*object, *loaded);
     debugger_ = llvm::JITEventListener::createGDBRegistrationListener();
-    debugger_->notifyObjectLoaded(reinterpret_cast<uintptr_t>(this), *object, *loaded);
+    for (const auto& [object, memory] : llvm::zip_equal(placed, memories_)) {
+      name_for_perf(*object.file, *object.loaded);
+      debugger_->notifyObjectLoaded(reinterpret_cast<uintptr_t>(&memory), *object.file, *object.loaded);
+    }
   }
   LinkedPipeline(const LinkedPipeline&) = delete;
   LinkedPipeline& operator=(const LinkedPipeline&) = delete;
   ~LinkedPipeline() override {
     if (info_->gpu != nullptr) weft_rt_unload(info_);
-    if (debugger_ != nullptr) debugger_->notifyFreeingObject(reinterpret_cast<uintptr_t>(this));
+    if (debugger_ == nullptr) return;
+    for (const CodeMemory& memory : memories_) debugger_->notifyFreeingObject(reinterpret_cast<uintptr_t>(&memory));
   }
 
   Status run(weft_context* context, void* const* arguments) const override {
@@ -158,7 +185,7 @@ class LinkedPipeline : public Executable {
   }
 
  private:
-  CodeMemory memory_;
+  std::deque<CodeMemory> memories_;  // one for each object
   std::deque<script::ForeignCaller> callees_;
   const weft_pipeline_info* info_ = nullptr;
   llvm::JITEventListener* debugger_ = nullptr;
@@ -166,10 +193,10 @@ class LinkedPipeline : public Executable {
 
 }  // namespace
 
-std::shared_ptr<const Executable> link(std::string_view object, const Externs& externs) {
+std::shared_ptr<const Executable> link(std::span<const std::string> objects, const Externs& externs) {
   const CatchFatalErrors catching;
   std::shared_ptr<const Executable> linked;
-  run_pass("link", [&] { linked = std::make_shared<LinkedPipeline>(object, externs); });
+  run_pass("link", [&] { linked = std::make_shared<LinkedPipeline>(objects, externs); });
   return linked;
 }
 

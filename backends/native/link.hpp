@@ -1,4 +1,4 @@
-// Loading an object into this process.
+// Loading the objects of a pipeline into this process.
 #pragma once
 
 #include <weft/backend.hpp>
@@ -8,6 +8,6 @@
 namespace weft::ir::native {
 
 /// The code is freed with the Executable. An extern without an address is looked up among the process's symbols.
-std::shared_ptr<const Executable> link(std::string_view object, const Externs& externs);
+std::shared_ptr<const Executable> link(std::span<const std::string> objects, const Externs& externs);
 
 }  // namespace weft::ir::native

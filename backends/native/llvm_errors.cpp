@@ -1,5 +1,8 @@
 #include "native/llvm_errors.hpp"
 
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LLVMContext.h>
 #include <llvm/Support/ErrorHandling.h>
 
 #include <cstdio>
@@ -39,6 +42,15 @@ CatchFatalErrors::CatchFatalErrors() {
 }
 
 CatchFatalErrors::~CatchFatalErrors() { is_catching = has_failed = false; }
+
+void note_errors_in(std::string& complaint, llvm::LLVMContext& context) {
+  const auto note = [](const llvm::DiagnosticInfo* diagnostic, void* text) {
+    llvm::raw_string_ostream stream(*static_cast<std::string*>(text));
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    if (diagnostic->getSeverity() == llvm::DS_Error && stream.str().empty()) diagnostic->print(printer);
+  };
+  context.setDiagnosticHandlerCallBack(note, &complaint);
+}
 
 bool met_fatal_error() { return has_failed; }
 

@@ -14,6 +14,9 @@ native_lib = static_library(
   'link.cpp',
   'llvm_errors.cpp',
   'machine.cpp',
+  'pieces.cpp',
+  'strides.cpp',
   'translate.cpp',
+  'warm_up.cpp',
   kwargs: llvm_settings,
 )

@@ -32,6 +32,9 @@ class Facts {
   /// Each buffer argument ends within the 32-bit coordinates.
   void bind_argument(const StoragePtr& storage);
   void assume(const Expr& condition, bool holds = true);
+  /// Says that some code will run on a device that may round floats in its own way.
+  void distrust_floats() { trusts_floats_ = false; }
+  bool trusts_floats() const { return trusts_floats_; }
 
   /// The value of a let, unless it depends on memory that may have changed since.
   const Expr* definition(const Expr& variable) const;
@@ -82,6 +85,7 @@ class Facts {
   ExprMap<Range> ranges_;
   ExprMap<Alignment> alignments_;
   ExprMap<int> positions_;
+  bool trusts_floats_ = true;
   int bound_count_ = 0;
   uint64_t epoch_ = 0;
 };

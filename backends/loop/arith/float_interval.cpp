@@ -48,7 +48,7 @@ Interval with_room_for_error(const Interval& a, Type type) {
   const auto moved = [&](Op outwards, const Expr& end) {
     return end ? make(outwards, type, {end * real(type, 1 - error), end * real(type, 1 + error)}) : end;
   };
-  return {moved(Op::min, a.lo), moved(Op::max, a.hi), a.inexact};
+  return {moved(Op::min, a.lo), moved(Op::max, a.hi), true};
 }
 
 /// For an operation that rises with each operand.
@@ -204,9 +204,10 @@ Interval IntervalFinder::of_truncation(const Expr& e) {
     const Expr near = min(max(end, real(end->type, is_signed(e->type) ? -0x1p61 : 0)), real(end->type, 0x1p61));
     return cast(Type::index, make(Op::saturating_cast, Type::i64, {near}));
   });
+  const bool inexact = a.inexact || e->has_approximations || size_of(e->type) > 4 || !facts_.trusts_floats();
   const Interval ordered{min(ends.lo, ends.hi), max(ends.lo, ends.hi)};
   return {unless(a.nan, min(ordered.lo, index(0)), ordered.lo, 0),
-          unless(a.nan, max(ordered.hi, index(0)), ordered.hi, 0), true};
+          unless(a.nan, max(ordered.hi, index(0)), ordered.hi, 0), inexact};
 }
 
 }  // namespace weft::ir::loop

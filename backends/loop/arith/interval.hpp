@@ -9,7 +9,7 @@ namespace weft::ir::loop {
 /// float's are never NaN, and bound its other values.
 struct Interval {
   Expr lo, hi;
-  /// It came through floats, which a GPU or an approximate operation may round to a value just outside it.
+  /// It came through a math function, an approximate operation or a GPU's floats, so a value may lie just outside it.
   bool inexact = false;
   /// Of a float: a condition without which it cannot be NaN. Null if it never is.
   Expr nan = {};

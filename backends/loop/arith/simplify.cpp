@@ -1,4 +1,5 @@
 #include "loop/arith/simplify.hpp"
+#include "loop/ir/builders.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -34,9 +35,21 @@ Expr with_like_terms_collected(const Expr& e) {
   return form.terms().size() <= few_terms ? form.to_expr(e->type) : e;
 }
 
+/// A min or a max of integers, with a constant on the right, where patterns look for it.
+Expr limited(Op op, const Expr& a, const Expr& b) {
+  return a->op == Op::constant ? binary(op, b, a) : binary(op, a, b);
+}
+
 Expr rewrite_select(const Expr& e) {
   if (const auto condition = constant_of(e[0])) return *condition != 0 ? e[1] : e[2];
-  return e[1] == e[2] && !e[0]->has_effects ? e[1] : e;
+  const Expr& test = e[0];
+  if (test->has_effects) return e;
+  // A choice between the two integers that it compares.
+  if (e->reads_memory && is_integer(e->type) && (test->op == Op::lt || test->op == Op::le)) {
+    if (test[0] == e[1] && test[1] == e[2]) return limited(Op::min, e[1], e[2]);
+    if (test[0] == e[2] && test[1] == e[1]) return limited(Op::max, e[1], e[2]);
+  }
+  return e[1] == e[2] ? e[1] : e;
 }
 
 /// The operands of a nest of `op`, with sums pushed inside: min(min(a, b) + 1, c) has a + 1, b + 1 and c.
@@ -108,6 +121,7 @@ Expr Simplifier::rewrite(const Expr& e) {
   if (e->op == Op::load || e->op == Op::call_extern || e->op == Op::print) return e;
   if (Expr value = folded(e)) return value;
   if (e->type == Type::index) return rewrite_index(e);
+  if (is_integer(e->type) && is_extreme(e->op)) return limited(e->op, e[0], e[1]);
   if (e->type != Type::boolean) return is_integer(e->type) ? with_like_terms_collected(without_identity(e)) : e;
   if (e->op == Op::bit_and || e->op == Op::bit_or || e->op == Op::bit_not) return rewrite_logic(e);
   return e->operands.size() == 2 && e[0]->type == Type::index ? rewrite_comparison(e) : e;

@@ -75,9 +75,7 @@ Expr division_by_zero(const Expr& e) {
 }  // namespace
 
 Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_approximate) {
-  if (is_transcendental(e->op)) {
-    return e->type == Type::f64 ? expand_f64_math(e) : expand_math(e, device.rounds_as_ieee);
-  }
+  if (is_transcendental(e->op)) return expand_math(e, device.rounds_as_ieee);
   const bool must_mend_rounding = !may_approximate && !device.rounds_as_ieee;
   if (e->type == Type::boolean && is_extreme(e->op)) return e->op == Op::min ? both(e[0], e[1]) : either(e[0], e[1]);
   switch (e->op) {

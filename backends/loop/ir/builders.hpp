@@ -58,6 +58,13 @@ inline bool has_effects(const Stmt& stmt) {
   return found;
 }
 
+/// Those that the statements at any depth evaluate.
+inline std::vector<Expr> all_expressions(const Block& block) {
+  std::vector<Expr> all;
+  for_each_stmt(block, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { all.push_back(e); }); });
+  return all;
+}
+
 template <class Kind>
 bool is_a(const Stmt& stmt) {
   return stmt.as<Kind>() != nullptr;

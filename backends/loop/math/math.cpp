@@ -41,9 +41,45 @@ class F32Expander : public Parts<float> {
     return pow_with_special_cases(x, y, exp2(multiply(split(limit(y, -0x1p40, 0x1p40)), log2(unary(Op::abs, x)))));
   }
 
+  /// A base that is normal or +0, to a small power that stays in range. With so small an exponent, only the first term
+  /// of the logarithm needs a second word.
+  Shortcut usual_pow(const Expr& x, const Expr& y) const {
+    const auto [exponent, f] = decompose_normal(x);
+    const Expr inverse = number(1) / (f + number(2));
+    const Expr s = f * inverse;
+    const Expr s_tail = mul_add(minus(s), f, mul_add(s, number(-2), f)) * inverse;
+    const Expr z = s * s;
+    const auto [k, k_tail] = two_words(2 * std::numbers::log2e);
+    const Expr first = k * s;
+    const Expr curve = polynomial(z, {0.9617967f, 0.57708025f, 0.41184753f, 0.3378716f});
+    const Expr rest = mul_add(mul_add(z, k, k), s_tail, mul_add(mul_add(z, curve, k_tail), s, lost_in(k, s)));
+    const Expr head = exponent + first;
+    const Expr tail = ((exponent - head) + first) + rest;
+
+    const Pair power{y * head, mul_add(y, tail, lost_in(y, head))};
+    const Expr sum = power.head + power.tail;
+    const Expr rounded = sum + number(rounder);
+    const Expr fraction = power.head - (rounded - number(rounder));
+    const Expr t = fraction + power.tail;
+    const auto [ln2, ln2_tail] = two_words(std::numbers::ln2);
+    const Pair linear{fraction * ln2, mul_add(t, ln2_tail, mul_add(power.tail, ln2, lost_in(fraction, ln2)))};
+    const Expr value = exp2_near_zero(t, linear) * power_of_two(bits(rounded));
+
+    const Expr is_zero = both(eq(bits(x), word(0)), lt(number(0), y));
+    const Expr is_usual = both(is_normal(x), lt(unary(Op::abs, sum), number(120)));
+    return {both(either(is_usual, is_zero), le(unary(Op::abs, y), number(8))), select(is_zero, number(0), value)};
+  }
+
+  Expr circular(Op op, const Expr& x) const { return circular(op, x, reduce(x)); }
+
+  Shortcut usual_circular(Op op, const Expr& x) const {
+    const Reduced reduced = reduce_small(x, {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50});
+    return {lt(unary(Op::abs, x), number(0x1p17)), circular(op, x, reduced)};
+  }
+
   /// Both series hold from -1 to 1.
-  Expr circular(Op op, const Expr& x) const {
-    const auto [quadrant, angle] = reduce(x);
+  Expr circular(Op op, const Expr& x, const Reduced& reduced) const {
+    const auto& [quadrant, angle] = reduced;
     const Expr sine = odd_series(angle, {-0.16666667f, 0.008333354f, -0.00019842389f, 2.726325e-06f});
     const Expr cosine = polynomial(angle * angle, {1, -0.49999997f, 0.041666415f, -0.001388211f, 2.4071975e-05f});
     return by_quadrant(op, x, quadrant, sine, cosine);
@@ -69,14 +105,24 @@ class F32Expander : public Parts<float> {
     // log(1 - erf(a)) from 1 to 4, where erf rounds to 1.
     const Expr log_rest = polynomial(min(number(4), a) - number(1), {-1.8496056f, -2.63896f, -0.8432181f, -0.041047145f,
                                                                      0.009046309f, -0.0011569617f});
-    return flip_sign(select(lt(a, number(1)), mul_add(a, excess, a), number(1) - exp(log_rest)), bits(x));
+    return flip_sign(select(lt(a, number(1)), mul_add(a, excess, a), one_minus_exp(log_rest)), bits(x));
   }
 
  private:
+  /// For x from -20 to -1.8. The power is then so small a part of the result that a short series serves.
+  Expr one_minus_exp(const Expr& x) const {
+    const Expr rounded = mul_add(x, number(std::numbers::log2e), number(rounder));
+    const Expr t = mul_add(rounded - number(rounder), number(-std::numbers::ln2), x);
+    const Expr near_one = polynomial(t, {1, 1, 0.5f, 0.16666505f, 0.041666424f, 0.008369148f, 0.0013933642f});
+    return mul_add(minus(near_one), power_of_two(bits(rounded)), number(1));
+  }
+
   static Pair split_constant(double value) {
     const auto head = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & short_mask);
     return {number(head), number(value - head)};
   }
+
+  static Pair two_words(double value) { return {number(value), number(value - static_cast<float>(value))}; }
 
   Pair log2(const Expr& x) const {
     const auto [exponent, f] = decompose(x);
@@ -94,11 +140,15 @@ class F32Expander : public Parts<float> {
     const Pair f{select(in_range, x.head - n, number(0)), select(in_range, x.tail, number(0))};
 
     const Pair linear = multiply(split(f), split_constant(std::numbers::ln2));
-    const Expr t = f.head + f.tail;
+    return scale_in_halves(exp2_near_zero(f.head + f.tail, linear), bits(rounded));
+  }
+
+  /// For t from -1/2 to 1/2, given t ln 2.
+  Expr exp2_near_zero(const Expr& t, const Pair& linear) const {
     const Expr curve = polynomial(t, {0.24022648f, 0.05550362f, 0.0096185105f, 0.0013390253f, 0.00015324717f});
     const Expr head = number(1) + linear.head;
     const Expr lost = (number(1) - head) + linear.head;
-    return scale_in_halves(head + mul_add(t * t, curve, lost + linear.tail), bits(rounded));
+    return head + mul_add(t * t, curve, lost + linear.tail);
   }
 
   /// Multiplies the mantissa by 2/pi in fixed point, modulo 4, which is as accurate at 1e38 as at 1. Only 96 bits of
@@ -120,10 +170,16 @@ class F32Expander : public Parts<float> {
 
 }  // namespace
 
-bool is_expandable_math(const Expr& e) { return e->type == Type::f32 && is_transcendental(e->op); }
-
 Expr expand_math(const Expr& call, bool use_fma) {
-  return call->type == Type::f32 ? expand_with(F32Expander(use_fma), call) : call;
+  return call->type == Type::f32 ? expand_with(F32Expander(use_fma), call) : expand_f64(call, use_fma);
+}
+
+Shortcut shortcut_for(const Expr& call) {
+  const F32Expander expander(true);
+  if (call->op == Op::sin || call->op == Op::cos || call->op == Op::tan) {
+    return call->type == Type::f32 ? expander.usual_circular(call->op, call[0]) : usual_circular_f64(call);
+  }
+  return call->op == Op::pow && call->type == Type::f32 ? expander.usual_pow(call[0], call[1]) : Shortcut{};
 }
 
 }  // namespace weft::ir::loop

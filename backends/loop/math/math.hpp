@@ -5,21 +5,22 @@
 
 namespace weft::ir::loop {
 
-/// Whether `e` is an f32 exp, log, pow, sin, cos, tan, tanh, atan2 or erf.
-bool is_expandable_math(const Expr& e);
-
-/// Rewrites a node that passes `is_expandable_math`, and returns any other unchanged. Its operands are used as they
-/// are. docs/math.md gives the error of each function.
+/// Rewrites a math function of f32 or f64. Its operands are used as they are. docs/math.md gives the errors.
 ///
-/// The result has no loads and no f64. Besides plain f32 and 32-bit integer operations it holds `trunc` (in pow), `fma`
-/// (only if `use_fma`, which says that the target fuses it in hardware) and 32 x 32 -> 64-bit products (in sin, cos and
-/// tan). It may be contracted, but it MUST NOT BE REASSOCIATED, nor assumed free of NaN, infinities or signed zeros,
-/// even under FloatMode::fast: it rounds by adding and subtracting a constant, and carries rounding errors along.
+/// The result has no loads, and that of f32 has no f64. Besides plain operations on floats and on integers of their
+/// width it holds `trunc` (in pow), `fma` (only if `use_fma`, which says that the target fuses it in hardware) and 32 x
+/// 32 -> 64-bit products (in sin, cos and tan). It may be contracted, but it MUST NOT BE REASSOCIATED, nor assumed free
+/// of NaN, infinities or signed zeros, even under FloatMode::fast: it rounds by adding and subtracting a constant, and
+/// carries rounding errors along.
 Expr expand_math(const Expr& call, bool use_fma);
 
-/// The same for f64, where there is no C library to call: it rewrites a node that is one of those nine functions of
-/// f64, and returns any other unchanged. The result holds `trunc` and 64-bit integers, but no `fma`. It too may be
-/// contracted, and MUST NOT BE REASSOCIATED.
-Expr expand_f64_math(const Expr& e);
+/// A much shorter formula for a function's usual arguments. It keeps the same bound on the error, but its last bit may
+/// differ, so code that uses it must do so wherever it applies.
+struct Shortcut {
+  Expr applies, value;
+};
+
+/// For a target that has FMA. Its members are null if the function has none.
+Shortcut shortcut_for(const Expr& call);
 
 }  // namespace weft::ir::loop

@@ -1,7 +1,6 @@
 // The f64 functions. Most polynomials are Taylor series, cut where a term falls below a tenth of an ulp. Those of atan
 // and erfc converge too slowly, and are weighted least-squares fits at Chebyshev nodes. Their coefficients were rounded
 // one at a time from the lowest, refitting the others after each.
-#include "loop/math/math.hpp"
 #include "loop/math/parts.hpp"
 
 #include <array>
@@ -30,7 +29,7 @@ std::vector<double> terms(int first, int last, double (*term)(int)) {
 
 class F64Expander : public Parts<double> {
  public:
-  F64Expander() : Parts(false) {}
+  using Parts::Parts;
 
   Expr exp(const Expr& x) const { return exp_of_sum({limit(x, -exp_range, exp_range), {}}); }
 
@@ -39,7 +38,7 @@ class F64Expander : public Parts<double> {
     const auto [exponent, f] = decompose(x);
     const Expr s = f / (f + number(2));
     const Expr r = s * s * polynomial(s * s, terms(1, 10, [](int n) { return 2.0 / (2 * n + 1); }));
-    return log_with_special_cases(x, exponent * ln2_.head + (f + (s * (r - f) + exponent * ln2_.tail)));
+    return log_with_special_cases(x, mul_add(exponent, ln2_.head, f + mul_add(s, r - f, exponent * ln2_.tail)));
   }
 
   Expr pow(const Expr& x, const Expr& y) const {
@@ -53,8 +52,15 @@ class F64Expander : public Parts<double> {
     return pow_with_special_cases(x, y, exp_of_sum({bounded, select(eq(bounded, power.head), power.tail, number(0))}));
   }
 
-  Expr circular(Op op, const Expr& x) const {
-    const auto [quadrant, angle] = reduce(x);
+  Expr circular(Op op, const Expr& x) const { return circular(op, x, reduce(x)); }
+
+  Shortcut usual_circular(Op op, const Expr& x) const {
+    const Reduced reduced = reduce_small(x, {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110});
+    return {lt(unary(Op::abs, x), number(0x1p30)), circular(op, x, reduced)};
+  }
+
+  Expr circular(Op op, const Expr& x, const Reduced& reduced) const {
+    const auto& [quadrant, angle] = reduced;
     const Expr sine = odd_series(angle, terms(1, 8, [](int n) { return alternating(n) / factorial(2 * n + 1); }));
     const Expr cosine = polynomial(angle * angle, terms(0, 9, [](int n) { return alternating(n) / factorial(2 * n); }));
     return by_quadrant(op, x, quadrant, sine, cosine);
@@ -105,13 +111,13 @@ class F64Expander : public Parts<double> {
 
   /// The tail of `x` is tiny, or null.
   Exponential exponential(const Pair& x) const {
-    const Expr rounded = x.head * number(std::numbers::log2e) + number(rounder + exponent_bias);
+    const Expr rounded = mul_add(x.head, number(std::numbers::log2e), number(rounder + exponent_bias));
     const Expr minus_n = number(rounder + exponent_bias) - rounded;
-    const Expr head = x.head + minus_n * ln2_.head;
-    const Expr tail = x.tail ? x.tail + minus_n * ln2_.tail : minus_n * ln2_.tail;
+    const Expr head = mul_add(minus_n, ln2_.head, x.head);
+    const Expr tail = x.tail ? mul_add(minus_n, ln2_.tail, x.tail) : minus_n * ln2_.tail;
     const Expr r = head + tail;
     const Expr curve = polynomial(r, terms(2, 13, [](int n) { return 1 / factorial(n); }));
-    return {bits(rounded), {head, tail + r * r * curve}};
+    return {bits(rounded), {head, mul_add(r * r, curve, tail)}};
   }
 
   /// The error before the last rounding is under half an ulp, so a power that f64 can hold comes out exact.
@@ -147,6 +153,8 @@ class F64Expander : public Parts<double> {
 
 }  // namespace
 
-Expr expand_f64_math(const Expr& e) { return e->type == Type::f64 ? expand_with(F64Expander(), e) : e; }
+Expr math::expand_f64(const Expr& call, bool use_fma) { return expand_with(F64Expander(use_fma), call); }
+
+Shortcut math::usual_circular_f64(const Expr& call) { return F64Expander(true).usual_circular(call->op, call[0]); }
 
 }  // namespace weft::ir::loop

@@ -1,10 +1,11 @@
 // What the f32 and the f64 math functions share. Only their two files include this.
 //
 // Contraction is harmless here because no step depends on how a product was rounded: where extra precision is needed,
-// the factors are shortened to half their bits, so that their product is exact.
+// the factors are shortened to half their bits, so that their product is exact. Only the shortcuts count on a real fma.
 #pragma once
 
 #include "loop/ir/builders.hpp"
+#include "loop/math/math.hpp"
 
 #include <bit>
 #include <limits>
@@ -98,6 +99,10 @@ class Parts {
     return use_fma_ ? make(Op::fma, float_type, {a, b, c}) : a * b + c;
   }
 
+  static Expr minus(const Expr& x) { return unary(Op::neg, x); }
+  /// What rounding takes from a product. It needs FMA.
+  Expr lost_in(const Expr& a, const Expr& b) const { return mul_add(a, b, minus(a * b)); }
+
   Expr polynomial(const Expr& x, const Coefficients& coefficients) const {
     auto next = coefficients.rbegin();
     Expr sum = number(*next);
@@ -118,13 +123,22 @@ class Parts {
   /// A positive x as {exponent, fraction} in 2^exponent * (1 + fraction), with 1 + fraction from sqrt(1/2) to sqrt(2).
   static std::pair<Expr, Expr> decompose(const Expr& x) {
     const Expr denormal = lt(x, number(Limits::min()));
-    const Expr normal = bits(select(denormal, x * number(hidden_bit), x));
-    const auto root_of_half = static_cast<int64_t>(std::bit_cast<Bits>(std::numbers::sqrt2_v<Float> / 2));
-    const Expr offset = as_signed(normal - root_of_half);
-    const Expr mantissa = from_bits(cast(bits_type, (offset & (hidden_bit - 1)) + root_of_half));
-    const Expr exponent = to_float(offset >> mantissa_bits);
-    return {select(denormal, exponent - number(mantissa_bits), exponent), mantissa - number(1)};
+    const auto [exponent, fraction] = decompose_normal(select(denormal, x * number(hidden_bit), x));
+    return {select(denormal, exponent - number(mantissa_bits), exponent), fraction};
   }
+
+  static std::pair<Expr, Expr> decompose_normal(const Expr& x) {
+    const auto root_of_half = static_cast<int64_t>(std::bit_cast<Bits>(std::numbers::sqrt2_v<Float> / 2));
+    const Expr offset = as_signed(bits(x) - root_of_half);
+    const Expr mantissa = from_bits(cast(bits_type, (offset & (hidden_bit - 1)) + root_of_half));
+    // Only AVX-512 converts vectors of 64-bit integers. This sum in the last bits of a float needs no conversion.
+    const Expr whole = cast(bits_type, offset >> mantissa_bits);
+    const auto rounder_bits = static_cast<int64_t>(std::bit_cast<Bits>(static_cast<Float>(rounder)));
+    return {is_f32 ? to_float(whole) : from_bits(whole + rounder_bits) - number(rounder), mantissa - number(1)};
+  }
+
+  /// And positive.
+  static Expr is_normal(const Expr& x) { return both(le(number(Limits::min()), x), lt(x, number(infinity))); }
 
   /// 3/2 ln(1 + f) = 3 atanh(s) = s (3 + s^2 + 3/5 s^4 + ...), where s = f / (2 + f). The coefficients start at 3/5.
   Pair log_series(const Expr& f, const Coefficients& coefficients) const {
@@ -195,6 +209,19 @@ class Parts {
             select(is_small, a, select(lt(a, number(infinity)), angle, number(not_a_number)))};
   }
 
+  /// Takes whole quadrants from |x|, with pi/2 in three words. The first step is exact, and so is the second where it
+  /// cancels. It needs FMA.
+  Reduced reduce_small(const Expr& x, const std::array<double, 3>& half_pi) const {
+    const Expr a = unary(Op::abs, x);
+    const Expr rounded = mul_add(a, number(2 * std::numbers::inv_pi), number(1.5 * hidden_bit));
+    const Expr n = rounded - number(1.5 * hidden_bit);
+    const Expr coarse = mul_add(n, number(-half_pi[0]), a);
+    const Expr second = n * number(half_pi[1]);
+    const Expr fine = coarse - second;
+    const Expr rest = mul_add(n, number(half_pi[2]), lost_in(n, number(half_pi[1])));
+    return {bits(rounded), fine + (((coarse - fine) - second) - rest)};
+  }
+
   /// sin, cos or tan of x, from the quadrant of |x| and the sine and cosine of its angle there.
   static Expr by_quadrant(Op op, const Expr& x, const Expr& quadrant, const Expr& s, const Expr& c) {
     const auto sine = [&](const Expr& q) {
@@ -238,5 +265,9 @@ Expr expand_with(const Expander& expander, const Expr& call) {
   const auto found = std::ranges::find(expansions, call->op, &Expansion::op);
   return found == expansions.end() ? call : found->expand(expander, call);
 }
+
+// In math_f64.cpp.
+Expr expand_f64(const Expr& call, bool use_fma);
+Shortcut usual_circular_f64(const Expr& call);
 
 }  // namespace weft::ir::loop::math

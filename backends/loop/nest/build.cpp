@@ -1,6 +1,7 @@
 #include "loop/nest/build.hpp"
 
 #include "loop/ir/unused.hpp"
+#include "loop/math/powers.hpp"
 #include "loop/nest/entry.hpp"
 #include "loop/nest/point.hpp"
 #include "loop/nest/window.hpp"
@@ -13,6 +14,21 @@ namespace {
 constexpr int64_t max_unrolled_extent = 4096;
 
 using Runs = std::vector<StageRun>;
+
+/// Of nested vector loops only one can have the lanes, and the other is unrolled. They go to the inner loop, unless it
+/// is too short to be worth a vector.
+void choose_lanes(For& loop) {
+  constexpr int64_t most_unrolled_lanes = 3;
+  if (loop.kind != LoopKind::vectorized) return;
+  const bool has_wide_loop = any_stmt(loop.body, [&](const Stmt& stmt) {
+    return is_loop(stmt, LoopKind::vectorized) &&
+           stmt.as<For>()->max_extent > std::min(most_unrolled_lanes, loop.max_extent / 2);
+  });
+  if (has_wide_loop) loop.kind = LoopKind::unrolled;
+  for_each_stmt(loop.body, [&](Stmt& stmt) {
+    if (!has_wide_loop && is_loop(stmt, LoopKind::vectorized)) stmt.as<For>()->kind = LoopKind::unrolled;
+  });
+}
 
 class NestBuilder {
  public:
@@ -107,7 +123,10 @@ class NestBuilder {
     }
     PlannedStage& stage = *nest[0];
     const Box& box = box_of(regions, stage);
-    writer_.when(whole_run(stage, box).second, [&] {
+    const PlannedStage* reader = stage.owner->local_to;
+    const bool is_inside_its_case = reader != nullptr && reader->choices.empty();
+    const Expr is_wanted = is_inside_its_case ? boolean(true) : stage.owner->is_wanted;
+    writer_.when(both(is_wanted, whole_run(stage, box).second), [&] {
       if (stage.extern_call) {
         write_extern_call(writer_, residences_, regions, stage, box);
       } else {
@@ -203,7 +222,7 @@ class NestBuilder {
       }
       under_shared_conditions(runs, [&] { write_loop_body(regions, runs, position); });
     });
-    if (must_unroll(loop)) loop.kind = LoopKind::unrolled;
+    choose_lanes(loop);
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
 
@@ -283,6 +302,7 @@ Module build_loops(const Pipeline& pipeline, const LowerOptions& options) {
 
 Module build_loops(Plan& plan) {
   NestBuilder(plan).run();
+  expand_written_powers(plan.module.body, plan.float_unit);
   remove_unused(plan.module);
   return std::move(plan.module);
 }

@@ -1,5 +1,6 @@
 #include "loop/nest/point.hpp"
 
+#include "loop/plan/cases.hpp"
 #include "loop/plan/reduction.hpp"
 
 namespace weft::ir::loop {
@@ -21,6 +22,16 @@ size_t element_of(const Function& function, const StoragePtr& storage) {
 
 Expr clamped(const Expr& value, const Interval& limits) {
   return limits.is_bounded() ? min(max(value, limits.lo), limits.hi) : value;
+}
+
+/// Those that every case reads, and at a point that no case can change.
+std::vector<Function*> shared_locals(const PlannedStage& stage) {
+  std::vector<Function*> shared = stage.locals;
+  std::erase_if(shared, [&](const Function* local) {
+    const auto reads = [&](const Case& each) { return std::ranges::count(each.sources, local) != 0; };
+    return !std::ranges::all_of(stage.cases, reads) || !std::ranges::all_of(local->local_point, is_pure);
+  });
+  return shared;
 }
 
 CallStage::Argument view_of(Plan& plan, const Residences& residences, const Function& function, size_t element,
@@ -72,7 +83,10 @@ PointTranslator::PointTranslator(Writer& writer, const Residences& residences, c
 Expr PointTranslator::translate(const Expr& e) {
   if (const auto found = done_.find(e); found != done_.end()) return found->second;
   Expr result;
-  if (e->op == Op::load) {
+  const Expr& test = e->op == Op::select ? e[0] : e;
+  if (const auto holds = decide_ && test->type == Type::boolean ? constant_of((*decide_)(test)) : std::nullopt) {
+    result = e->op == Op::select ? translate(e[*holds != 0 ? 1 : 2]) : boolean(*holds != 0);
+  } else if (e->op == Op::load) {
     const Function& source = writer_.plan().owner(e->storage);
     const auto local = local_points_.find(&source);
     auto [storage, indices] =
@@ -89,7 +103,7 @@ Expr PointTranslator::translate(const Expr& e) {
   return result;
 }
 
-/// An index that went through floats may miss its region by a rounding, or by anything after a NaN.
+/// An inexact index may miss its region by a rounding.
 std::vector<Expr> PointTranslator::coordinates_in(const Function& source, const std::vector<Expr>& indices) {
   std::vector<Expr> coordinates;
   for (size_t d = 0; d < indices.size(); ++d) {
@@ -100,9 +114,8 @@ std::vector<Expr> PointTranslator::coordinates_in(const Function& source, const 
   return coordinates;
 }
 
-void PointTranslator::write_locals(std::span<const Expr> readers, const LocalWriter& write_local) {
-  if (stage_.locals.empty()) return;
-  for (Function* local : sources_of(writer_.plan(), readers)) {
+void PointTranslator::write_locals(const std::vector<Function*>& sources, const LocalWriter& write_local) {
+  for (Function* local : sources) {
     if (local->local_to != &stage_ || local_points_.contains(local)) continue;
     std::vector<Expr> point = coordinates_in(*local, local->local_point);
     for (size_t d = 0; d < point.size(); ++d)
@@ -112,13 +125,56 @@ void PointTranslator::write_locals(std::span<const Expr> readers, const LocalWri
 }
 
 void PointTranslator::write_under_predicates(std::span<const Expr> predicates, const LocalWriter& write_local) {
-  if (predicates.empty()) {
-    write_locals(stage_.expressions(), write_local);
-    write_values();
-    return;
+  const auto write_locals_of = [&](std::span<const Expr> readers) {
+    if (!stage_.locals.empty()) write_locals(sources_of(writer_.plan(), readers), write_local);
+  };
+  if (!predicates.empty()) {
+    write_locals_of(predicates.first(1));
+    writer_.when(translate(predicates[0]), [&] { write_under_predicates(predicates.subspan(1), write_local); });
+  } else if (stage_.cases.empty()) {
+    write_locals_of(stage_.indices);
+    write_with_choices(write_local);
+  } else {
+    write_locals_of(stage_.indices);
+    write_locals(shared_locals(stage_), write_local);
+    write_cases(stage_.cases, write_local);
   }
-  write_locals(predicates.first(1), write_local);
-  writer_.when(translate(predicates[0]), [&] { write_under_predicates(predicates.subspan(1), write_local); });
+}
+
+void PointTranslator::write_cases(std::span<const Case> cases, const LocalWriter& write_local) {
+  const auto write_first = [&] { PointTranslator(*this).write_case(cases[0], write_local); };
+  if (cases.size() == 1) return write_first();
+  writer_.when(cases[0].condition, write_first, [&] { write_cases(cases.subspan(1), write_local); });
+}
+
+void PointTranslator::write_case(const Case& chosen, const LocalWriter& write_local) {
+  decide_ = deciding(chosen.decided);
+  write_locals(chosen.sources, write_local);
+  write_values();
+}
+
+/// A local copy's point may read what a choice gives, so the two go in the order of the expressions.
+void PointTranslator::write_with_choices(const LocalWriter& write_local) {
+  const auto write_locals_of = [&](std::span<const Expr> readers) {
+    if (!stage_.locals.empty()) write_locals(sources_of(writer_.plan(), readers), write_local);
+  };
+  for (const Choice& choice : stage_.choices) {
+    write_locals_of({&choice.select, 1});
+    write_choice(choice);
+  }
+  write_locals_of(stage_.values);
+  write_values();
+}
+
+void PointTranslator::write_choice(const Choice& choice) {
+  const Expr& e = choice.select;
+  const StoragePtr chosen = make_storage("chosen", Storage::Kind::scratch, e->type, 0);
+  writer_.add(Allocate{chosen});
+  const auto write_side = [&](size_t side) {
+    writer_.add(Store{chosen, {}, PointTranslator(*this).translate(e[side])}, stage_.where);
+  };
+  writer_.when(choice.is_reached, [&] { writer_.when(e[0], [&] { write_side(1); }, [&] { write_side(2); }); });
+  done_[e] = load(chosen, {});
 }
 
 void PointTranslator::write_values() {

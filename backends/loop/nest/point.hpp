@@ -20,8 +20,12 @@ class PointTranslator {
  private:
   Expr translate(const Expr& e);
   std::vector<Expr> coordinates_in(const Function& source, const std::vector<Expr>& indices);
-  void write_locals(std::span<const Expr> readers, const LocalWriter& write_local);
+  void write_locals(const std::vector<Function*>& sources, const LocalWriter& write_local);
   void write_under_predicates(std::span<const Expr> predicates, const LocalWriter& write_local);
+  void write_cases(std::span<const Case> cases, const LocalWriter& write_local);
+  void write_case(const Case& chosen, const LocalWriter& write_local);
+  void write_with_choices(const LocalWriter& write_local);
+  void write_choice(const Choice& choice);
   void write_values();
 
   Writer& writer_;
@@ -30,6 +34,7 @@ class PointTranslator {
   const StageRun& run_;
   const PlannedStage& stage_;
   std::unordered_map<const Function*, std::vector<Expr>> local_points_;
+  std::optional<Rewriter> decide_;  // inside one of the stage's cases
   ExprMap<Expr> done_;
 };
 

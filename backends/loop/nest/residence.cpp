@@ -87,7 +87,8 @@ std::vector<Allocate> allocations(Plan& plan, const Function& function, const Re
     const bool fold_pays = fold != 0 && (scheduled.fold != 0 || !plan.simplify.proves(le(extent, index(fold))));
     if (scheduled.alignment) extent = (extent + scheduled.alignment - 1) / scheduled.alignment * scheduled.alignment;
     extent = plan.simplify(extent);
-    if (extent->op != Op::constant) extent = plan.simplify(select(residence.allocated.when, extent, index(0)));
+    const Expr is_used = both(residence.allocated.when, function.hoist.is_root() ? function.is_wanted : boolean(true));
+    if (extent->op != Op::constant) extent = plan.simplify(select(is_used, extent, index(0)));
     if (fold_pays) {
       shape.dimensions.push_back({index(0), index(fold), fold});
     } else {

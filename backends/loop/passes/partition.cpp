@@ -34,23 +34,33 @@ struct SteadyRange {
       return true;
     }
     if (atom->op == (is_upper ? Op::max : Op::min)) return holds_for(atom[0], limit) && holds_for(atom[1], limit);
+    if (is_extreme(atom->op) && contains(atom[0], variable) != contains(atom[1], variable)) {
+      // The side that stays put may keep to the limit by itself.
+      const size_t fixed = contains(atom[0], variable) ? 1 : 0;
+      const SteadyRange before = *this;
+      const bool is_solved = holds_for(atom[1 - fixed], limit);
+      const Expr suffices = is_upper ? le(atom[fixed], limit) : le(limit, atom[fixed]);
+      *this = {select(suffices, before.begin, begin), select(suffices, before.end, end),
+               select(suffices, before.possible, possible)};
+      return is_solved;
+    }
     const auto divisor = atom->op == Op::div ? constant_divisor(atom) : std::nullopt;
     return divisor && holds_for(atom[0], limit * *divisor + (is_upper ? *divisor - 1 : 0));
   }
 };
 
-/// Makes an edge copy small. Its loops may be short, so unrolling them would need a guard for each copy.
-/// A copy that only small sizes reach is made scalar too, unless it holds long loops.
+/// Makes an edge copy small, and keeps later passes from making it larger. Its loops may be short, so unrolling them
+/// needs a guard for each copy. That pays only where it keeps a tile in registers through a long loop.
 void roll(Block& block, bool is_for_small_sizes, bool is_heavy) {
   for_each_stmt(block, [&](Stmt& stmt) {
     auto* loop = stmt.as<For>();
-    if (loop == nullptr || loop->max_extent == 0) return;
+    if (loop == nullptr) return;
     const bool is_ragged = !Linear(loop->end - loop->begin).is_constant();
-    const bool is_rolled = loop->kind == LoopKind::unrolled ? is_ragged || is_for_small_sizes
-                                                            : is_ragged && is_for_small_sizes && !is_heavy;
-    if (!is_rolled) return;
-    loop->kind = LoopKind::serial;
-    loop->max_extent = 0;
+    if (loop->kind == LoopKind::unrolled && (is_for_small_sizes || (is_ragged && !is_heavy))) {
+      loop->kind = LoopKind::serial;
+      loop->max_extent = 0;
+    }
+    if (loop->kind == LoopKind::serial) loop->may_partition = false;
   });
 }
 
@@ -202,7 +212,7 @@ class Partitioner {
     if (!contains(is_steady, edge.variable)) {
       Block fast{steady_loop(edge.begin, edge.end)};
       out.push_back({If{is_steady, std::move(fast), {std::move(stmt)}}});
-    } else if (!is_solved || is_heavy || edge.kind == LoopKind::parallel) {
+    } else if (!is_solved || (is_heavy && !state.removes_clamps) || edge.kind == LoopKind::parallel) {
       edge.body = {{If{is_steady, std::move(state.body), std::move(edge.body)}}};
       out.push_back(std::move(stmt));
     } else {

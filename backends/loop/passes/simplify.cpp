@@ -5,6 +5,7 @@
 #include "loop/ir/unused.hpp"
 #include "loop/passes/context.hpp"
 #include "loop/passes/passes.hpp"
+#include "loop/passes/short_loops.hpp"
 
 namespace weft::ir::loop {
 namespace {
@@ -177,6 +178,9 @@ void simplify(Module& module, SimplifyOptions options) {
   remove_unused(module);
 }
 
-void unroll_loops(Module& module) { simplify(module, {.unroll = true}); }
+void unroll_loops(Module& module) {
+  mark_short_reductions(module.body);
+  simplify(module, {.unroll = true});
+}
 
 }  // namespace weft::ir::loop

@@ -27,9 +27,12 @@ void inline_lets(Block& block, ExprMap<Expr>& values) {
   });
 }
 
+bool is_input_extent(const Expr& e) { return e->op == Op::buffer_extent && e->storage->kind == Storage::Kind::input; }
+
 class SteadyStateFinder {
  public:
-  SteadyStateFinder(Facts& facts, const For& loop) : facts_(facts), simplify_(facts), moving_{loop.variable} {
+  SteadyStateFinder(Facts& facts, const For& loop)
+      : facts_(facts), simplify_(facts), counter_(loop.variable), moving_{loop.variable} {
     state_.body = loop.body;
     ExprMap<Expr> values;
     inline_lets(state_.body, values);
@@ -38,6 +41,10 @@ class SteadyStateFinder {
       const auto* inner = stmt.as<For>();
       if (inner != nullptr) moving_.insert(inner->variable);
       if (inner != nullptr && inner->kind == LoopKind::vectorized) lanes_.push_back(inner->variable);
+      for_each_node(roots_of(stmt), [&](const Expr& e) {
+        const bool divides = (e->op == Op::div || e->op == Op::mod) && e->type == Type::index;
+        divides_counter_ = divides_counter_ || (divides && contains(e, counter_));
+      });
     });
   }
 
@@ -69,7 +76,8 @@ class SteadyStateFinder {
     return loop.max_extent > 0 || loop.kind == LoopKind::gpu_thread || is_short_loop(facts_, loop);
   }
 
-  /// Visits each statement with the loops around it known. Clamps inside a long loop are left to that loop.
+  /// Visits each statement with the loops around it known. Clamps inside a long loop are left to that loop, unless it
+  /// runs over a window: it stays at one point, and sums or searches around it.
   void walk(Block& block, const std::function<void(Stmt&)>& visit) {
     for (Stmt& stmt : block) {
       const auto* loop = stmt.as<For>();
@@ -83,10 +91,11 @@ class SteadyStateFinder {
       const bool clamps = std::exchange(clamps_, false);
       const Expr begin = simplify_(steady(loop->begin));
       const Expr end = simplify_(steady(loop->end));
-      clamps_ = clamps && !is_long && loop->may_partition;
+      const bool is_window = is_long && loop->kind == LoopKind::serial && !stores_move_with(*loop);
+      clamps_ = clamps && (!is_long || is_window) && loop->may_partition;
       facts_.bind_loop(loop->variable, begin, end);
       // What varies with a long loop is that loop's to settle: its last step alone must not rule out the steady state.
-      if (is_long) opaque_.insert(loop->variable);
+      if (is_long) (is_window ? windows_ : opaque_).insert(loop->variable);
       inner_.push_back({loop->variable, {begin, end - 1}});
       walk(stmt.as<For>()->body, visit);
       inner_.pop_back();
@@ -151,8 +160,10 @@ class SteadyStateFinder {
     for (const Linear& form : forms) {
       Expr worst = form.to_expr();
       if (!is_pure(worst) || contains_any(worst, opaque_)) return false;
+      if (contains_any(worst, windows_) && !(clamps_ && follows_point(worst))) return false;
       for (auto loop = inner_.rbegin(); loop != inner_.rend() && worst; ++loop) {
-        worst = IntervalFinder(facts_, no_contents_, {{loop->variable, loop->values}})(worst).hi;
+        const Interval values = IntervalFinder(facts_, no_contents_, {{loop->variable, loop->values}})(worst);
+        worst = values.inexact ? Expr() : values.hi;
       }
       if (!worst || !is_pure(worst) || contains_any(worst, opaque_)) return false;
       added.emplace_back(simplify_(worst));
@@ -168,6 +179,20 @@ class SteadyStateFinder {
       }
     }
     return true;
+  }
+
+  /// Whether a coordinate in a window moves with this loop, in each lane. Any other may span the whole image.
+  bool follows_point(const Expr& e) const {
+    const auto is_in = [&](const Expr& lane) { return contains(e, lane); };
+    return contains(e, counter_) && (lanes_.empty() || std::ranges::any_of(lanes_, is_in));
+  }
+
+  /// The clamp that shifts a last vector inwards is one scalar step. Kept, it spares the end of each row of a tile a
+  /// turn through the edge code. But it hides where a vector starts, which a quotient or a remainder needs to know.
+  bool is_cheap_to_keep(const Expr& clamp) const {
+    const auto is_in_clamp = [&](const Expr& variable) { return variable != counter_ && contains(clamp, variable); };
+    return clamp->op == Op::min && !lanes_.empty() && !divides_counter_ && std::ranges::none_of(moving_, is_in_clamp) &&
+           std::ranges::any_of(clamp->operands, [&](const Expr& e) { return Linear(e).coefficient_of(counter_) > 1; });
   }
 
   void note_removed(const Expr& clamp) {
@@ -190,23 +215,61 @@ class SteadyStateFinder {
     for (const Expr& operand : e->operands) operands.push_back(steady(operand));
     Expr result = with_operands(e, std::move(operands));
     if (const auto found = chosen_.find(result); found != chosen_.end()) return found->second;
-    if (!clamps_ || e->type != Type::index || !is_extreme(e->op) || !is_pure(result)) return result;
-    const bool left_moves = contains_any(result[0], moving_);
-    if (left_moves == contains_any(result[1], moving_)) return result;
-    const Expr& moving = result[left_moves ? 0 : 1];
-    if (!passes(e->op, moving, result->operands)) return result;
+    if (!clamps_ || !is_pure(result)) return result;
+    if (e->op == Op::cast && e[0]->type == Type::boolean) return cast(e->type, steady_test(result[0]));
+    if (e->type != Type::index) return result;
+    const Expr inside = is_extreme(e->op) ? inside_clamp(result) : e->op == Op::mod ? inside_period(result) : Expr();
+    if (!inside) return result;
     note_removed(result);
-    return moving;
+    return inside;
+  }
+
+  bool moves(const Expr& e) const { return contains_any(e, moving_); }
+
+  // Each of these requires that a coordinate lie inside, and gives what it then is. Or it gives null.
+
+  Expr inside_clamp(const Expr& clamp) {
+    if (!moves(clamp) || is_cheap_to_keep(clamp)) return {};
+    const Expr side = moves(clamp[0]) && moves(clamp[1]) ? unreflected(clamp) : clamp[moves(clamp[0]) ? 0 : 1];
+    return side && passes(clamp->op, side, clamp->operands) ? side : Expr();
+  }
+
+  /// Of a coordinate and its reflections, the one that wins inside an image. Two that cross do so at its end, if that
+  /// depends on its size, and else at its start.
+  Expr unreflected(const Expr& clamp) const {
+    constexpr int64_t near_start = 64;
+    const Linear lead = Linear(clamp[0]).minus(Linear(clamp[1]));
+    const int64_t slope = lead.coefficient_of(lanes_.empty() ? counter_ : lanes_.back());
+    const Linear sizes = lead.filtered([](const LinearTerm& term) { return is_input_extent(term.atom); });
+    const bool crosses_at_start =
+        sizes.is_constant() && std::abs(slope) == 2 && std::abs(lead.constant()) <= near_start;
+    if (!crosses_at_start && (sizes.terms().size() != 1 || (std::abs(slope) != 2 && moves(lead.to_expr())))) return {};
+    const bool first_is_larger = crosses_at_start ? slope > 0 : sizes.terms()[0].coefficient > 0;
+    return clamp[first_is_larger == (clamp->op == Op::max) ? 0 : 1];
+  }
+
+  /// Only a remainder by the size of an Input is taken for a boundary. Any other may well repeat many times.
+  Expr inside_period(const Expr& remainder) {
+    const Expr& period = remainder[1];
+    if (!is_input_extent(period) || !moves(remainder[0])) return {};
+    const Linear offset = Linear(remainder[0]).without(period);
+    return require({offset.times(-1), offset.plus(1).minus(Linear(period))}) ? offset.to_expr() : Expr();
   }
 
   /// `a or b` is read as a test for being outside, and `a and b` as one for being inside.
-  Expr steady_select(const Expr& e) {
-    Expr condition = steady(e[0]);
+  Expr steady_test(const Expr& condition) {
     const bool is_negated = condition->op == Op::bit_not;
     const Expr& test = is_negated ? condition[0] : condition;
-    if (clamps_ && (test->op == Op::bit_and || test->op == Op::bit_or)) {
-      const Expr rest = decided(test, test->op);
-      condition = simplify_(is_negated ? negate(rest) : rest);
+    if (!clamps_ || (test->op != Op::bit_and && test->op != Op::bit_or)) return condition;
+    const Expr rest = decided(test, test->op);
+    return simplify_(is_negated ? negate(rest) : rest);
+  }
+
+  /// A choice between a coordinate and a fixed index is a clamp.
+  Expr steady_select(const Expr& e) {
+    Expr condition = steady_test(steady(e[0]));
+    if (clamps_ && e->type == Type::index && moves(e[1]) != moves(e[2]) && as_constraint(condition)) {
+      condition = simplify_(decided(condition, moves(e[1]) ? Op::bit_and : Op::bit_or));
     }
     if (const auto known = constant_of(condition)) return steady(e[*known != 0 ? 1 : 2]);
     return select(condition, steady(e[1]), steady(e[2]));
@@ -230,15 +293,31 @@ class SteadyStateFinder {
   Simplifier simplify_;
   const ContentBounds no_contents_;
   SteadyState state_;
-  ExprSet moving_;  // the variables of the loop and of those inside it
-  ExprSet opaque_;  // bound inside the loop, and not to appear in a condition
+  Expr counter_;
+  ExprSet windows_;  // the variables of the long loops inside that run over windows
+  ExprSet moving_;   // the variables of the loop and of those inside it
+  ExprSet opaque_;   // bound inside the loop, and not to appear in a condition
   std::vector<Expr> lanes_;
   std::vector<InnerLoop> inner_;
   ExprMap<Expr> chosen_, done_;
   bool clamps_ = false;
+  bool divides_counter_ = false;
 };
 
 }  // namespace
+
+bool stores_move_with(const For& loop) {
+  ExprSet moving{loop.variable};
+  std::unordered_set<const Storage*> own;
+  return any_stmt(loop.body, [&](const Stmt& stmt) {
+    const auto moves = [&](const Expr& e) { return contains_any(e, moving); };
+    if (const auto* let = stmt.as<Let>(); let != nullptr && moves(let->value)) moving.insert(let->variable);
+    if (const auto* inner = stmt.as<For>(); inner != nullptr && moves(inner->begin)) moving.insert(inner->variable);
+    if (const auto* allocation = stmt.as<Allocate>()) own.insert(allocation->storage.get());
+    const auto* store = stmt.as<Store>();
+    return store != nullptr && !own.contains(store->storage.get()) && std::ranges::any_of(store->indices, moves);
+  });
+}
 
 bool is_short_loop(Facts& facts, const For& loop) {
   if (loop.kind != LoopKind::serial) return false;
@@ -247,13 +326,8 @@ bool is_short_loop(Facts& facts, const For& loop) {
     const Expr* value = facts.definition(term.atom);
     return (value != nullptr ? *value : term.atom)->op == Op::select;
   };
-  const auto moves_on = [&](const Stmt& stmt) {
-    const auto* store = stmt.as<Store>();
-    return store != nullptr &&
-           std::ranges::any_of(store->indices, [&](const Expr& at) { return contains(at, loop.variable); });
-  };
   // A few vectors along a row may be the whole row, and then only that loop can tell its edges from its middle.
-  const bool walks_a_row = has_loop(loop.body, LoopKind::vectorized) && any_stmt(loop.body, moves_on) &&
+  const bool walks_a_row = has_loop(loop.body, LoopKind::vectorized) && stores_move_with(loop) &&
                            std::ranges::none_of(extent.terms(), is_warm_up);
   const bool produces = any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<Produce>() != nullptr; });
   return !walks_a_row && !produces && facts.upper_bound(extent).value_or(INT64_MAX) <= longest_short_loop;

@@ -14,6 +14,9 @@ struct SteadyState {
   bool removes_clamps = false;
 };
 
+/// Whether its iterations write different elements of what outlasts them. If not, it is a reduction.
+bool stores_move_with(const For& loop);
+
 /// A serial loop of a few steps, like the taps of a filter or the new rows of a window. It is not worth partitioning
 /// itself: the loop around it takes its clamps.
 bool is_short_loop(Facts& facts, const For& loop);

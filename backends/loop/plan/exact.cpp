@@ -25,6 +25,13 @@ bool is_comparison(const Expr& e) {
   return compares && e[0]->type == Type::i32;
 }
 
+/// By a constant, which a mask of the last bit or two gives too.
+bool is_remainder(const Expr& e) {
+  if (e->op != Op::bit_and) return e->op == Op::mod && constant_divisor(e);
+  const int64_t mask = constant_of(e[1]).value_or(0);
+  return mask == 1 || mask == 3;
+}
+
 /// The 0 tells interval analysis what it cannot see from the two sides alone.
 Expr magnitude_of(const Expr& value) { return max(max(value, index(0) - value), index(0)); }
 
@@ -50,7 +57,7 @@ Expr ExactArithmetic::of_predicate(const Expr& predicate) {
 
 Expr ExactArithmetic::of_value_node(const Expr& e) {
   if (is_comparison(e)) return comparison(e, Trust::proof);
-  if (e->op != Op::mod || e->type != Type::i32 || e->reads_memory || !constant_divisor(e)) return e;
+  if (e->type != Type::i32 || e->reads_memory || !is_remainder(e)) return e;
   const Expr remainder = exact(e, Trust::proof);
   return is_plain(remainder) ? cast(Type::i32, remainder) : e;
 }
@@ -168,8 +175,8 @@ Expr ExactArithmetic::convert_bitwise(const Expr& e, Trust trust) {
   if (!mask) return {};
   const Expr& value = e[1 - constant_side];
   if (e->op == Op::bit_and && *mask >= 0) {
-    const bool is_remainder = std::has_single_bit(static_cast<uint64_t>(*mask + 1));
-    return is_remainder ? exact(value, std::min(trust, Trust::tame_check)) % (*mask + 1) : Expr();
+    const bool keeps_low_bits = std::has_single_bit(static_cast<uint64_t>(*mask + 1));
+    return keeps_low_bits ? exact(value, std::min(trust, Trust::tame_check)) % (*mask + 1) : Expr();
   }
   // Only the low bits change, so the result stays in the operand's block of that many values.
   const int64_t changed = e->op == Op::bit_and ? ~*mask : *mask;

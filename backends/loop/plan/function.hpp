@@ -100,6 +100,19 @@ struct ExternCall {
   std::vector<bool> is_buffer;
 };
 
+/// A stage's values where some of the conditions on Params that they select by are decided.
+struct Case {
+  Expr condition;
+  ExprMap<Expr> decided;  // each condition, and the constant that it is
+  std::vector<Function*> sources;
+};
+
+/// A `select` on Params that is computed by an `if` of its own, ahead of the value that it is part of.
+struct Choice {
+  Expr select;
+  Expr is_reached;  // a condition on the arguments, without which nothing uses it
+};
+
 /// The pure definition of a Function, or one update.
 struct PlannedStage {
   Function* owner = nullptr;
@@ -125,6 +138,8 @@ struct PlannedStage {
   Footprint self;                // what it reads and writes of its own
   ExprSet inexact_indices;
   std::vector<Function*> locals;  // computed anew at each point
+  std::vector<Case> cases;        // none, or several of which exactly one holds
+  std::vector<Choice> choices;    // in place of cases, where those would be too many. Inner ones come first
 
   std::string name() const;
   /// Every expression of the definition.
@@ -192,6 +207,7 @@ struct Function {
 
   std::vector<PlannedStage*> readers;
   std::vector<Function*> fused_with;  // all that compute_with ties together, itself included
+  Expr is_wanted = boolean(true);     // a condition on the arguments, without which nothing reads it
   size_t order = 0;                   // producers come first
   bool is_viewed = false;             // an extern stage reads or writes it
 
@@ -212,6 +228,7 @@ struct EntryStep {
 
 struct Plan {
   Pipeline source;  // with its float modes applied. It owns the Directives that the rest points to
+  FloatUnit float_unit;
   std::deque<Function> functions;
   std::vector<Function*> outputs;
   std::vector<Function*> stored;  // every Func that gets storage, producers first

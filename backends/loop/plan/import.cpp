@@ -1,5 +1,6 @@
 #include "loop/plan/import.hpp"
 
+#include "loop/math/powers.hpp"
 #include "loop/plan/indices.hpp"
 #include "loop/support/large_stack.hpp"
 
@@ -303,7 +304,7 @@ Expr Importer::convert(const ir::Node& node, const Function* self) {
     default: break;
   }
   for (const NodePtr& operand : node.operands) fields.operands.push_back(expression(operand, self));
-  return make(std::move(fields));
+  return with_written_exponent(make(std::move(fields)));
 }
 
 }  // namespace weft::ir::loop

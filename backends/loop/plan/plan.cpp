@@ -1,5 +1,6 @@
 #include <weft/ir/float_modes.hpp>
 
+#include "loop/plan/cases.hpp"
 #include "loop/plan/indices.hpp"
 #include "loop/plan/steps.hpp"
 #include "loop/support/large_stack.hpp"
@@ -38,6 +39,8 @@ void number_origins(Plan& plan) {
 
 void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
   plan.source = with_float_modes(pipeline, options.float_mode, options.float_unit);
+  plan.float_unit = options.float_unit;
+  if (!options.float_unit.rounds_exactly) plan.facts.distrust_floats();
   detail::need_stack_for(std::min<size_t>(deepest_definition(plan.source), max_expression_depth));
   Importer importer(plan, plan.source);
   replay_schedules(importer);
@@ -49,6 +52,7 @@ void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options
   }
   fuse_stages(plan);
   place_functions(plan);
+  find_cases(plan);
   number_origins(plan);
 }
 

@@ -145,7 +145,13 @@ Expr saturate_float(Type type, const Expr& a, StructuralFacts& facts) {
   return select(le(real(a->type, beyond), a), integer(type, static_cast<int64_t>(limits.high)), result);
 }
 
-Expr expand_cast(const Expr& e, StructuralFacts& facts) {
+/// Exact for an integer of under 52 bits, which it writes into the mantissa of a large double.
+Expr long_to_f64(const Expr& a) {
+  constexpr double large = 0x1.8p52;
+  return reinterpret(Type::f64, cast(Type::i64, a) + std::bit_cast<int64_t>(large)) - real(Type::f64, large);
+}
+
+Expr expand_cast(const Expr& e, StructuralFacts& facts, const Target& target) {
   const Expr& a = e[0];
   if (a->type == e->type) return a;
   if (is_half(a->type) && e->type == Type::f64) return cast(e->type, cast(Type::f32, a));
@@ -158,6 +164,11 @@ Expr expand_cast(const Expr& e, StructuralFacts& facts) {
   if (is_float(a->type) && is_integer(e->type) && e->bits != unchecked) return saturate_float(e->type, a, facts);
   // Vector units convert between floats and 32-bit integers only.
   if (is_float(e->type) && bits_of(a->type) < 32) return cast(e->type, cast(Type::i32, a));
+  const bool lacks_instruction = target.has(Feature::ssse3) && !target.has(Feature::avx512);
+  if (is_float(e->type) && a->type == Type::index && varies(a) && lacks_instruction &&
+      facts.range(a).within({-(Wide{1} << 50), Wide{1} << 50})) {
+    return cast(e->type, long_to_f64(a));
+  }
   return {};
 }
 
@@ -232,7 +243,7 @@ Expr expand_integer(const Expr& e, StructuralFacts& facts) {
 
 Expr expand(const Expr& e, StructuralFacts& facts, const Target& target) {
   switch (e->op) {
-    case Op::cast: return expand_cast(e, facts);
+    case Op::cast: return expand_cast(e, facts, target);
     case Op::saturating_cast: return expand_saturating_cast(e, facts);
     case Op::reinterpret:
     case Op::select: return {};

@@ -85,6 +85,7 @@ std::optional<LaneSplit> Indices::split_atom(const Expr& atom) {
   std::optional<LaneSplit> result;
   if (is_extreme(e->op)) {
     result = split_extremum(e->op, e[0], e[1]);
+    if (!result && e->type == Type::index) return split_clamp(e);
   } else if (e->op == Op::div || e->op == Op::mod || e->op == Op::shift_right) {
     const int64_t operand = facts_.constant(e[1]).value_or(0);
     if (e->op != Op::shift_right) {
@@ -111,6 +112,22 @@ std::optional<LaneSplit> Indices::split_extremum(Op op, const Expr& a, const Exp
   };
   const Expr first = make(op, Type::index, {left->first.to_expr(), right->first.to_expr()});
   return LaneSplit{linear(first), linear(make(op, Type::index, {offset(*left, *right), offset(*right, *left)}))};
+}
+
+// A scalar limit beyond 32 bits either never matters to a 32-bit vector, or always does. So the vector meets the limit
+// saturated, and the scalar part makes up what that leaves.
+std::optional<LaneSplit> Indices::split_clamp(const Expr& clamp) {
+  if (varies(clamp[0]) == varies(clamp[1])) return std::nullopt;
+  const size_t moving = varies(clamp[0]) ? 0 : 1;
+  const LaneSplit parts = split(clamp[moving]);
+  const Expr offsets = parts.varying.to_expr();
+  const Expr limit = (linear(clamp[1 - moving]) - parts.uniform).to_expr();
+  if (!facts_.range(offsets).fits(Type::i32) || facts_.may_wrap(clamp[moving]) || facts_.may_wrap(limit))
+    return std::nullopt;
+  const Expr near = make(Op::saturating_cast, Type::i32, {limit});
+  const Expr excess = make(clamp->op, Type::index, {limit - cast(Type::index, near), index(0)});
+  return LaneSplit{parts.uniform + linear(excess),
+                   linear(make(clamp->op, Type::i32, {cast(Type::i32, offsets), near}))};
 }
 
 // Terms that the divisor divides leave no trace in the offsets, which are then often constant or loop-invariant.
@@ -171,6 +188,17 @@ std::optional<ConditionalRamp> Indices::as_ramp(const Expr& e, int lanes) {
   return ramp;
 }
 
+Expr Indices::holds_in_no_lane(const Expr& condition) {
+  if (condition->op == Op::bit_or && condition->depth <= max_ramp_depth) {
+    const Expr first = holds_in_no_lane(condition[0]);
+    const Expr second = first ? holds_in_no_lane(condition[1]) : Expr();
+    return second ? both(first, second) : Expr();
+  }
+  if ((condition->op != Op::lt && condition->op != Op::le) || condition[0]->type != Type::index) return {};
+  const std::optional<OffsetWindow> lead = window(condition[0] - condition[1]);
+  return lead ? negate(make(condition->op, Type::boolean, {lead->first.to_expr(), index(0)})) : Expr();
+}
+
 std::optional<ConditionalRamp> Indices::atom_as_ramp(const Expr& atom, int lanes) {
   if (atom == lane_id(lanes)) return ConditionalRamp{index(0), boolean(true)};
   const Expr e = unconverted(atom);
@@ -180,6 +208,11 @@ std::optional<ConditionalRamp> Indices::atom_as_ramp(const Expr& atom, int lanes
     const Expr first = cast(Type::index, cast(e->type, ramp->first));
     const auto last = static_cast<int64_t>(std::min(limits_of(e->type).high, limits_of(Type::index).high));
     return ConditionalRamp{first, both(ramp->condition, le(first, index(last - (lanes - 1))))};
+  }
+  if (e->op == Op::select) {
+    std::optional<ConditionalRamp> ramp = as_ramp(e[2], lanes);
+    const Expr is_inside = ramp ? holds_in_no_lane(e[0]) : Expr();
+    return is_inside ? std::optional(ConditionalRamp{ramp->first, both(ramp->condition, is_inside)}) : std::nullopt;
   }
   if (e->op != Op::mod && !is_extreme(e->op)) return std::nullopt;
   const bool swapped = e->op != Op::mod && !varies(e[0]);

@@ -45,7 +45,7 @@ class Indices {
   /// An equal comparison of a small vector with a small scalar, or null.
   Expr small_comparison(const Expr& comparison);
 
-  /// Sees through each clamp, remainder and narrowing cast that may leave all the lanes alone.
+  /// Sees through each clamp, remainder, range test and narrowing cast that may leave all the lanes alone.
   std::optional<ConditionalRamp> as_ramp(const Expr& e, int lanes);
 
   /// Whether no lane of one position is any lane of the other, as far as can be proved.
@@ -66,6 +66,9 @@ class Indices {
   std::optional<OffsetWindow> window(const Expr& e);
   std::optional<LaneSplit> split_atom(const Expr& atom);
   std::optional<LaneSplit> split_extremum(Op op, const Expr& a, const Expr& b);
+  std::optional<LaneSplit> split_clamp(const Expr& clamp);
+  /// A scalar test that is enough for that, or null.
+  Expr holds_in_no_lane(const Expr& condition);
   std::optional<LaneSplit> split_division(Op op, const Expr& dividend, int64_t divisor);
   std::optional<ConditionalRamp> atom_as_ramp(const Expr& atom, int lanes);
 

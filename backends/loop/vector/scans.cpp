@@ -1,4 +1,5 @@
 #include "loop/vector/scans.hpp"
+#include "loop/vector/copies.hpp"
 
 #include <algorithm>
 
@@ -59,10 +60,6 @@ class Scan {
   For& loop_;
   Indices& indices_;
 };
-
-bool is_plain(const Stmt& stmt) {
-  return !has_effects(stmt) && (stmt.as<Let>() != nullptr || stmt.as<Store>() != nullptr);
-}
 
 }  // namespace
 

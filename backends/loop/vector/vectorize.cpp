@@ -8,9 +8,13 @@
 // Without masks the test is `8 <= end - first`, and its other arm is the loop as a serial one.
 #include "loop/vector/vectorize.hpp"
 
+#include "loop/vector/columns.hpp"
+#include "loop/vector/jam.hpp"
+#include "loop/vector/phases.hpp"
 #include "loop/vector/scans.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <numeric>
 #include <unordered_map>
@@ -46,6 +50,14 @@ class Vectorizer {
  public:
   explicit Vectorizer(const Target& target) : target_(target) {}
 
+  Block run(const Block& body) {
+    Block result = vectorized(body);
+    unroll_along_rows(result, facts_, indices_);
+    jam_reductions(result, target_, facts_, indices_);
+    return result;
+  }
+
+ private:
   Block vectorized(const Block& block) {
     Block out;
     for (const Stmt& stmt : block) {
@@ -54,7 +66,6 @@ class Vectorizer {
     return out;
   }
 
- private:
   // Expressions.
 
   void bind(const Expr& variable, const Expr& value) {
@@ -223,8 +234,13 @@ class Vectorizer {
     }
     previous->then_body = scoped(std::move(previous->then_body), where);
     previous->else_body = scoped(std::move(previous->else_body), where);
-    append(previous->then_body, std::move(branch.then_body));
-    append(previous->else_body, std::move(branch.else_body));
+    extend(previous->then_body, std::move(branch.then_body));
+    extend(previous->else_body, std::move(branch.else_body));
+  }
+
+  void extend(Block& arm, Block more) const {
+    if (more.size() == 1 && is_a<If>(more[0])) return add_if(std::move(*more[0].as<If>()), more[0].where, arm);
+    append(arm, std::move(more));
   }
 
   void add(const For& loop, const Origin& where, Block& out) {
@@ -236,10 +252,24 @@ class Vectorizer {
     } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 || is_masked_ ||
                !add_vectorized(loop, begin, end, extent, where, out)) {
       For scalar = scalar_loop(loop, begin, end);
-      const bool may_scan = loop.kind == LoopKind::serial;
-      out.push_back(may_scan ? carry_across_iterations(std::move(scalar), where, facts_, indices_)
-                             : Stmt{std::move(scalar), where});
+      out.push_back(loop.kind == LoopKind::serial ? unswitched(std::move(scalar), where)
+                                                  : Stmt{std::move(scalar), where});
     }
+  }
+
+  /// A branch that is all of a loop's body, and that the loop cannot change, goes around the loop.
+  Stmt unswitched(For loop, const Origin& where) {
+    If* const only = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+    if (only == nullptr || only->else_body.empty() || varies(only->condition) || !is_pure(only->condition) ||
+        contains(only->condition, loop.variable)) {
+      return carry_across_iterations(std::move(loop), where, facts_, indices_);
+    }
+    If branch = std::move(*only);
+    for (Block* arm : {&branch.then_body, &branch.else_body}) {
+      loop.body = std::move(*arm);
+      *arm = {unswitched(loop, where)};
+    }
+    return {std::move(branch), where};
   }
 
   Expr counter(const For& loop, const Expr& begin, const Expr& end) {
@@ -252,7 +282,7 @@ class Vectorizer {
     const Expr variable = counter(loop, begin, end);
     bind(loop.variable, variable);
     const LoopKind kind = loop.kind == LoopKind::parallel ? LoopKind::parallel : LoopKind::serial;
-    return {variable, begin, end, kind, vectorized(loop.body), loop.max_extent};
+    return {variable, begin, end, kind, vectorized(loop.body), loop.max_extent, loop.may_partition};
   }
 
   /// A loop whose bounds differ between lanes counts from 0 in all of them.
@@ -285,8 +315,14 @@ class Vectorizer {
   bool add_vectorized(const For& loop, const Expr& begin, const Expr& end, const Expr& extent, const Origin& where,
                       Block& out) {
     const IntegerRange extents = facts_.range(extent);
-    const auto lanes = static_cast<int>(std::clamp<Wide>(extents.high, 0, loop.max_extent));
+    auto lanes = static_cast<int>(std::clamp<Wide>(extents.high, 0, loop.max_extent));
     if (lanes < 2 || any_stmt(loop.body, needs_one_lane)) return false;
+    if (extents.low < lanes && !std::has_single_bit(static_cast<unsigned>(lanes))) {
+      // Under a mask more lanes cost nothing, and LLVM is slow over a width that no register has. Without masks, this
+      // is most often the loop for sizes below a vector's.
+      if (target_.has(Feature::masks)) lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes)));
+      if (lanes % 2 != 0) return false;
+    }
     if (lanes > max_lanes) {
       add(in_pieces(loop, begin, extent, where), where, out);
       return true;
@@ -302,7 +338,7 @@ class Vectorizer {
     if (refused_) return false;
 
     if (extents.low >= lanes) {
-      append(out, scoped(std::move(body), where));
+      append(out, scoped(split_into_phases(std::move(body), lanes, target_, facts_, indices_), where));
     } else if (target_.has(Feature::masks)) {
       add_if({lt(lane_id(lanes), extent), std::move(body)}, where, out);
     } else {
@@ -327,7 +363,7 @@ class Vectorizer {
 }  // namespace
 
 void vectorize(Module& module, const LowerOptions& options) {
-  module.body = Vectorizer(options.target).vectorized(module.body);
+  module.body = Vectorizer(options.target).run(module.body);
 }
 
 }  // namespace weft::ir::loop

@@ -187,6 +187,8 @@ class Builder {
   Value is_null(Value pointer);
   /// Memory that lasts as long as the kernel or closure. 256 bytes or more are aligned to a cache line.
   Value stack(int64_t bytes);
+  /// The same, for use in the current block alone.
+  Value local_stack(int64_t bytes) { return stack_at(level(), bytes); }
   /// Stack memory that holds its content only until the next temporary is asked for.
   Value temporary(uint64_t bytes);
   /// Stack memory that is set to `initial` just before the block that is open at `level + 1`.
@@ -197,6 +199,8 @@ class Builder {
 
   // Calls. `result` is null for void.
   Value call(const std::string& symbol, mlir::Type result, llvm::ArrayRef<CallArgument> arguments);
+  /// Calls a function of the module, which `body` fills at the first call. It has no effects and is seldom needed.
+  Value call_rarely(const std::string& name, ValueSpan arguments, llvm::function_ref<Value(ValueSpan)> body);
   /// Of something that the linker supplies.
   Value address_of(const std::string& symbol);
   Value kernel_arguments() const;
@@ -216,6 +220,8 @@ class Builder {
                        llvm::function_ref<ValueList(ValueSpan)> body);
   ValueList branch(Value condition, BranchBody then_body, BranchBody else_body);
   void when(Value condition, llvm::function_ref<void()> body);
+  /// The same condition, with a hint that it seldom holds.
+  Value unlikely(Value condition);
   Value task(ValueSpan after, llvm::function_ref<void()> body);
   void await(Value token);
 
@@ -231,6 +237,8 @@ class Builder {
   int function_level() const { return scopes_.back().function; }
   /// Of a value that is available.
   int level_of(Value value) const { return levels_.lookup(value.getParentBlock()); }
+  /// Whether the innermost loop or closure does not change a value.
+  bool is_invariant(Value value) const { return level_of(value) < scopes_.back().loop; }
   /// Whether a value that was made earlier may be used here.
   bool available(Value value) const;
   /// Whether a loop with these bounds is an affine one.
@@ -284,6 +292,7 @@ class Builder {
   mlir::Block& open(ScopeKind kind, ValueSpan arguments = {});
   std::unique_ptr<mlir::Block> close();
   Value call_at(int level, const std::string& symbol, mlir::Type result, llvm::ArrayRef<CallArgument> arguments);
+  Value stack_at(int level, int64_t bytes);
   Value frame_of(int function);
   Value marker(int level, std::string_view name, mlir::Type result);
 

@@ -324,6 +324,10 @@ void Builder::when(Value condition, llvm::function_ref<void()> body) {
   branch(condition, then_body, nullptr);
 }
 
+Value Builder::unlikely(Value condition) {
+  return intrinsic("llvm.expect", condition.getType(), {condition, constant(condition.getType(), 0)});
+}
+
 Value Builder::task(ValueSpan after, llvm::function_ref<void()> body) {
   open(ScopeKind::function);
   body();
@@ -400,9 +404,11 @@ void Builder::write(Value value, Value pointer) {
   llvm_ir::StoreOp::create(builder, location(), value, pointer);
 }
 
-Value Builder::stack(int64_t bytes) {
+Value Builder::stack(int64_t bytes) { return stack_at(function_level(), bytes); }
+
+Value Builder::stack_at(int level, int64_t bytes) {
   const Value one = index(1);  // LLVM promotes only an allocation of one array to registers
-  mlir::OpBuilder builder = at(scopes_.back().function);
+  mlir::OpBuilder builder = at(level);
   const unsigned alignment = bytes >= 4 * vector_alignment ? vector_alignment : 8;
   return llvm_ir::AllocaOp::create(builder, location(), pointer_type(),
                                    llvm_ir::LLVMArrayType::get(type(Type::u8), bytes), one, alignment);
@@ -452,6 +458,27 @@ Value Builder::call_at(int level, const std::string& symbol, mlir::Type result,
     op.setArgAttrsAttr(builder.getArrayAttr(extensions));
   }
   return result ? op.getResult() : Value();
+}
+
+Value Builder::call_rarely(const std::string& name, ValueSpan arguments, llvm::function_ref<Value(ValueSpan)> body) {
+  if (!functions_.contains(name)) {
+    // Nothing of the caller's is available inside.
+    std::vector<Scope> outer_scopes = std::exchange(scopes_, {});
+    auto outer_levels = std::exchange(levels_, decltype(levels_)());
+    const Value result = body(arguments_of(open(ScopeKind::function, arguments), 0));
+    mlir::OpBuilder builder = here();
+    func::ReturnOp::create(builder, location(), result);
+    builder = at_module_start(module_);
+    auto function = func::FuncOp::create(builder, location(), name,
+                                         builder.getFunctionType(mlir::TypeRange(arguments), result.getType()));
+    function.setPrivate();
+    install(function.getBody(), close());
+    functions_[name] = function;
+    scopes_ = std::move(outer_scopes);
+    levels_ = std::move(outer_levels);
+  }
+  mlir::OpBuilder builder = here();
+  return func::CallOp::create(builder, location(), mlir::cast<func::FuncOp>(functions_[name]), arguments).getResult(0);
 }
 
 Value Builder::marker(int level, std::string_view name, mlir::Type result) {

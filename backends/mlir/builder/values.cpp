@@ -241,6 +241,9 @@ Value Builder::convert(Convert op, Value a, mlir::Type to) {
 }
 
 Value Builder::resize(Value a, int bits, bool has_sign) {
+  // A closure can see that a constant is one, but not what was made from it outside.
+  if (const auto value = constant_of(a); value && (has_sign || *value >= 0))
+    return constant(integer_type(bits), *value);
   const Convert op = bits < Builder::bits(a) ? Convert::trunc : has_sign ? Convert::sext : Convert::zext;
   return convert(op, a, integer_type(bits, lanes(a)));
 }
@@ -307,8 +310,12 @@ Value Builder::from_lanes(ValueSpan lanes) {
 Value Builder::reduce(Binary op, Value vector) {
   if (lanes(vector) == 1) return vector;
   const Flags flags = op == Binary::fadd || op == Binary::fmul ? Flags::reassoc : Flags::none;
-  return pure<vector::ReductionOp>(with_lanes(vector.getType(), 1), vector, static_cast<uintptr_t>(op),
-                                   combining_kind(op), vector, flags);
+  const mlir::Type scalar = with_lanes(vector.getType(), 1);
+  // Left to itself, a sum would start from +0, and so lose a -0.
+  const auto sign_bit = [&] { return static_cast<int64_t>(uint64_t{1} << (scalar.getIntOrFloatBitWidth() - 1)); };
+  const Value start = op == Binary::fadd ? constant(scalar, sign_bit()) : Value();
+  return pure<vector::ReductionOp>(scalar, vector, static_cast<uintptr_t>(op), combining_kind(op), vector, start,
+                                   flags);
 }
 
 Value Builder::to_index(Value value) {

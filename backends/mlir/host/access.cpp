@@ -5,10 +5,15 @@
 namespace weft::ir::emit {
 namespace {
 
-/// A constant stride keeps the terms apart, so that neighbours differ only in the constant.
+/// A constant stride keeps the terms apart, so that neighbours differ only in the constant. Any other is applied
+/// to the innermost counter by itself, so that all rows share one product and the rest leaves the loop.
 Linear scaled(HostKernel& kernel, const Linear& position, const Expr& stride) {
   if (const auto factor = kernel.facts.constant(stride)) return position * *factor;
-  return kernel.indices.linear(position.to_expr() * stride);
+  const Expr& counter = kernel.innermost.counter;
+  const int64_t slope = counter ? position.coefficient_of(counter) : 0;
+  if (slope == 0) return kernel.indices.linear(position.to_expr() * stride);
+  return kernel.indices.linear(counter * stride) * slope +
+         kernel.indices.linear(position.without(counter).to_expr() * stride);
 }
 
 /// Offsets that are equally spaced, however they were written, become a multiple of the lane.
@@ -151,21 +156,42 @@ Place Scattered::lane(Builder& builder, Value number) const {
   return result;
 }
 
-Scattered scattered(HostKernel& kernel, const LaneAccess& access) {
+namespace {
+
+/// An element from which 32 bits reach every lane's, if one is known.
+std::optional<Linear> nearby_start(HostKernel& kernel, const LaneAccess& access) {
   const Array& array = *access.array;
-  const Expr offsets = access.offsets ? access.offsets : index(0);
-  const auto from = [&](const Linear& start, Type type) {
-    const Expr relative = (kernel.indices.linear(offsets) + access.base - start).to_expr();
-    return Scattered{place_of(kernel, array, start), kernel.values(cast(type, relative), access.lanes)};
-  };
-  if (kernel.facts.range(offsets).fits(Type::i32)) return from(access.base, Type::i32);
+  if (!access.offsets || kernel.facts.range(access.offsets).fits(Type::i32)) return access.base;
   // An element that exists is near the start of its row, however wide the range of its index.
   const int d = access.varying_dimension();
   if (d >= 0 && kernel.facts.range(array.extents[d] * array.strides[d]).fits(Type::i32)) {
     const Linear to_start = kernel.indices.linear(array.mins[d]) - access.dimensions[d].uniform;
-    return from(access.base + scaled(kernel, to_start, array.strides[d]), Type::i32);
+    return access.base + scaled(kernel, to_start, array.strides[d]);
   }
-  return from(access.base, Type::index);
+  if (!access.is_in_small_array) return std::nullopt;
+  Linear first;
+  for (size_t i = 0; i < array.mins.size(); ++i)
+    first = first + kernel.indices.linear(array.mins[i] * array.strides[i]);
+  return first;
+}
+
+}  // namespace
+
+Scattered scattered(HostKernel& kernel, const LaneAccess& access) {
+  const std::optional<Linear> near = nearby_start(kernel, access);
+  const Linear start = near.value_or(access.base);
+  const Linear relative = (access.offsets ? kernel.indices.linear(access.offsets) : Linear()) + access.base - start;
+  return {place_of(kernel, *access.array, start),
+          kernel.values(cast(near ? Type::i32 : Type::index, relative.to_expr()), access.lanes)};
+}
+
+Expr test_for_small_array(HostKernel& kernel, const LaneAccess& access) {
+  if (nearby_start(kernel, access) || kernel.options.checked) return {};
+  const Array& array = *access.array;
+  Expr span = index(0);
+  for (size_t d = 0; d < array.mins.size(); ++d)
+    span = span + unary(Op::abs, array.strides[d]) * (array.extents[d] - 1);
+  return le(span, index(INT32_MAX));
 }
 
 std::optional<MaybeDense> maybe_dense(HostKernel& kernel, const LaneAccess& access) {

@@ -16,7 +16,8 @@ struct LaneAccess {
   Expr offsets;  // null if all lanes name one element
   Expr step;     // if `offsets` is the lane times a scalar, that scalar
   Origin where;
-  bool is_fallback = false;  // of a test at run time, whose other side is faster
+  bool is_in_small_array = false;  // a test at run time has shown that 32 bits reach all its elements
+  bool is_fallback = false;        // of a test at run time, whose other side is faster
 
   /// The one dimension whose index differs between lanes, or -1.
   int varying_dimension() const;
@@ -52,6 +53,9 @@ struct Scattered {
   Place lane(Builder& builder, Value number) const;
 };
 Scattered scattered(HostKernel& kernel, const LaneAccess& access);
+
+/// The test for `is_in_small_array`. Null if `scattered` needs none to give 32 bits.
+Expr test_for_small_array(HostKernel& kernel, const LaneAccess& access);
 
 /// Where the lanes lie side by side, provided that a scalar condition holds.
 struct MaybeDense {

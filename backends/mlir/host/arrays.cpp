@@ -14,7 +14,6 @@ namespace {
 constexpr int64_t page = 4096;
 constexpr int64_t max_stack_bytes = 256 << 10;     // of one function
 constexpr int64_t max_automatic_stack = 32 << 10;  // of one allocation that does not ask for the stack
-constexpr int64_t max_register_bytes = 4 << 10;    // a larger allocation cannot end up in registers
 constexpr int max_kept_allocations = 8;            // more would raise the peak, and lose the reuse of warm memory
 
 Type in_memory(Type type) { return type == Type::boolean ? Type::u8 : type; }
@@ -190,8 +189,10 @@ Value Arrays::on_stack(const Allocate& allocation, const std::vector<Expr>& size
   } else {
     if (function.stack_bytes + bytes > max_stack_bytes) return {};
     function.stack_bytes += bytes + 2 * padding_bytes;
-    const Value padded = kernel_.builder.stack(bytes + 2 * padding_bytes);
-    slot = {padded, bytes, new_space(*array.storage)};
+    // Only what may be reused outlasts its block.
+    const int64_t padded = bytes + 2 * padding_bytes;
+    slot = {bytes > max_register_bytes ? kernel_.builder.stack(padded) : kernel_.builder.local_stack(padded), bytes,
+            new_space(*array.storage)};
   }
   on_stack_[array.storage.get()] = slot;
   array.space = slot.space;

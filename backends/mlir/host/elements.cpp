@@ -84,36 +84,39 @@ void Elements::accumulate_one(const Accumulate& update, const Place& place, Valu
   if (!instruction || !builder.atomic_update(place, *instruction, value)) builder.atomic_update(place, updated);
 }
 
-/// The lanes combined into one, or null if no instruction does that.
-Value Elements::reduced(const Accumulate& update, Value value, int lanes) {
-  Builder& builder = kernel_.builder;
-  const Type type = update.storage->type;
-  const std::optional<Binary> instruction = binary_instruction(update.op, type);
-  if (!instruction) return {};
-  if (kernel_.mask) value = builder.select(kernel_.mask, value, kernel_.values(identity_of(update.op, type), lanes));
-  return builder.reduce(*instruction, value);
+/// Applies all the lanes of `value` to the one element that the access names.
+void Elements::accumulate_all(const Accumulate& update, const LaneAccess& access, Value value) {
+  const Value total = kernel_.builder.reduce(*binary_instruction(update.op, update.storage->type), value);
+  accumulate_one(update, place_of(kernel_, access), total);
+}
+
+void Elements::around_loop(const For& loop, llvm::function_ref<void()> emit_loop) {
+  partial_sums_.around(loop, emit_loop, [&](const Accumulate& update, Value partial) {
+    accumulate_all(update, describe(kernel_, arrays_[update.storage], update.indices), partial);
+  });
 }
 
 void Elements::accumulate(const Accumulate& update) {
+  if (partial_sums_.add(update)) return;
   Builder& builder = kernel_.builder;
   const Type type = update.storage->type;
-  int lanes = std::max(update.lanes, update.value->lanes);
-  for (const Expr& index : update.indices) lanes = std::max(lanes, index->lanes);
-  const Value value = kernel_.values(update.value, lanes);
+  const int lanes = lanes_of(update);
+  kernel_.values.run_loads(update.value);
   const LaneAccess access = checked(update.storage, update.indices, "updated");
   tell(WidthNote{kernel_.where, lanes});
   stores_.flush_before(access);
 
-  if (!access.offsets) {
-    if (const Value total = lanes == 1 ? value : reduced(update, value, lanes)) {
-      accumulate_one(update, place_of(kernel_, access), total);
-      return;
-    }
-  } else if (!update.atomic && constant_step(kernel_, access).value_or(0) != 0) {
+  if (!access.offsets && lanes > 1 && binary_instruction(update.op, type)) {
+    accumulate_all(update, access, contribution_of(kernel_, update));
+    return;
+  }
+  const Value value = kernel_.values(update.value, lanes);
+  if (lanes == 1) return accumulate_one(update, place_of(kernel_, access), value);
+  if (access.offsets && !update.atomic && constant_step(kernel_, access).value_or(0) != 0) {
     stores_.store(access, combined(update.op, type, loads_.load(access), value));
     return;
   }
-  if (lanes > 1) note_lanes(kernel_, access, LanesNote::Kind::updates);
+  note_lanes(kernel_, access, LanesNote::Kind::updates);
   stores_.for_each_element(access, lanes, [&](const Place& place, Value lane) {
     accumulate_one(update, place, builder.extract(value, lane));
   });
@@ -134,7 +137,10 @@ void Elements::fetch_ahead(const LaneAccess& access) {
   if (is_one_stream || (moves(1) && loop.most_iterations < long_column)) return;
 
   const bool is_column = moves(1) || loop.most_iterations <= wide_column / access.lanes / array.element_bytes();
-  const Linear exact = access.base + kernel_.indices.linear(array.strides[1]) * (is_column ? rows_ahead : 1);
+  // To ask for what lies past the end costs a walk of the page tables each time.
+  const Expr far_row = select(lt(array.extents[1], index(long_column)), index(0), array.strides[1] * rows_ahead);
+  const Expr distance = !is_column ? array.strides[1] : array.count ? array.strides[1] * rows_ahead : far_row;
+  const Linear exact = access.base + kernel_.indices.linear(distance);
   // Taps that lie close together then ask for one address.
   const int line = cache_line / array.element_bytes();
   const Wide nearest = scalar::euclidean_div(Wide{exact.constant()} + line / 2, line) * line;

@@ -83,9 +83,7 @@ Value call_guarded(HostKernel& kernel, const ForeignFunction& function, ValueSpa
   return builder.read(result_type(kernel, function), words);
 }
 
-using Caller = Value (*)(HostKernel&, const ForeignFunction&, ValueSpan);
-
-Value call_in_each_lane(HostKernel& kernel, const ForeignFunction& function, const Expr& e, Caller call) {
+Value call_in_each_lane(HostKernel& kernel, const ForeignFunction& function, const Expr& e) {
   Builder& builder = kernel.builder;
   ValueList operands;
   for (const Expr& operand : e->operands) operands.push_back(kernel.values(operand));
@@ -93,16 +91,9 @@ Value call_in_each_lane(HostKernel& kernel, const ForeignFunction& function, con
   const Value results = for_each_lane(kernel, most_lanes(operands), result_type(kernel, function), [&](Value lane) {
     ValueList arguments;
     for (const Value operand : operands) arguments.push_back(builder.extract(operand, lane));
-    return call(kernel, function, arguments);
+    return call_foreign(kernel, function, arguments);
   });
   return e->type == Type::boolean ? builder.resize(results, 1, false) : results;
-}
-
-Value call_math_library(HostKernel& kernel, const Expr& e) {
-  const ForeignFunction function{.symbol = std::string(operation(e->op).name),
-                                 .result = e->type,
-                                 .parameters = std::vector(e->operands.size(), e->type)};
-  return call_in_each_lane(kernel, function, e, call_directly);
 }
 
 Value emit_probe(HostKernel& kernel, const Expr& e) {
@@ -116,6 +107,15 @@ Value emit_probe(HostKernel& kernel, const Expr& e) {
 }
 
 }  // namespace
+
+ExprSet variables_bound_by(const For& loop) {
+  ExprSet variables{loop.variable};
+  for_each_stmt(loop.body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>()) variables.insert(let->variable);
+    if (const auto* inner = stmt.as<For>()) variables.insert(inner->variable);
+  });
+  return variables;
+}
 
 Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body) {
   Builder& builder = kernel.builder;
@@ -172,13 +172,12 @@ Value call_foreign(HostKernel& kernel, const ForeignFunction& function, ValueSpa
 }
 
 Value emit_call(HostKernel& kernel, const Expr& e) {
-  if (is_transcendental(e->op)) return call_math_library(kernel, e);
   if (e->op == Op::print) return emit_print(kernel, e);
   if (e->op == Op::require) {
     emit_check(kernel, e[0], *e->message, std::span(e->operands).subspan(2));
     return kernel.values(e[1]);
   }
-  return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, *e->foreign, e, call_foreign);
+  return is_probe(e) ? emit_probe(kernel, e) : call_in_each_lane(kernel, *e->foreign, e);
 }
 
 }  // namespace weft::ir::emit

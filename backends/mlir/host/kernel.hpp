@@ -33,6 +33,9 @@ struct HostKernel {
   Origin where;
 };
 
+/// Its own, and those of the loops and lets inside it.
+ExprSet variables_bound_by(const For& loop);
+
 /// Runs `body` for each active lane in turn. If `result` is not null, returns the vector of what it gives.
 Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body);
 
@@ -46,7 +49,7 @@ void emit_check(HostKernel& kernel, const Expr& condition, const Message& messag
 /// as a byte.
 Value call_foreign(HostKernel& kernel, const ForeignFunction& function, ValueSpan arguments);
 
-/// A require, a print, a call of an extern, or an f64 function of the C math library.
+/// A require, a print or a call of an extern.
 Value emit_call(HostKernel& kernel, const Expr& e);
 
 }  // namespace weft::ir::emit

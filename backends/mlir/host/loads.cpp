@@ -12,10 +12,18 @@ namespace {
 constexpr int64_t max_window = 4096;    // elements; what is larger is never worth holding in registers
 constexpr int max_shuffled_step = 4;    // at least: a larger step is also shuffled where the vectors are few
 constexpr int max_unrolled_lanes = 32;  // of a gather that is made of scalar loads
+constexpr int gathered_piece = 8;       // lanes
 
 /// Equal for accesses that differ only in the constant of their base.
 Expr family_of(const LaneAccess& access) {
   return loop::load(access.array->storage, {access.base.without_constant().to_expr(), access.offsets});
+}
+
+/// Whether the lane's number is all that makes it a vector, and it may be computed again.
+bool follows_from_lane(const Expr& e) {
+  bool follows = is_pure(e) && !e->has_approximations;
+  for_each_node(e, [&](const Expr& node) { follows &= node->op != Op::variable || !varies(node); });
+  return follows;
 }
 
 int power_of_two_below(int64_t value) { return static_cast<int>(std::bit_floor(static_cast<uint64_t>(value))); }
@@ -70,7 +78,9 @@ Value Loads::load(const LaneAccess& access) {
     return value ? value : dense(access, place_of(kernel_, access));
   }
 
-  const bool near = step && *step >= -max_shuffled_step && *step <= max_shuffled_step;
+  const bool permutes_bytes = access.array->element_bytes() == 1 && kernel_.options.target.has(Feature::avx512_vbmi);
+  const int most_step = permutes_bytes ? 2 * max_shuffled_step - 1 : max_shuffled_step;
+  const bool near = step && *step >= -most_step && *step <= most_step;
   if (const Value value = near ? Value() : transposed(access, 4)) return value;
   if (const Value value = shuffled(access)) return value;
   if (const Value value = looked_up(access)) return value;
@@ -83,7 +93,7 @@ Value Loads::load(const LaneAccess& access) {
         })[0];
   }
   if (const Value value = transposed(access, 2)) return value;
-  return gathered(access);
+  return gathered_unless_near(access);
 }
 
 Value Loads::dense(const LaneAccess& access, const Place& place) {
@@ -258,8 +268,42 @@ Value Loads::pick(const Lookup& lookup, ValueSpan table, const Expr& positions) 
   return kernel_.builder.shuffle(window, window, known);
 }
 
+/// Where a row is resampled, the lanes usually lie within two registers of the first. Those of a table's look-up do so
+/// only by chance, and the branch would be mispredicted.
+Value Loads::gathered_unless_near(const LaneAccess& access) {
+  Builder& builder = kernel_.builder;
+  const Array& array = *access.array;
+  const int d = access.varying_dimension();
+  if (d < 0 || access.step || kernel_.mask || kernel_.facts.constant(array.strides[d]) != 1) return gathered(access);
+  const Lookup lookup(kernel_.options.target, array.element_bytes(), 2 * access.lanes, access.lanes);
+  const bool is_table = access.offsets->reads_memory && array.mins.size() == 1;
+  if (is_table || lookup.cost() > access.lanes / 4 || kernel_.options.checked) return gathered(access);
+
+  const int width = lookup.pieces() * lookup.piece_lanes();
+  const Value positions = kernel_.values(cast(Type::i32, access.indices[d]), access.lanes);
+  const Expr in_lane_0 =
+      cast(Type::index, kernel_.values.variable_for(builder.extract(positions, builder.index(0)), Type::i32));
+  const Expr first = min(in_lane_0, array.mins[d] + array.extents[d] - width);
+  const Expr offsets = cast(Type::u32, kernel_.values.variable_for(positions, Type::i32)) - cast(Type::u32, first);
+  const Value all_near = builder.reduce(Binary::bit_and, kernel_.values(lt(offsets, integer(Type::u32, width))));
+  const auto from_window = [&] {
+    const Linear start = access.base - access.dimensions[d].uniform + kernel_.indices.linear(first);
+    const ValueList table = load_pieces(builder, lookup, place_of(kernel_, array, start));
+    return ValueList{lookup.emit(kernel_, table, cast(Type::index, offsets))};
+  };
+  const Value fits = builder.binary(Binary::bit_and, all_near, kernel_.values(le(index(width), array.extents[d])));
+  return builder.branch(fits, from_window, [&] { return ValueList{gathered(access)}; })[0];
+}
+
 Value Loads::gathered(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
+  if (const Expr is_small = access.step ? Expr() : test_for_small_array(kernel_, access)) {
+    LaneAccess near = access;
+    near.is_in_small_array = true;
+    return builder.branch(
+        kernel_.values(is_small), [&] { return ValueList{gathered(near)}; },
+        [&] { return ValueList{lane_by_lane(access.as_fallback())}; })[0];
+  }
   const Array& array = *access.array;
   const bool can_unroll = !kernel_.mask && access.lanes <= max_unrolled_lanes;
   // Evenly spaced addresses cost a scalar load next to nothing, and some processors' microcode makes gathers very slow.
@@ -273,17 +317,30 @@ Value Loads::gathered(const LaneAccess& access) {
   }
   if (!can_unroll) return lane_by_lane(access);
   note_lanes(kernel_, access, LanesNote::Kind::loads);
-  ValueList lanes;
-  for (int lane = 0; lane < access.lanes; ++lane)
-    lanes.push_back(builder.load(place_of_lane(kernel_, access, lane), 1));
-  return builder.from_lanes(lanes);
+  // Each piece is put together before the next is loaded, or the scalars would not fit in the registers.
+  const int width = access.lanes % gathered_piece == 0 ? gathered_piece : access.lanes;
+  return in_pieces(builder, access.lanes, width, [&](int first) {
+    ValueList lanes;
+    for (int lane = first; lane < first + width; ++lane)
+      lanes.push_back(builder.load(place_of_lane(kernel_, access, lane), 1));
+    return builder.from_lanes(lanes);
+  });
 }
 
 Value Loads::lane_by_lane(const LaneAccess& access) {
   Builder& builder = kernel_.builder;
   note_lanes(kernel_, access, LanesNote::Kind::loads);
+  const mlir::Type element = builder.type(access.array->space->element);
+  if (access.is_fallback && follows_from_lane(access.offsets)) {
+    // A scalar index is far less code than a vector of them in 64 bits.
+    return for_each_lane(kernel_, access.lanes, element, [&](Value lane) {
+      const Expr number = cast(Type::index, kernel_.values.variable_for(builder.resize(lane, 16, false), Type::u16));
+      const Expr offset = substitute(access.offsets, {{lane_id(access.lanes), number}});
+      return builder.load(place_of(kernel_, *access.array, access.base + kernel_.indices.linear(offset)), 1);
+    });
+  }
   const Scattered elements = scattered(kernel_, access);
-  return for_each_lane(kernel_, access.lanes, builder.type(access.array->space->element),
+  return for_each_lane(kernel_, access.lanes, element,
                        [&](Value lane) { return builder.load(elements.lane(builder, lane), 1); });
 }
 

@@ -42,6 +42,7 @@ class Loads {
   Value masked_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low);
   Value shifted_window(const LaneAccess& access, const Lookup& lookup, const Row& row, int64_t low);
   Value pick(const Lookup& lookup, ValueSpan table, const Expr& positions);
+  Value gathered_unless_near(const LaneAccess& access);
   Value gathered(const LaneAccess& access);
   Value lane_by_lane(const LaneAccess& access);
 

@@ -2,6 +2,7 @@
 
 #include "mlir/host/elements.hpp"
 #include "mlir/host/launches.hpp"
+#include "mlir/host/polling.hpp"
 #include "mlir/host/stages.hpp"
 
 #include <algorithm>
@@ -9,9 +10,6 @@
 namespace weft::ir::emit {
 namespace {
 
-constexpr int64_t long_work = 1000;     // statements: so many make the cost of a poll vanish
-constexpr int64_t short_extent = 256;   // a closure's loop that is no longer leaves the polling to the runtime
-constexpr int max_polling_depth = 2;    // deeper loops may hold accumulators in registers, which a call would spill
 constexpr size_t max_alternatives = 4;  // in the min or max of a loop's bound
 
 /// Whether the statement is certain to finish, and opens no block.
@@ -22,14 +20,6 @@ bool is_straight(const Stmt& stmt) {
 /// Whether it may run under weft_rt_required.
 bool belongs_to_entry(const Stmt& stmt) {
   return stmt.as<Let>() || stmt.as<Assert>() || stmt.as<If>() || stmt.as<Needs>() || stmt.as<Copy>();
-}
-
-bool calls_out(const Stmt& stmt) {
-  bool found = is_a<CallStage>(stmt) || is_a<Launch>(stmt) || is_a<Copy>(stmt);
-  for_each_expr(stmt, [&](const Expr& e) {
-    if (e->has_effects) for_each_node(e, [&](const Expr& node) { found |= node->op == Op::call_extern; });
-  });
-  return found;
 }
 
 class Statements {
@@ -47,6 +37,7 @@ class Statements {
     launches_.bind(module);
     if (!any_stmt(module.body, [](const Stmt& stmt) { return stmt.as<Needs>() != nullptr; })) finish_if_query();
     kernel_.facts.learn(module.body);
+    for_each_node(all_expressions(module.body), [&](const Expr& e) { has_choices_ |= spares_division(e); });
     emit(module.body);
     builder_.set_location(module.where);
     return builder_.finish();
@@ -80,6 +71,7 @@ class Statements {
       } else {
         elements_.flush();
         emit(*next++);
+        if (emit_under_promise(*std::prev(next), {next, block.end()})) next = block.end();
       }
       elements_.flush();
     }
@@ -257,6 +249,20 @@ class Statements {
     return known;
   }
 
+  /// After a check on entry that fixes small strides, emits the rest of its block with them. A large stride saves too
+  /// little to be worth a second copy.
+  bool emit_under_promise(const Stmt& stmt, std::span<const Stmt> rest) {
+    constexpr int64_t largest_stride = 8;
+    if (!may_be_query_ || !is_a<Assert>(stmt)) return false;
+    std::vector<KnownStride> known = known_strides(stmt.as<Assert>()->condition);
+    std::erase_if(known, [&](const KnownStride& each) {
+      return !kernel_.facts.range(each.constant).within({-largest_stride, largest_stride});
+    });
+    if (known.empty()) return false;
+    emit_with(std::move(known), Block(rest.begin(), rest.end()), Carried(chains_, {}));
+    return true;
+  }
+
   /// Addresses with the constants. An argument that was repacked may have other strides, and then takes a second copy.
   void emit_with(std::vector<KnownStride> known, const Block& body, const Carried& carried) {
     Expr hold = boolean(true);
@@ -271,6 +277,8 @@ class Statements {
       return carried.get();
     };
     const auto as_they_are = [&] {
+      // The copy of the argument is what costs here, and `explain` reports that.
+      const Listener<LanesNote> deaf([](const LanesNote&) {});
       carried.set(before);
       emit(body);
       return carried.get();
@@ -359,31 +367,14 @@ class Statements {
     return from_zero;
   }
 
-  Wide most_iterations(const For& loop) {
-    const Wide most = kernel_.facts.range(kernel_.indices.linear(loop.end - loop.begin).to_expr()).high;
-    return loop.max_extent > 0 ? std::min<Wide>(most, loop.max_extent) : most;
-  }
-
-  /// Roughly how many statements a block may run, up to long_work.
-  int64_t work_of(const Block& block) {
-    int64_t work = 0;
-    for (auto stmt = block.begin(); stmt != block.end() && work < long_work; ++stmt) {
-      Wide repeats = stmt->as<While>() != nullptr ? long_work : 1;
-      if (const auto* inner = stmt->as<For>()) repeats = std::clamp<Wide>(most_iterations(*inner), 0, long_work);
-      work += calls_out(*stmt) ? long_work : 1;
-      for_each_block(*stmt, [&](const Block& body) { work += static_cast<int64_t>(repeats) * work_of(body); });
-    }
-    return std::min(work, long_work);
-  }
-
-  bool should_poll(const For& loop) {
-    const bool in_closure = builder_.function_level() > 0;
-    if (loop_depth_ >= max_polling_depth || (in_closure && most_iterations(loop) <= short_extent)) return false;
-    return work_of(loop.body) >= long_work;
-  }
-
-  void poll() {
-    unwind_unless_zero(kernel_, builder_.call("weft_rt_poll", builder_.type(Type::i32), {{builder_.frame()}}));
+  /// A branch cannot be hoisted, so the choices that only this loop changes are made before the loops inside it.
+  void choose_early(const For& loop) {
+    if (!has_choices_) return;
+    ExprSet inner = variables_bound_by(loop);
+    inner.erase(loop.variable);
+    for_each_node(all_expressions(loop.body), [&](const Expr& e) {
+      if (spares_division(e) && contains(e, loop.variable) && !contains_any(e, inner)) values_(e);
+    });
   }
 
   void add(const For& loop) {
@@ -399,29 +390,28 @@ class Statements {
       });
       return;
     }
-    const bool polls = should_poll(loop);
+    const Expr polls = when_to_poll(kernel_, loop, loop_depth_);
     const Carried carried(chains_, {&loop.body});
+    const auto body = [&](Value counter, ValueSpan tokens) {
+      bind(counter);
+      carried.set(tokens);
+      poll(kernel_, polls);
+      choose_early(loop);
+      if (!any_stmt(loop.body, is_a<For>)) kernel_.innermost = {loop.variable, most_iterations(kernel_, loop)};
+      emit(loop.body);
+      kernel_.innermost = {};
+      return carried.get();
+    };
     ++loop_depth_;
-    arrays_.around_loop([&] {
-      carried.set(builder_.loop(bounds, carried.get(), [&](Value counter, ValueSpan tokens) {
-        bind(counter);
-        carried.set(tokens);
-        if (polls) poll();
-        if (!any_stmt(loop.body, [](const Stmt& stmt) { return stmt.as<For>() != nullptr; })) {
-          kernel_.innermost = {loop.variable, most_iterations(loop)};
-        }
-        emit(loop.body);
-        kernel_.innermost = {};
-        return carried.get();
-      }));
-    });
+    elements_.around_loop(
+        loop, [&] { arrays_.around_loop([&] { carried.set(builder_.loop(bounds, carried.get(), body)); }); });
     --loop_depth_;
   }
 
   void add(const While& loop) {
     const Carried carried(chains_, {&loop.body});
     const auto condition = [&](ValueSpan) {
-      poll();
+      poll(kernel_);
       values_.run_effects(loop.condition);
       return values_(loop.condition);
     };
@@ -442,6 +432,7 @@ class Statements {
   std::vector<ChainState> chains_;  // in scope, and declared by the current function
   int loop_depth_ = 0;              // of the serial loops in the current function
   bool may_be_query_ = true;
+  bool has_choices_ = false;  // that spare a division
 };
 
 }  // namespace

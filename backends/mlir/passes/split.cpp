@@ -1,7 +1,11 @@
 // LLVM's time grows with the square of a function's size, so a large function is cut into pieces of bounded size.
+// The second arm of a branch that holds loops is a piece too. It is most often the copy for edges or for small
+// sizes, which then takes no registers from the first, and can be compiled beside it.
 //
 // A piece is a run of operations from one block, as a function of the frame and of a record. Every value that one
 // function computes and another uses has a slot in that record. A piece returns 1 to make its caller stop.
+#include <weft/kernel_abi.h>
+#include "mlir/options.hpp"
 #include "mlir/passes/function_builder.hpp"
 #include "mlir/passes/passes.hpp"
 
@@ -18,6 +22,7 @@ using mlir::Value;
 constexpr size_t max_block_size = 1500;
 constexpr size_t max_loop_body_size = 8000;
 constexpr size_t piece_size = 500;
+constexpr size_t least_alternative_size = 60;  // a call would be a fair part of the time of a smaller one
 
 constexpr int64_t max_record_bytes_on_stack = 32 << 10;
 constexpr unsigned slot_alignment = 8;
@@ -45,6 +50,12 @@ size_t size_of(Operation& op) {
   return size;
 }
 
+size_t size_of(Block& block) {
+  size_t size = 0;
+  for (Operation& op : block) size += size_of(op);
+  return size;
+}
+
 /// Whether nothing outside `function` can reach the memory: the address is used only there, and is never stored.
 bool stays_within(Value address, Operation* function) {
   return llvm::all_of(address.getUses(), [&](mlir::OpOperand& use) {
@@ -57,12 +68,44 @@ bool stays_within(Value address, Operation* function) {
   });
 }
 
+/// Whether a memref is of stack memory outside `region` that may live in registers, which a call would prevent.
+bool is_outer_register_tile(Value memref, mlir::Region& region) {
+  Operation* source = memref.getDefiningOp();
+  while (mlir::isa_and_nonnull<LLVM::GEPOp, mlir::UnrealizedConversionCastOp>(source)) {
+    source = source->getOperand(0).getDefiningOp();
+  }
+  auto alloca = mlir::dyn_cast_or_null<LLVM::AllocaOp>(source);
+  return alloca && !region.isAncestor(alloca->getParentRegion()) &&
+         mlir::DataLayout().getTypeSize(alloca.getElemType()) <= max_register_bytes + 2 * WEFT_PADDING_BYTES;
+}
+
+bool has_separable_alternative(mlir::scf::IfOp branch) {
+  mlir::Region& arm = branch.getElseRegion();
+  if (branch.getNumResults() != 0 || arm.empty() ||
+      size_of(branch.getThenRegion().front()) < least_alternative_size / 2 ||
+      size_of(arm.front()) < least_alternative_size) {
+    return false;
+  }
+  bool has_loop = false;
+  branch.walk([&](mlir::scf::ForOp) { has_loop = true; });
+  bool shares_registers = false;
+  arm.walk([&](Operation* op) {
+    for (const Value operand : op->getOperands()) {
+      shares_registers |= mlir::isa<mlir::MemRefType>(operand.getType()) && is_outer_register_tile(operand, arm);
+    }
+  });
+  return has_loop && !shares_registers;
+}
+
 class Splitter {
  public:
   Splitter(FunctionBuilder& builder, Operation* function) : b_(builder), function_(function) {}
 
   void run() {
-    if (size_of(*function_) <= max_block_size) return;
+    function_->walk([&](mlir::scf::IfOp branch) {
+      if (has_separable_alternative(branch)) alternatives_.insert(branch.elseBlock());
+    });
+    if (size_of(*function_) <= max_block_size && alternatives_.empty()) return;
     b_.setLoc(function_->getLoc());
     b_.setInsertionPointToStart(&entry_of(function_));
     record_ = LLVM::UndefOp::create(b_, b_.pointer());  // until its size is known
@@ -96,21 +139,20 @@ class Splitter {
     }
     for (Block* one : llvm::reverse(inner)) split(*one);
 
-    size_t size = 0;
-    for (Operation& op : block) size += size_of(op);
     const int depth = loop_depth(&block);
-    if (size <= (depth == 0 ? max_block_size : max_loop_body_size)) return;
+    const bool is_large = size_of(block) > (depth == 0 ? max_block_size : max_loop_body_size);
+    if (!is_large && !alternatives_.contains(&block)) return;
     for (Operation* end = block.getTerminator(); end->getPrevNode() != nullptr && !must_stay(*end->getPrevNode());) {
-      end = cut_piece_before(end, depth);
+      end = cut_piece_before(end, depth, is_large ? piece_size : SIZE_MAX);
     }
   }
 
   /// Returns the first operation of what calls the piece.
-  Operation* cut_piece_before(Operation* end, int depth) {
+  Operation* cut_piece_before(Operation* end, int depth, size_t wanted_size) {
     b_.setInsertionPoint(end);
     LLVM::LLVMFuncOp piece = b_.add_function("piece", {b_.pointer(), b_.pointer()});
     Block& body = entry_of(piece);
-    for (size_t size = 0; size < piece_size && end->getPrevNode() != nullptr && !must_stay(*end->getPrevNode());) {
+    for (size_t size = 0; size < wanted_size && end->getPrevNode() != nullptr && !must_stay(*end->getPrevNode());) {
       size += size_of(*end->getPrevNode());
       end->getPrevNode()->moveBefore(&body.front());
     }
@@ -135,7 +177,7 @@ class Splitter {
       if (source == nullptr || source->getNumRegions() != 0 || function_of(source->getBlock()) != function_) continue;
       if (mlir::isa<LLVM::AllocaOp>(source)) {
         // Inside a further loop, the contents would have to last from one call of the piece to the next.
-        if (alloca_depths_[source] != depth || !stays_within(value, piece)) continue;
+        if (alloca_depths_[source] < depth || !stays_within(value, piece)) continue;
       } else {
         // Addresses come in any case, or memory that could be registers would be left behind.
         const bool has_room = taken < 2 * piece_size || is_address(value);
@@ -221,6 +263,7 @@ class Splitter {
   Operation* function_;
   LLVM::UndefOp record_;
   int64_t record_bytes_ = 0;
+  llvm::DenseSet<Block*> alternatives_;
   llvm::SmallVector<Operation*> pieces_;
   llvm::DenseMap<Operation*, Operation*> calls_;  // of each piece
   llvm::DenseMap<Operation*, int> alloca_depths_;

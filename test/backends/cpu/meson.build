@@ -13,3 +13,4 @@ test(
   executable('defaults_test', 'one_answer_test.cpp', 'stacks_test.cpp', dependencies: [test_dep, cpu_dep]),
   timeout: 120,
 )
+test('cpu shapes', executable('shapes_test', 'shapes_test.cpp', dependencies: [test_dep, cpu_dep]), timeout: 240)

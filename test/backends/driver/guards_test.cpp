@@ -20,9 +20,9 @@ native::Variant storing(const loop::Expr& value) {
   return {module, native::LlvmTarget("host")};
 }
 
-std::string object_of(const native::Variant& variant) {
+std::vector<std::string> objects_of(const native::Variant& variant) {
   driver::Dump dump(variant.module.name);
-  return driver::generate(variant, {}, native::Product::object, dump);
+  return driver::generate_for_jit(variant, {}, dump);
 }
 
 void check_still_compiles() {
@@ -30,7 +30,7 @@ void check_still_compiles() {
   weft_dim dim{0, 1, 1};
   weft_buffer out = weft_wrap(&result, WEFT_I32, 1, &dim);
   void* const argument = &out;
-  CHECK(native::link(object_of(storing(loop::integer(Type::i32, 42))), {})->run(nullptr, &argument).ok());
+  CHECK(native::link(objects_of(storing(loop::integer(Type::i32, 42))), {})->run(nullptr, &argument).ok());
   CHECK(result == 42);
 }
 
@@ -48,12 +48,13 @@ TEST_CASE("a fatal error in LLVM is an internal error that names the pass") {
 
 TEST_CASE("MLIR's verifier stops ill-typed code") {
   const loop::Expr wrong = loop::real(Type::f32, 1.5);
-  check_error(Errc::internal, "in the pass \"emit\"", [&] { object_of(storing(wrong)); });
+  check_error(Errc::internal, "in the pass \"emit\"", [&] { objects_of(storing(wrong)); });
   check_still_compiles();
 }
 
 TEST_CASE("an object that does not load is an internal error") {
-  check_error(Errc::internal, "in the pass \"link\"", [] { native::link("not an object", {}); });
+  check_error(Errc::internal, "in the pass \"link\"",
+              [] { native::link(std::vector<std::string>{"not an object"}, {}); });
 }
 
 TEST_CASE("a pass keeps the errors that are about the user's program") {

@@ -160,6 +160,20 @@ TEST_CASE("explain points out the gathers that the code has") {
              "a load for each lane, because the lanes are 100");
 }
 
+TEST_CASE("explain points out costly operations, and much work in scalars") {
+  const Input<float, 2> in{"in"};
+  const auto text_for = [&](const Expr<float>& value, int lanes) {
+    Func<float, 2> out{"out"};
+    out(x, y) = value;
+    lanes > 1 ? out.vectorize(x, lanes) : out.parallel(y);
+    return explain(Pipeline{"costs", inputs(in), outputs(out)}).text;
+  };
+  check_contains(text_for(pow(in(x, y), 2.2F), 8), "Worth a look\n  out, costly: pow");
+  check_contains(text_for(hypot(in(x, y), 1.0F), 8), "Worth a look\n  out, costly: hypot");
+  check_contains(text_for(in(x, y), 1), "Worth a look\n  out, vectorized: no");
+  CHECK(!holds(text_for(pow(in(x, y), 2), 8), "Worth a look"));
+}
+
 TEST_CASE("explain points out scalar code") {
   const Input<uint8_t, 1> in{"in"};
   const RDom r(0, 64);
@@ -167,14 +181,15 @@ TEST_CASE("explain points out scalar code") {
   Func<double, 1> out{"out"};
   counts(x) = 0;
   counts(in(r)) += 1;
-  out(x) = sin(cast<double>(counts(x % 256)));
+  const Extern<double(double)> root{"cbrt"};
+  out(x) = root(cast<double>(counts(x % 256)));
   counts.compute_root().update().atomic().vectorize(r, 8);
   out.vectorize(x, 8);
   const Pipeline pipeline{"scalar", inputs(in), outputs(out)};
   const Explanation explanation = explain(pipeline);
   check_fact(explanation, "counts", "vectorized", "no: the schedule puts it in no vector loop");
   check_fact(explanation, "counts", "update(0) scalarized", "counts is updated lane by lane");
-  check_fact(explanation, "out", "scalarized", "sin() is called for each lane");
+  check_fact(explanation, "out", "scalarized", "cbrt() is called for each lane");
   check_fact(explain(pipeline, {.target = "avx2"}, Buffer<uint8_t, 1>(64), Buffer<double, 1>(5)), "out", "vectorized",
              "no: 0%");
 

@@ -171,7 +171,9 @@ Status Program::run(const Executable& executable, bool against_the_end) {
 
 Status Program::run(const Options& options) {
   verify(module_);
-  return run(*native::link(generate(module_, options, native::Product::object), native::externs_of(module_)), true);
+  return run(
+      *native::link(std::array{generate(module_, options, native::Product::object)}, native::externs_of(module_)),
+      true);
 }
 
 /// emulated.c describes the format of the arguments.
@@ -236,7 +238,7 @@ void Program::expect_right(Options options) {
       continue;
     }
     const auto executable =
-        native::link(generate(module_, options, native::Product::object), native::externs_of(module_));
+        native::link(std::array{generate(module_, options, native::Product::object)}, native::externs_of(module_));
     for (const bool against_the_end : {false, true}) {
       const Status status = run(*executable, against_the_end);
       REQUIRE_MESSAGE(status.ok(), status.message());

@@ -1,4 +1,4 @@
-// Measures the f64 functions of GPU kernels against libm in long double. The bounds are those of docs/math.md.
+// Measures the f64 functions against libm in long double. The bounds are those of docs/math.md.
 // WEFT_MATH_SAMPLES sets how many arguments each function gets, and prints the worst errors.
 #include "loop/math/math.hpp"
 
@@ -49,18 +49,26 @@ Expr contracted(const Expr& e) {
   return e;
 }
 
+enum class Fusing { none, everywhere, as_on_a_cpu };
+
+Expr expanded(const Expr& call, Fusing fusing) {
+  Expr whole = expand_math(call, fusing == Fusing::as_on_a_cpu);
+  if (fusing == Fusing::everywhere) return Rewriter(contracted)(whole);
+  const Shortcut shortcut = fusing == Fusing::as_on_a_cpu ? shortcut_for(call) : Shortcut{};
+  return shortcut.value ? select(shortcut.applies, shortcut.value, whole) : whole;
+}
+
 /// One function's expansion, as steps to evaluate in order.
 class Expansion {
  public:
-  Expansion(Op op, bool contracts) {
+  Expansion(Op op, Fusing fusing) {
     std::vector<Expr> arguments{fresh_variable("a", Type::f64), fresh_variable("b", Type::f64)};
     ExprMap<size_t> places{{arguments[0], 0}, {arguments[1], 1}};
     if (op != Op::pow && op != Op::atan2) arguments.pop_back();
-    const Expr expanded = expand_f64_math(make(op, Type::f64, arguments));
-    for_each_node(contracts ? Rewriter(contracted)(expanded) : expanded, [&](const Expr& e) {
+    for_each_node(expanded(make(op, Type::f64, arguments), fusing), [&](const Expr& e) {
       if (e->op == Op::variable) return;
       REQUIRE((e->op < Op::exp || e->op > Op::erf));
-      REQUIRE((contracts || e->op != Op::fma));
+      REQUIRE((fusing != Fusing::none || e->op != Op::fma));
       places[e] = values_.size();
       values_.push_back(e->bits);
       if (e->op == Op::constant) return;
@@ -162,7 +170,8 @@ TEST_CASE("each f64 function keeps its error bound, contracted or not") {
   const char* const asked = std::getenv("WEFT_MATH_SAMPLES");
   const auto spread = random_samples(asked != nullptr ? std::stoi(asked) : 4000);
   for (const Function& function : functions) {
-    Expansion variants[] = {{function.op, false}, {function.op, true}};
+    Expansion variants[] = {
+        {function.op, Fusing::none}, {function.op, Fusing::as_on_a_cpu}, {function.op, Fusing::everywhere}};
     std::pair<double, double> worst;
     double error = 0;
     for (const auto& samples : {edge_samples(function.op), spread}) {
@@ -183,7 +192,7 @@ TEST_CASE("each f64 function keeps its error bound, contracted or not") {
 }
 
 TEST_CASE("a power that a double can hold is exact") {
-  Expansion pow(Op::pow, false);
+  Expansion pow(Op::pow, Fusing::as_on_a_cpu);
   for (int base = -100; base <= 100; ++base) {
     int64_t exact = base;
     for (int power = 1; power <= 53 && std::abs(exact) <= int64_t{1} << 53; ++power, exact *= base) {

@@ -121,6 +121,54 @@ TEST_CASE("each function keeps its error bound, in every float mode, with and wi
   }
 }
 
+TEST_CASE("a power whose exponent is written as a number keeps its bound") {
+  const Samples samples = make_samples(20'000);
+  const Var x{"x"};
+  const Input<float, 1> a{"a"}, b{"b"};
+  for (const float exponent : {-64.0f, -7.0f, -2.0f, -1.0f, 0.0f, 0.5f, 1.0f, 2.0f, 3.0f, 4.0f, 5.0f, 31.0f, 2.2f}) {
+    Func<float, 1> f{"f"};
+    f(x) = pow(a(x), exponent);
+    f.vectorize(x, 8);
+    const std::vector<float> results = samples.through(jit<Cpu>(Pipeline{"power", inputs(a, b), outputs(f)}));
+    double error = 0;
+    for (size_t i = 0; i < results.size(); ++i) {
+      error = std::max(error, ulps(results[i], std::pow(double{samples.a[i]}, double{exponent})));
+    }
+    CHECK_MESSAGE(error <= 2.5, "to the power ", exponent);
+  }
+}
+
+TEST_CASE("compiled f64 functions call no library, and give the same bits in scalars and in vectors") {
+  const Samples samples = make_samples(2'000);
+  const Var x{"x"};
+  const Input<float, 1> a{"a"};
+  const Buffer<const float, 1> given(samples.a.data(), {Dim{0, static_cast<int32_t>(samples.a.size()), 1}});
+  const auto check = [&](const char* name, const Expr<double>& value, long double (*exact)(long double), double bound) {
+    Func<double, 1> f{"f"};
+    f(x) = value;
+    const Pipeline pipeline{"f64", inputs(a), outputs(f)};
+    const Buffer<double, 1> scalars(given.extent(0)), vectors(given.extent(0));
+    jit<Cpu>(pipeline)(given, scalars);
+    f.vectorize(x, 8);
+    jit<Cpu>(pipeline)(given, vectors);
+    CHECK(explain(pipeline).text.find("for each lane") == std::string::npos);
+    double error = 0;
+    int differences = 0;
+    for (int i = 0; i < given.extent(0); ++i) {
+      error = std::max(error, ulps(vectors(i), exact(given(i))));
+      differences += scalars(i) == vectors(i) || (std::isnan(scalars(i)) && std::isnan(vectors(i))) ? 0 : 1;
+    }
+    CHECK_MESSAGE(error <= bound, std::string(name));
+    CHECK_MESSAGE(differences == 0, std::string(name));
+  };
+  const Expr<double> argument = cast<double>(a(x));
+  check("exp", exp(argument), expl, 1);
+  check("log", log(argument), logl, 1.5);
+  check("sin", sin(argument), sinl, 2);
+  check("tan", tan(argument), tanl, 4);
+  check("erf", erf(argument), erfl, 2);
+}
+
 TEST_CASE("a power that a float can hold is exact") {
   Samples samples;
   for (int base = -300; base <= 300; ++base) {

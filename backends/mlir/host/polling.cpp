@@ -1,0 +1,74 @@
+#include "mlir/host/polling.hpp"
+
+namespace weft::ir::emit {
+namespace {
+
+constexpr int64_t long_work = 1000;    // statements: so many make the cost of a poll vanish
+constexpr int64_t short_extent = 256;  // a closure's loop that is no longer leaves the polling to the runtime
+constexpr uint32_t max_counted_depth = 32;
+constexpr int max_polling_depth = 2;  // deeper loops may hold accumulators in registers, which a call would spill
+
+bool calls_out(const Stmt& stmt) {
+  bool found = is_a<CallStage>(stmt) || is_a<Launch>(stmt) || is_a<Copy>(stmt);
+  for_each_expr(stmt, [&](const Expr& e) {
+    if (e->has_effects) for_each_node(e, [&](const Expr& node) { found |= node->op == Op::call_extern; });
+  });
+  return found;
+}
+
+/// Roughly how many statements a block may run, up to long_work.
+int64_t work_of(const Block& block, llvm::function_ref<Wide(const For&)> iterations) {
+  int64_t work = 0;
+  for (auto stmt = block.begin(); stmt != block.end() && work < long_work; ++stmt) {
+    Wide repeats = is_a<While>(*stmt) ? long_work : 1;
+    if (const auto* inner = stmt->as<For>()) repeats = std::clamp<Wide>(iterations(*inner), 0, long_work);
+    work += calls_out(*stmt) ? long_work : 1;
+    for_each_block(*stmt,
+                   [&](const Block& body) { work += static_cast<int64_t>(repeats) * work_of(body, iterations); });
+  }
+  return std::min(work, long_work);
+}
+
+}  // namespace
+
+Wide most_iterations(HostKernel& kernel, const For& loop) {
+  const Wide most = kernel.facts.range(kernel.indices.linear(loop.end - loop.begin).to_expr()).high;
+  return loop.max_extent > 0 ? std::min<Wide>(most, loop.max_extent) : most;
+}
+
+/// An inner loop whose length is known only at run time is often a few taps. A poll for each would cost as much as
+/// they do, so unless such a loop turns out long, only some iterations poll.
+Expr when_to_poll(HostKernel& kernel, const For& loop, int depth) {
+  const auto most = [&](const For& inner) { return most_iterations(kernel, inner); };
+  const bool is_left_to_runtime = kernel.builder.function_level() > 0 && most(loop) <= short_extent;
+  if (depth >= max_polling_depth || is_left_to_runtime || work_of(loop.body, most) < long_work) return boolean(false);
+
+  const ExprSet inside = variables_bound_by(loop);
+  Expr steps = index(1);
+  const int64_t least_work = work_of(loop.body, [&](const For& inner) -> Wide {
+    const Expr extent = kernel.indices.linear(inner.end - inner.begin).to_expr();
+    if (most(inner) <= short_extent || varies(extent) || !is_pure(extent) || contains_any(extent, inside)) {
+      return most(inner);
+    }
+    // Loops side by side count as nested, which only polls sooner.
+    if (steps->depth < max_counted_depth)
+      steps = min(steps * min(max(extent, index(1)), index(1 << 16)), index(1 << 16));
+    return 1;
+  });
+  if (least_work >= long_work) return boolean(true);
+  return eq(loop.variable & select(lt(index(short_extent), steps), index(0), index(63)), index(0));
+}
+
+void poll(HostKernel& kernel, const Expr& when) {
+  Builder& builder = kernel.builder;
+  const auto call = [&] {
+    unwind_unless_zero(kernel, builder.call("weft_rt_poll", builder.type(Type::i32), {{builder.frame()}}));
+  };
+  if (const auto always = kernel.facts.constant(when)) {
+    if (*always != 0) call();
+  } else {
+    builder.when(builder.unlikely(kernel.values(when)), call);
+  }
+}
+
+}  // namespace weft::ir::emit
