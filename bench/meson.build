@@ -16,7 +16,14 @@ side_parts = [
   static_library(
     'workloads',
     'workloads/arrays.cpp',
+    'workloads/generated.cpp',
+    'workloads/matrices.cpp',
+    'workloads/media.cpp',
+    'workloads/models.cpp',
     'workloads/pictures.cpp',
+    'workloads/science.cpp',
+    'workloads/signals.cpp',
+    'workloads/vision.cpp',
     dependencies: weft_dep,
     override_options: unoptimized,
     build_by_default: false,
@@ -31,10 +38,36 @@ bench_programs += executable(
   build_by_default: false,
 )
 
+bench_programs += executable(
+  'compare_spellings',
+  'spellings/arithmetic.cpp',
+  'spellings/indices.cpp',
+  'spellings/main.cpp',
+  'spellings/reductions.cpp',
+  'spellings/schedules.cpp',
+  link_args: '-Wl,--exclude-libs,ALL',
+  cpp_args: '-fvisibility=hidden',
+  dependencies: cpu_dep,
+  override_options: unoptimized,
+  build_by_default: false,
+)
+
 # The peers take only the front end from Weft.
-halide_include = '/usr/include/halide14'
-if import('fs').exists(halide_include / 'Halide.h')
-  halide_dep = declare_dependency(compile_args: ['-isystem', halide_include], link_args: '-lHalide14')
+halide_flags = get_option('halide')
+if halide_flags.length() == 0 and import('fs').exists('/usr/include/halide14/Halide.h')
+  halide_flags = ['-I/usr/include/halide14', '-lHalide14']
+endif
+if halide_flags.length() > 0
+  halide_includes = []
+  halide_libraries = []
+  foreach flag : halide_flags
+    if flag.startswith('-I')
+      halide_includes += '-isystem' + flag.substring(2)
+    else
+      halide_libraries += flag
+    endif
+  endforeach
+  halide_dep = declare_dependency(compile_args: halide_includes, link_args: halide_libraries)
   halide_backend = static_library(
     'halide_backend',
     'halide/backend.cpp',

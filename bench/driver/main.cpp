@@ -1,16 +1,16 @@
 // Runs each side's program in turn, checks that their outputs agree, and reports. bench/run builds and starts it.
 #include "../timing.hpp"
+#include "agreement.hpp"
 #include "machine.hpp"
 #include "process.hpp"
 #include "report.hpp"
 
-#include <cmath>
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <iterator>
 #include <sstream>
+#include <utility>
 
 namespace bench {
 namespace {
@@ -24,7 +24,22 @@ struct Request {
   bool with_openblas = false;
   fs::path docs;  // empty: leave them
   int rounds = 2;
+  bool is_generated = false;
 };
+
+/// `seeds` is FIRST-LAST.
+std::vector<std::string> generated_names(const std::string& seeds) {
+  std::istringstream stream(seeds);
+  int first = 0;
+  char dash = 0;
+  int last = 0;
+  if (!(stream >> first >> dash >> last) || dash != '-' || first < 0 || last < first) {
+    throw std::runtime_error("--generated takes a range of seeds, such as 1-40");
+  }
+  std::vector<std::string> names;
+  for (int64_t seed = first; seed <= last; ++seed) names.push_back("generated_" + std::to_string(seed));
+  return names;
+}
 
 Request parse(const std::vector<std::string>& words) {
   Request request{.programs = fs::canonical(words[0]).parent_path()};
@@ -35,15 +50,20 @@ Request parse(const std::vector<std::string>& words) {
       request.with_openblas = true;
     } else if (word.starts_with("--docs=")) {
       request.docs = word.substr(word.find('=') + 1);
+    } else if (word.starts_with("--generated=")) {
+      request.workloads = generated_names(word.substr(word.find('=') + 1));
+      request.is_generated = true;
     } else if (word == "--quick") {
       request.rounds = 1;
     } else {
       request.workloads.push_back(word);
     }
   }
-  const bool is_whole = request.with_halide && request.with_openblas && request.workloads.empty() && request.rounds > 1;
+  const bool is_whole = request.with_halide && request.with_openblas && request.workloads.empty() &&
+                        request.rounds > 1 && std::getenv("BENCH_TARGET") == nullptr;
   if (!request.docs.empty() && !is_whole) {
-    throw std::runtime_error("writing the docs takes every workload, both Halide and OpenBLAS, and no --quick");
+    throw std::runtime_error(
+        "writing the docs takes every workload, both Halide and OpenBLAS, and no --quick or --target");
   }
   return request;
 }
@@ -63,29 +83,10 @@ void read_values(const std::string& text, Values&... values) {
   if (!(stream >> ... >> values)) throw std::runtime_error("a side's answer is not numbers: " + text);
 }
 
-bool floats_agree(const std::string& ours, const std::string& theirs, double tolerance) {
-  double largest = 0;
-  double worst = 0;
-  for (size_t at = 0; at < ours.size(); at += sizeof(float)) {
-    float our = 0;
-    float their = 0;
-    std::memcpy(&our, &ours[at], sizeof our);
-    std::memcpy(&their, &theirs[at], sizeof their);
-    if (!std::isfinite(our) || !std::isfinite(their)) return false;
-    largest = std::max<double>(largest, std::abs(their));
-    worst = std::max<double>(worst, std::abs(our - their));
-  }
-  return worst <= tolerance * largest;
-}
-
 void check_agreement(const Sample& ours, const Sample& theirs, const std::string& peer) {
-  if (std::ranges::all_of(ours.output, [&](char byte) { return byte == ours.output[0]; })) {
-    throw std::runtime_error("Weft's output is blank");
-  }
-  const bool agree =
-      ours.output == theirs.output || (ours.tolerance > 0 && ours.output.size() == theirs.output.size() &&
-                                       floats_agree(ours.output, theirs.output, ours.tolerance));
-  if (!agree) throw std::runtime_error("the outputs of Weft and " + peer + " differ");
+  if (is_blank(ours.output)) throw std::runtime_error("Weft's output is blank");
+  if (!agree(ours.output, theirs.output, ours.tolerance))
+    throw std::runtime_error("the outputs of Weft and " + peer + " differ");
 }
 
 void keep_best(std::optional<Times>& best, const Times& times) {
@@ -116,6 +117,10 @@ class Benchmark {
       }
     }
     if (request_.workloads.empty()) measure_overheads();
+    if (request_.is_generated && request_.with_halide) {
+      std::ranges::sort(report_.workloads, {},
+                        [](const WorkloadResult& each) { return each.halide->run / each.weft.run; });
+    }
     std::cout << '\n' << to_markdown(report_) << '\n';
     std::cout << report_.workloads.size() << " of " << names.size()
               << (request_.with_halide ? " outputs agree with Halide's\n" : " ran, unchecked: Halide is missing\n");
@@ -129,12 +134,18 @@ class Benchmark {
     return output_of(std::move(words));
   }
 
+  std::vector<std::string> listed(const std::string& command) const {
+    std::istringstream lines(ask("weft", {command}));
+    return {std::istream_iterator<std::string>(lines), {}};
+  }
+
   std::vector<std::string> chosen_workloads() const {
-    const std::string list = ask("weft", {"list"});
-    std::istringstream lines(list);
-    const std::vector<std::string> all(std::istream_iterator<std::string>(lines), {});
+    std::vector<std::string> all = tuned_;
+    std::ranges::copy(listed("list-untuned"), std::back_inserter(all));
     for (const std::string& name : request_.workloads) {
-      if (std::ranges::count(all, name) == 0) throw std::runtime_error("no workload " + name + "; there are:\n" + list);
+      if (std::ranges::count(all, name) != 0 || name.starts_with("generated_")) continue;
+      throw std::runtime_error("no workload " + name + "; there are:\n" + ask("weft", {"list"}) +
+                               ask("weft", {"list-untuned"}));
     }
     return request_.workloads.empty() ? all : request_.workloads;
   }
@@ -159,8 +170,8 @@ class Benchmark {
 
   /// The sides take turns, so that a slow spell of the machine falls on all of them.
   WorkloadResult measure(const std::string& name) {
-    const bool with_openblas = request_.with_openblas && name == "sgemm";
-    if (with_openblas) choose_openblas_kernel();
+    const bool with_openblas = request_.with_openblas && name.starts_with("sgemm");
+    if (with_openblas && !std::exchange(has_openblas_kernel_, true)) choose_openblas_kernel();
     Sample ours;
     std::optional<Times> weft;
     std::optional<Times> halide;
@@ -176,11 +187,12 @@ class Benchmark {
       if (request_.with_halide) run_peer("halide", halide);
       if (with_openblas) run_peer("openblas", openblas);
     }
-    if (openblas) report_.openblas_run = openblas->run;
     const bool is_arithmetic = ours.flops > 0;
     return {.name = name,
             .weft = *weft,
             .halide = halide,
+            .openblas = openblas,
+            .is_tuned_for = std::ranges::count(tuned_, name) != 0,
             .rate = (is_arithmetic ? ours.flops : static_cast<double>(ours.bytes)) / weft->run,
             .machine_rate = is_arithmetic ? peak_flops(threads_) : copy_bandwidth(threads_, ours.bytes),
             .is_arithmetic = is_arithmetic};
@@ -189,9 +201,11 @@ class Benchmark {
   /// OpenBLAS falls back to a slow kernel on a processor that is newer than it, so its own choice is one of several.
   void choose_openblas_kernel() {
     unsetenv("OPENBLAS_CORETYPE");
-    double best = sample("openblas", "sgemm").times.run;
+    const bool is_held_to_avx2 = std::getenv("BENCH_TARGET") != nullptr;
+    double best = is_held_to_avx2 ? 1e30 : sample("openblas", "sgemm").times.run;
     std::string best_kernel;
     for (const std::string& kernel : openblas_kernels()) {
+      if (is_held_to_avx2 && kernel == "SkylakeX") continue;
       setenv("OPENBLAS_CORETYPE", kernel.c_str(), 1);
       const double run = sample("openblas", "sgemm").times.run;
       if (run < best) best_kernel = kernel;
@@ -224,6 +238,8 @@ class Benchmark {
 
   Request request_;
   int threads_ = thread_count();
+  std::vector<std::string> tuned_ = listed("list");
+  bool has_openblas_kernel_ = false;
   Report report_;
 };
 

@@ -53,9 +53,9 @@ std::string mean_speed_up(const std::vector<WorkloadResult>& results, Measure me
   return fixed(std::exp(total / static_cast<double>(results.size())), 2);
 }
 
-std::string workload_table(const std::vector<WorkloadResult>& results) {
+std::string workload_table(const char* heading, const std::vector<WorkloadResult>& results) {
   std::vector<Row> rows{
-      {"Workload", "Run, ms", "Halide", "Ratio", "JIT, ms", "Halide", "Ratio", "Weft's rate", "Of the machine's"}};
+      {heading, "Run, ms", "Halide", "Ratio", "JIT, ms", "Halide", "Ratio", "Weft's rate", "Of the machine's"}};
   for (const WorkloadResult& result : results) {
     Row row{result.name};
     add_comparison(row, result, &Times::run, 3);
@@ -76,9 +76,10 @@ std::string remarks(const Report& report) {
     return found == report.workloads.end() ? nullptr : &*found;
   };
   std::string text;
-  if (const WorkloadResult* sgemm = find("sgemm"); sgemm != nullptr && report.openblas_run) {
-    text += "- sgemm: OpenBLAS takes " + fixed(*report.openblas_run * 1e3, 3) + " ms, so Weft runs at " +
-            fixed(*report.openblas_run / sgemm->weft.run, 2) + " times its speed.\n";
+  for (const WorkloadResult& result : report.workloads) {
+    if (!result.openblas) continue;
+    text += "- " + result.name + ": OpenBLAS takes " + fixed(result.openblas->run * 1e3, 3) + " ms, so Weft runs at " +
+            fixed(result.openblas->run / result.weft.run, 2) + " times its speed.\n";
   }
   const WorkloadResult* async = find("scans_async");
   const WorkloadResult* serial = find("scans_serial");
@@ -160,7 +161,11 @@ std::string fixed(double value, int digits) {
 std::string to_markdown(const Report& report) {
   std::string text;
   for (const std::string& line : report.setting) text += "- " + line + "\n";
-  if (!report.workloads.empty()) text += "\n" + workload_table(report.workloads);
+  for (const bool is_tuned_for : {true, false}) {
+    std::vector<WorkloadResult> part = report.workloads;
+    std::erase_if(part, [&](const WorkloadResult& result) { return result.is_tuned_for != is_tuned_for; });
+    if (!part.empty()) text += "\n" + workload_table(is_tuned_for ? "Weft's schedules" : "Halide's schedules", part);
+  }
   if (const std::string more = remarks(report); !more.empty()) text += "\n" + more;
   if (report.weft_tiny) text += "\n" + tiny_table(*report.weft_tiny, report.halide_tiny);
   if (!report.overheads.empty()) text += "\n```\n" + report.overheads + "```\n";

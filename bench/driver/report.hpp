@@ -16,7 +16,8 @@ struct Times {
 struct WorkloadResult {
   std::string name;
   Times weft;
-  std::optional<Times> halide;
+  std::optional<Times> halide, openblas;
+  bool is_tuned_for = false;
   double rate = 0;  // Weft's, a second: of operations if it is limited by them, and else of bytes
   double machine_rate = 0;
   bool is_arithmetic = false;
@@ -30,7 +31,6 @@ struct TinyResult {
 struct Report {
   std::vector<std::string> setting;  // a line each
   std::vector<WorkloadResult> workloads;
-  std::optional<double> openblas_run;
   std::optional<TinyResult> weft_tiny, halide_tiny;
   std::string overheads;
 };

@@ -15,7 +15,9 @@ namespace {
 
 namespace ir = weft::ir;
 namespace internal = Halide::Internal;
-using Halide::Expr;
+// Some of these names are internal in one release and public in the next.
+using namespace Halide;
+using namespace Halide::Internal;
 using ir::Op;
 
 [[noreturn]] void refuse(const ir::Location& where, const std::string& what) {
@@ -71,6 +73,23 @@ bool is_clamped_coordinate(const ir::Node& node) {
   return clamped.op == Op::variable && clamped.variable->kind == ir::Variable::Kind::pure;
 }
 
+/// The same for the other conditions, which ask whether a Var lies before a range or after it.
+bool is_boundary_test(const ir::Node& node) {
+  const auto is_var = [](const ir::NodePtr& e) {
+    return e->op == Op::variable && e->variable->kind == ir::Variable::Kind::pure;
+  };
+  const auto is_part = [&](const ir::NodePtr& part) {
+    return part->op == Op::lt ? std::ranges::any_of(part->operands, is_var) : is_boundary_test(*part);
+  };
+  return node.op == Op::bit_or && std::ranges::all_of(node.operands, is_part);
+}
+
+/// Halide multiplies a power out only if its exponent is an integer, as `pow(e, 2)` is there.
+Expr exponent(const ir::Node& node, const Expr& translated) {
+  const double value = node.op == Op::constant ? ir::scalar::to_double(node.type, node.bits) : 0.5;
+  return value == std::trunc(value) && std::abs(value) < 100 ? Expr(static_cast<int>(value)) : translated;
+}
+
 /// An operation on values alone.
 Expr operation(const ir::Node& node, const std::vector<Expr>& a) {
   const Halide::Type type = translate(node.type);
@@ -93,7 +112,7 @@ Expr operation(const ir::Node& node, const std::vector<Expr>& a) {
     case Op::ne: return a[0] != a[1];
     case Op::lt: return a[0] < a[1];
     case Op::le: return a[0] <= a[1];
-    case Op::select: return select(a[0], a[1], a[2]);
+    case Op::select: return select(a[0], a[1], is_boundary_test(*node.operands[0]) ? likely(a[2]) : a[2]);
     case Op::bit_and: return type.is_bool() ? a[0] && a[1] : a[0] & a[1];
     case Op::bit_or: return type.is_bool() ? a[0] || a[1] : a[0] | a[1];
     case Op::bit_xor: return type.is_bool() ? a[0] != a[1] : a[0] ^ a[1];
@@ -101,16 +120,16 @@ Expr operation(const ir::Node& node, const std::vector<Expr>& a) {
     case Op::shift_left: return a[0] << shift_amount(node);
     case Op::shift_right: return a[0] >> shift_amount(node);
     case Op::popcount: return popcount(a[0]);
-    case Op::saturating_add: return internal::saturating_add(a[0], a[1]);
-    case Op::saturating_sub: return internal::saturating_sub(a[0], a[1]);
-    case Op::halving_add: return internal::halving_add(a[0], a[1]);
-    case Op::rounding_halving_add: return internal::rounding_halving_add(a[0], a[1]);
-    case Op::rounding_shift_right: return internal::rounding_shift_right(a[0], shift_amount(node));
-    case Op::rounding_mul_shift_right: return internal::rounding_mul_shift_right(a[0], a[1], shift_amount(node));
+    case Op::saturating_add: return saturating_add(a[0], a[1]);
+    case Op::saturating_sub: return saturating_sub(a[0], a[1]);
+    case Op::halving_add: return halving_add(a[0], a[1]);
+    case Op::rounding_halving_add: return rounding_halving_add(a[0], a[1]);
+    case Op::rounding_shift_right: return rounding_shift_right(a[0], shift_amount(node));
+    case Op::rounding_mul_shift_right: return rounding_mul_shift_right(a[0], a[1], shift_amount(node));
     case Op::sqrt: return sqrt(a[0]);
     case Op::exp: return exp(a[0]);
     case Op::log: return log(a[0]);
-    case Op::pow: return pow(a[0], a[1]);
+    case Op::pow: return pow(a[0], exponent(*node.operands[1], a[1]));
     case Op::sin: return sin(a[0]);
     case Op::cos: return cos(a[0]);
     case Op::tan: return tan(a[0]);
@@ -142,13 +161,18 @@ class Algorithm {
       input.scalar ? declare_scalar(*input.scalar) : declare_input(*input.image);
     }
     for (const ir::Image* image : ir::ImageOrder(pipeline.outputs)) {
-      if (image->kind != ir::Image::Kind::input) define(*image);
+      if (image->kind == ir::Image::Kind::constant) {
+        declare_constant(*image);
+      } else if (image->kind != ir::Image::Kind::input) {
+        define(*image);
+      }
       images.push_back(image);
     }
     for (const ir::ImagePtr& output : pipeline.outputs) {
       outputs.push_back(func(output->id));
       for (const Halide::OutputImageParam& buffer : outputs.back().output_buffers()) declare_layout(buffer, *output);
     }
+    for (const ir::Requirement& requirement : pipeline.requirements) declare_stride(*requirement.condition);
   }
 
   std::vector<Halide::Argument> arguments;
@@ -188,7 +212,7 @@ class Algorithm {
   }
 
   void declare_scalar(const ir::Variable& scalar) {
-    const internal::Parameter parameter(translate(scalar.type), false, 0, name(&scalar));
+    const Parameter parameter(translate(scalar.type), false, 0, name(&scalar));
     scalars_.emplace(&scalar, internal::Variable::make(parameter.type(), parameter.name(), parameter));
     arguments.emplace_back(parameter.name(), Halide::Argument::InputScalar, parameter.type(), 0,
                            Halide::ArgumentEstimates{});
@@ -203,6 +227,24 @@ class Algorithm {
     const Halide::Func reader(name(&image) + "_reader");
     reader(vars(image.variables)) = input(vars(image.variables));
     add_func(image, reader);
+  }
+
+  void declare_constant(const ir::Image& image) {
+    std::vector<halide_dimension_t> shape;
+    for (const weft_dim& dim : image.constant.dims)
+      shape.emplace_back(dim.min, dim.extent, static_cast<int32_t>(dim.stride));
+    const Halide::Buffer<> view(translate(image.types[0]), const_cast<void*>(image.constant.data), image.rank,
+                                shape.data());
+    const Halide::Func reader(name(&image));
+    reader(Halide::_) = view.copy()(Halide::_);
+    add_func(image, reader);
+  }
+
+  /// The one kind of requirement that Halide's addressing can use.
+  void declare_stride(const ir::Node& condition) {
+    if (condition.op != Op::eq || condition.operands[0]->op != Op::buffer_stride)
+      refuse(condition.where, "this requirement");
+    dimension(*condition.operands[0]).set_stride(Halide::cast<int32_t>(expr(condition.operands[1])));
   }
 
   void define(const ir::Image& image) {
@@ -260,8 +302,8 @@ class Algorithm {
   }
 
   internal::Dimension dimension(const ir::Node& node) {
-    if (!node.image) refuse(node.where, "the shape of an output");
-    return inputs_.at(node.image->id).dim(static_cast<int>(node.bits));
+    const auto d = static_cast<int>(node.bits);
+    return node.image ? inputs_.at(node.image->id).dim(d) : func(node.output_id).output_buffer().dim(d);
   }
 
   Expr load(const Halide::Func& from, const ir::Node& node) {
@@ -364,9 +406,15 @@ void replay_schedules(Algorithm& algorithm) {
   }
 }
 
+Halide::Target target_for(const weft::Target& ours) {
+  if (ours.is_host()) return Halide::get_host_target();
+  if (ours.isa() != weft::Target::Isa::avx2) refuse({}, "a target other than the host or avx2");
+  return Halide::Target("x86-64-linux-sse41-avx-avx2-f16c-fma");
+}
+
 Halide::Target target_for(const weft::Options& options) {
-  if (options.target != "host" || options.checked) refuse({}, "a checked pipeline, or one for another machine");
-  Halide::Target target = Halide::get_host_target();
+  if (options.checked) refuse({}, "a checked pipeline");
+  Halide::Target target = target_for(weft::Target(options.target));
   target.set_features({Halide::Target::JIT, Halide::Target::UserContext});
   target.set_feature(Halide::Target::StrictFloat, options.float_mode == weft::FloatMode::strict);
   return target;
@@ -375,7 +423,6 @@ Halide::Target target_for(const weft::Options& options) {
 }  // namespace
 
 std::shared_ptr<const weft::Executable> HalideJit::compile(const ir::Pipeline& pipeline, const weft::Options& options) {
-  if (!pipeline.requirements.empty()) refuse(pipeline.requirements[0].where, "require");
   try {
     Algorithm algorithm(pipeline);
     replay_schedules(algorithm);
@@ -386,12 +433,21 @@ std::shared_ptr<const weft::Executable> HalideJit::compile(const ir::Pipeline& p
     Halide::JITHandlers handlers;
     handlers.custom_error = [](Halide::JITUserContext*, const char* message) { report_halide_error(message); };
     internal::JITSharedRuntime::set_default_handlers(handlers);
-    return make_halide_call(pipeline, code->argv_function(), code);
+    // Older releases leave out a `const`.
+    return make_halide_call(pipeline, reinterpret_cast<HalideEntry>(code->argv_function()), code);
   } catch (const Halide::Error& error) {
     ir::fail(weft::Errc::unsupported, pipeline.where, "Halide refuses " + pipeline.name + ": " + error.what());
   }
 }
 
-std::string HalideJit::host_target() { return Halide::get_host_target().to_string(); }
+std::string HalideJit::describe(const weft::Target& target) {
+#ifdef HALIDE_VERSION_MAJOR
+  const std::string version = std::to_string(HALIDE_VERSION_MAJOR) + "." + std::to_string(HALIDE_VERSION_MINOR) + "." +
+                              std::to_string(HALIDE_VERSION_PATCH);
+#else
+  const std::string version = "too old to state its version";
+#endif
+  return version + ", target " + target_for(target).to_string();
+}
 
 }  // namespace bench

@@ -1,7 +1,8 @@
-// A Weft backend that compiles with Halide 14.
+// A Weft backend that compiles with Halide, from 14 on.
 #pragma once
 
 #include <weft/backend.hpp>
+#include <weft/target.hpp>
 
 namespace bench {
 
@@ -10,7 +11,8 @@ namespace bench {
 struct HalideJit {
   static std::shared_ptr<const weft::Executable> compile(const weft::ir::Pipeline& pipeline,
                                                          const weft::Options& options);
-  static std::string host_target();
+  /// Its version, and its own name for the target.
+  static std::string describe(const weft::Target& target);
 };
 
 static_assert(weft::IsBackend<HalideJit>);

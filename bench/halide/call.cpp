@@ -42,7 +42,7 @@ union BufferSlot {
   }
 };
 
-/// Goes straight to the compiled entry point, which is far cheaper than Halide 14's `realize`.
+/// Goes straight to the compiled entry point, which is far cheaper than Halide's `realize`.
 class HalideCall final : public Executable {
  public:
   HalideCall(const ir::Pipeline& pipeline, HalideEntry entry, std::shared_ptr<const void> code)

@@ -6,7 +6,7 @@
 namespace bench {
 
 /// Takes a user context, and then the pipeline's arguments.
-using HalideEntry = int (*)(const void** arguments);
+using HalideEntry = int (*)(const void* const* arguments);
 
 /// `code` keeps `entry` alive.
 std::shared_ptr<const weft::Executable> make_halide_call(const weft::ir::Pipeline& pipeline, HalideEntry entry,

@@ -1,8 +1,10 @@
 #include "side.hpp"
 
 #include "../halide/backend.hpp"
+#include "../workloads/workload.hpp"
 
 bench::Side bench::this_side() {
-  return {"14, target " + HalideJit::host_target(),
-          [](const weft::AnyPipeline& pipeline) { return weft::jit<HalideJit>(pipeline); }};
+  return {HalideJit::describe(target()), [](const weft::AnyPipeline& pipeline) {
+            return weft::jit<HalideJit>(pipeline, {.target = target().name()});
+          }};
 }

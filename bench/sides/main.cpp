@@ -11,26 +11,26 @@ namespace {
 
 using namespace weft;
 
-struct Entry {
-  const char* name;
-  Workload (*make)();
-};
+std::vector<Entry> joined(std::initializer_list<std::vector<Entry>> lists) {
+  std::vector<Entry> all;
+  for (const std::vector<Entry>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
 
-constexpr std::array catalogue{
-    Entry{"gaussian", gaussian},
-    Entry{"unsharp", unsharp},
-    Entry{"edges", edges},
-    Entry{"shrink", shrink},
-    Entry{"enlarge", enlarge},
-    Entry{"ycbcr", ycbcr},
-    Entry{"histogram", histogram},
-    Entry{"log_softmax", log_softmax},
-    Entry{"two_pole", two_pole},
-    Entry{"convolution", convolution},
-    Entry{"scans_async", scans_async},
-    Entry{"scans_serial", scans_serial},
-    Entry{"sgemm", sgemm},
-};
+std::vector<Entry> catalogue(bool is_tuned_for) {
+  return is_tuned_for ? joined({picture_workloads(), array_workloads(), matrix_workloads()})
+                      : joined({signal_workloads(), vision_workloads(), science_workloads(), media_workloads(),
+                                model_workloads()});
+}
+
+Workload workload_named(const std::string& name) {
+  constexpr std::string_view prefix = "generated_";
+  if (name.starts_with(prefix)) return generated(std::stoull(name.substr(prefix.size())));
+  for (const Entry& entry : joined({catalogue(true), catalogue(false)})) {
+    if (entry.name == name) return entry.make();
+  }
+  throw std::runtime_error("there is no workload " + name);
+}
 
 struct TinyCall {
   using Row = Buffer<int32_t, 1>;
@@ -55,18 +55,8 @@ struct TinyCall {
   }
 };
 
-std::span<const char> bytes_of(const AnyArgument& argument) {
-  if (argument.type().role == detail::Role::scalar) return {};
-  const auto& buffer = *static_cast<const weft_buffer*>(argument.view());
-  size_t size = ir::size_of(argument.type().type);
-  for (const Dim& dim : std::span(buffer.dims, buffer.rank)) size *= dim.extent;
-  return {static_cast<const char*>(buffer.data), size};
-}
-
 void measure(const Side& side, const std::string& name, const std::string& output_path) {
-  const auto entry = std::ranges::find(catalogue, name, &Entry::name);
-  if (entry == catalogue.end()) throw std::runtime_error("there is no workload " + name);
-  const Workload workload = entry->make();
+  const Workload workload = workload_named(name);
   // What a compiler does once in a process belongs to start-up, and not to this workload.
   if (side.is_compiler) side.prepare(tiny_pipeline());
   AnyCallable call;
@@ -85,8 +75,8 @@ void measure(const Side& side, const std::string& name, const std::string& outpu
 void serve(const std::vector<std::string>& words) {
   const Side side = this_side();
   const std::string command = words.empty() ? "" : words[0];
-  if (command == "list") {
-    for (const Entry& entry : catalogue) std::puts(entry.name);
+  if (command == "list" || command == "list-untuned") {
+    for (const Entry& entry : catalogue(command == "list")) std::puts(entry.name);
   } else if (command == "describe") {
     std::fputs(side.description.c_str(), stdout);
   } else if (command == "tiny") {
@@ -96,7 +86,7 @@ void serve(const std::vector<std::string>& words) {
   } else if (command == "measure" && words.size() == 3) {
     measure(side, words[1], words[2]);
   } else {
-    throw std::runtime_error("the commands are: list, describe, tiny, measure WORKLOAD OUTPUT_FILE");
+    throw std::runtime_error("the commands are: list, list-untuned, describe, tiny, measure WORKLOAD OUTPUT_FILE");
   }
 }
 

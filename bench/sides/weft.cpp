@@ -1,9 +1,10 @@
+#include "../workloads/workload.hpp"
 #include "side.hpp"
 
 #include <weft/detail/cpu_backend.hpp>
-#include <weft/target.hpp>
 
 bench::Side bench::this_side() {
-  return {"host target (" + weft::Target(weft::Target::host().isa()).name() + "), default options",
-          [](const weft::AnyPipeline& pipeline) { return weft::jit<weft::Cpu>(pipeline); }};
+  return {
+      "target " + target().name() + " (" + weft::Target(target().isa()).name() + "), default options",
+      [](const weft::AnyPipeline& pipeline) { return weft::jit<weft::Cpu>(pipeline, {.target = target().name()}); }};
 }

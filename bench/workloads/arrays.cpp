@@ -1,4 +1,4 @@
-// Reductions, recurrences and dense linear algebra.
+// Reductions, recurrences and a convolution.
 #include "workload.hpp"
 
 #include <limits>
@@ -7,19 +7,6 @@ namespace bench {
 namespace {
 
 using namespace weft;
-
-const Var x{"x"};
-const Var y{"y"};
-const Var c{"c"};
-const Var xo{"xo"};
-const Var yo{"yo"};
-
-/// A register tile is six rows of this many vectors. With its operands it takes 29 of 32 registers, or 15 of 16.
-int tile_vectors() {
-  const Target::Isa isa = Target::host().isa();
-  return isa == Target::Isa::avx512 || isa == Target::Isa::neon ? 4 : 2;
-}
-constexpr int tile_rows = 6;
 
 /// Filters each column down and then up with two poles, and gives the transpose.
 Func<float, 2> smooth_and_transpose(const Func<float, 2>& src, int rows) {
@@ -34,7 +21,7 @@ Func<float, 2> smooth_and_transpose(const Func<float, 2>& src, int rows) {
   advance(rows - 1 - step, 1);
   turned(x, y) = smooth(y, x);
 
-  const int lanes = natural_lanes<float>();
+  const int lanes = bench::lanes<float>();
   turned.compute_root().tile(x, y, xo, yo, x, y, lanes, 4 * lanes).vectorize(x).parallel(yo);
   smooth.compute_at(turned, yo).vectorize(x, lanes);
   for (const int pass : {0, 1}) smooth.update(pass).reorder(x, step).vectorize(x, lanes).unroll(x);
@@ -60,7 +47,7 @@ Workload scans(bool overlap) {
   Func<uint32_t, 2> out{"out"};
   out(x, y) = second(x, y);
 
-  const int lanes = natural_lanes<uint32_t>();
+  const int lanes = bench::lanes<uint32_t>();
   out.bound(x, 0, columns).bound(y, 0, rows).split(y, yo, y, batch).vectorize(x, lanes);
   second.compute_at(out, y).vectorize(x, lanes);
   first.store_root().compute_at(out, yo).fold_storage(y, 4 * batch).vectorize(x, lanes);
@@ -68,8 +55,6 @@ Workload scans(bool overlap) {
   return {Pipeline{"scans", inputs(src), outputs(out)},
           {noise<uint32_t>(8, columns, rows), Buffer<uint32_t, 2>(columns, rows)}};
 }
-
-}  // namespace
 
 Workload log_softmax() {
   constexpr int classes = 3200;
@@ -88,7 +73,7 @@ Workload log_softmax() {
   offset(y) = peak(y) * sharpness + log(total(y));
   out(x, y) = scores(x, y) * sharpness - offset(y);
 
-  const int lanes = natural_lanes<float>();
+  const int lanes = bench::lanes<float>();
   const RVar group{"group"};
   const RVar member{"member"};
   const Var lane{"lane"};
@@ -129,7 +114,7 @@ Workload convolution() {
   response(c, x, y) += weights(c, r.x, r.y, r.z) * src(r.x, x + r.y, y + r.z);
   out(c, x, y) = max(response(c, x, y), response(c, x, y) * 0.125F);
 
-  const int lanes = natural_lanes<float>();
+  const int lanes = bench::lanes<float>();
   const Var co{"co"};
   out.bound(c, 0, filters).bound(x, 0, side).bound(y, 0, side);
   out.tile(c, x, co, xo, c, x, tile_vectors() * lanes, tile_rows).reorder(c, x, xo, y, co);
@@ -147,30 +132,14 @@ Workload convolution() {
 Workload scans_async() { return scans(true); }
 Workload scans_serial() { return scans(false); }
 
-Workload sgemm() {
-  constexpr int n = 1152;
-  const Input<float, 2> a{"a"};
-  const Input<float, 2> b{"b"};
-  Func<float, 2> product{"product"};
-  Func<float, 2> out{"out"};
-  const RDom k(0, n);
-  product(x, y) = 0.0F;
-  product(x, y) += a(k, y) * b(x, k);
-  out(x, y) = product(x, y);
+}  // namespace
 
-  // A task packs one panel of b, which stays in the second-level cache while all of a streams past it.
-  const int lanes = natural_lanes<float>();
-  out.bound(x, 0, n).bound(y, 0, n).tile(x, y, xo, yo, x, y, tile_vectors() * lanes, tile_rows).reorder(x, y, yo, xo);
-  out.vectorize(x, lanes).unroll(x).unroll(y).parallel(xo);
-  const Func<float, 2> panel = b.in();
-  const Var column = panel.args()[0];
-  panel.compute_at(out, xo).vectorize(column, lanes).unroll(column);
-  product.compute_at(out, yo).vectorize(x, lanes).unroll(x).unroll(y);
-  product.update().reorder(x, y, k).vectorize(x, lanes).unroll(x).unroll(y).unroll(k, 2);
-  return {.pipeline = Pipeline{"sgemm", inputs(a, b), outputs(out)},
-          .arguments = {noise<float>(14, n, n), noise<float>(15, n, n), Buffer<float, 2>(n, n)},
-          .tolerance = 1e-5,
-          .flops = 2.0 * n * n * n};
+std::vector<Entry> array_workloads() {
+  return {{"log_softmax", log_softmax},
+          {"two_pole", two_pole},
+          {"convolution", convolution},
+          {"scans_async", scans_async},
+          {"scans_serial", scans_serial}};
 }
 
 AnyPipeline tiny_pipeline() {

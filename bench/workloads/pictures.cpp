@@ -10,11 +10,6 @@ constexpr int width = 3840;
 constexpr int height = 2160;
 constexpr int strip_rows = 72;
 
-const Var x{"x"};
-const Var y{"y"};
-const Var c{"c"};
-const Var strip{"strip"};
-
 /// A filter whose weights total 64, rounded. `at(i)` is the byte at offset i.
 template <class At>
 Expr<uint8_t> gaussian_taps(const At& at) {
@@ -32,14 +27,6 @@ Expr<uint8_t> halving_taps(const At& at) {
 /// The source coordinate that is second nearest to `i`, when doubling.
 Expr<int32_t> second_nearest(const Var& i) { return i / 2 + i % 2 * 2 - 1; }
 
-Buffer<uint8_t, 3> interleaved(const Buffer<uint8_t, 3>& channels_first) {
-  return {channels_first.data(),
-          {Dim{0, width, 3}, Dim{0, height, 3 * width}, Dim{0, 3, 1}},
-          std::make_shared<Buffer<uint8_t, 3>>(channels_first)};
-}
-
-}  // namespace
-
 Workload gaussian() {
   const Input<uint8_t, 2> src{"src"};
   const Func<uint8_t, 2> edge = repeat_edge(src);
@@ -48,7 +35,7 @@ Workload gaussian() {
   across(x, y) = gaussian_taps([&](int i) { return edge(x + i, y); });
   out(x, y) = gaussian_taps([&](int i) { return across(x, y + i); });
 
-  const int lanes = natural_lanes<uint8_t>();
+  const int lanes = bench::lanes<uint8_t>();
   out.split(y, strip, y, strip_rows).parallel(strip).vectorize(x, lanes);
   across.store_at(out, strip).compute_at(out, y).vectorize(x, lanes);
   return {Pipeline{"gaussian", inputs(src), outputs(out)},
@@ -70,7 +57,7 @@ Workload unsharp() {
   // Detail below the threshold is taken for noise, and left as it is.
   out(x, y) = src(x, y) + amount * (detail - clamp(detail, -threshold, threshold));
 
-  const int lanes = natural_lanes<float>();
+  const int lanes = bench::lanes<float>();
   out.split(y, strip, y, strip_rows).parallel(strip).vectorize(x, lanes);
   down.store_at(out, strip).compute_at(out, y).vectorize(x, lanes);
   return {.pipeline = Pipeline{"unsharp", inputs(src, amount, threshold), outputs(out)},
@@ -92,8 +79,8 @@ Workload edges() {
       here > max(strength(x - 1, y), strength(x + 1, y)) || here > max(strength(x, y - 1), strength(x, y + 1));
   out(x, y) = saturating_cast<uint8_t>(select(is_ridge, here >> 4, 0));
 
-  out.split(y, strip, y, strip_rows).parallel(strip).vectorize(x, natural_lanes<uint8_t>());
-  strength.store_at(out, strip).compute_at(out, y).vectorize(x, natural_lanes<int16_t>());
+  out.split(y, strip, y, strip_rows).parallel(strip).vectorize(x, lanes<uint8_t>());
+  strength.store_at(out, strip).compute_at(out, y).vectorize(x, lanes<int16_t>());
   return {Pipeline{"edges", inputs(src), outputs(out)},
           {noise<uint8_t>(3, width, height), Buffer<uint8_t, 2>(width, height)}};
 }
@@ -106,7 +93,7 @@ Workload shrink() {
   flat(x, y) = halving_taps([&](int i) { return edge(x, 2 * y + i); });
   out(x, y) = halving_taps([&](int i) { return flat(2 * x + i, y); });
 
-  const int lanes = natural_lanes<uint8_t>();
+  const int lanes = bench::lanes<uint8_t>();
   out.split(y, strip, y, strip_rows / 2).parallel(strip).vectorize(x, lanes);
   flat.store_at(out, strip).compute_at(out, y).vectorize(x, lanes);
   return {Pipeline{"shrink", inputs(src), outputs(out)},
@@ -122,8 +109,8 @@ Workload enlarge() {
   out(x, y) = cast<uint8_t>(rounding_shift_right(tall(x / 2, y) * 3 + tall(second_nearest(x), y), 4));
 
   // The bound tells that every vector starts at an even x.
-  out.bound(x, 0, width).split(y, strip, y, strip_rows).parallel(strip).vectorize(x, natural_lanes<uint8_t>());
-  tall.store_at(out, strip).compute_at(out, y).vectorize(x, natural_lanes<uint16_t>());
+  out.bound(x, 0, width).split(y, strip, y, strip_rows).parallel(strip).vectorize(x, lanes<uint8_t>());
+  tall.store_at(out, strip).compute_at(out, y).vectorize(x, lanes<uint16_t>());
   return {Pipeline{"enlarge", inputs(src), outputs(out)},
           {noise<uint8_t>(5, width / 2, height / 2), Buffer<uint8_t, 2>(width, height)}};
 }
@@ -141,7 +128,7 @@ Workload ycbcr() {
 
   rgb.interleaved(3);
   out.interleaved(3).bound(c, 0, 3).reorder(c, x, y).unroll(c);
-  out.parallel(y, strip_rows).vectorize(x, natural_lanes<uint8_t>());
+  out.parallel(y, strip_rows).vectorize(x, lanes<uint8_t>());
   return {Pipeline{"ycbcr", inputs(rgb), outputs(out)},
           {interleaved(noise<uint8_t>(6, 3, width, height)), interleaved(Buffer<uint8_t, 3>(3, width, height))}};
 }
@@ -154,7 +141,7 @@ Workload histogram() {
   counts(x) = 0;
   counts(cast<int32_t>(src(pixel.x, pixel.y) >> 6)) += 1;
 
-  const int lanes = natural_lanes<int32_t>();
+  const int lanes = bench::lanes<int32_t>();
   const RVar band{"band"};
   const RVar row{"row"};
   const Func<int32_t, 2> partial = counts.update().split(pixel.y, band, row, height / 16).rfactor(band, strip);
@@ -162,6 +149,13 @@ Workload histogram() {
   counts.bound(x, 0, bins).vectorize(x, lanes).update().vectorize(x, lanes);
   return {Pipeline{"histogram", inputs(src), outputs(counts)},
           {noise<uint16_t>(7, width, height), Buffer<int32_t, 1>(bins)}};
+}
+
+}  // namespace
+
+std::vector<Entry> picture_workloads() {
+  return {{"gaussian", gaussian}, {"unsharp", unsharp}, {"edges", edges},        {"shrink", shrink},
+          {"enlarge", enlarge},   {"ycbcr", ycbcr},     {"histogram", histogram}};
 }
 
 }  // namespace bench
