@@ -24,6 +24,7 @@ if has_mlir
   subdir('backends/mlir')
   subdir('backends/driver')
   subdir('backends/cpu')
+  subdir('backends/loop/automatic')
   subdir('backends/explain')
   subdir('backends/weftc')
 endif

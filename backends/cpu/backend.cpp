@@ -18,7 +18,7 @@ WEFT_API std::string loop_nest(const ir::Pipeline& pipeline) { return driver::lo
 namespace weft::script {
 
 std::shared_ptr<const Executable> Evaluator::compile(const ir::Pipeline& pipeline, const Options& options) {
-  return make_evaluator(detail::lower_pipeline(pipeline, {options}), options);
+  return make_evaluator(detail::lower_pipeline(ir::driver::as_compiled(pipeline, {options}), {options}), options);
 }
 
 ir::FloatUnit Evaluator::float_unit(const Options& options) { return Cpu::float_unit(options); }

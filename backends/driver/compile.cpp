@@ -6,6 +6,7 @@
 #include "native/files.hpp"
 #include "native/link.hpp"
 #include "native/warm_up.hpp"
+#include "runtime/pool.hpp"
 #include "script/print.hpp"
 
 #include <algorithm>
@@ -16,14 +17,19 @@ using namespace native;
 
 namespace {
 
-/// `passes` runs on a large stack.
-loop::Module run_loop_passes(const Request& request, Dump& dump,
-                             const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
+loop::LowerOptions lowering_for(const Request& request) {
   Options options = request.options;
   options.target = detail::parse_targets(options.target).front().name();
   loop::LowerOptions how = loop::lowering_for(options);
   how.float_unit = float_unit(request);
   if (request.accelerator != nullptr) how.device = request.accelerator->traits;
+  return how;
+}
+
+/// `passes` runs on a large stack.
+loop::Module run_loop_passes(const Request& request, Dump& dump,
+                             const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
+  loop::LowerOptions how = lowering_for(request);
   how.verify_each_pass = verifies_each_pass();
   if (dump.is_on()) {
     how.after_pass = [&](const loop::Module& module) { dump.write(module.last_pass + ".py", loop::print(module)); };
@@ -42,18 +48,26 @@ LlvmTarget machine_for_jit(const Request& request) {
   return machine;
 }
 
+/// What decides an automatic schedule, besides the pipeline and the options.
+std::vector<int64_t> premises_of_plan(const Pipeline& pipeline, const Request& request) {
+  if (loop::automatic::has_directives(pipeline)) return {};
+  const Target target = lowering_for(request).target;
+  return {threads_here(), target.cache_bytes(1), target.cache_bytes(2)};
+}
+
 std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, const Request& request) {
   const LlvmTarget machine = machine_for_jit(request);
   Dump dump(pipeline.name);
   std::optional<CacheEntry> entry;
   if (const std::string directory = environment("WEFT_CACHE_DIR"); !directory.empty()) {
-    const Fingerprint fingerprint = fingerprint_of(pipeline, request.options, machine);
+    const Fingerprint fingerprint =
+        fingerprint_of(pipeline, request.options, machine, premises_of_plan(pipeline, request));
     entry.emplace(directory, fingerprint.digest);
     const bool must_compile = dump.is_on() || verifies_each_pass();
     if (const auto objects = must_compile ? std::nullopt : entry->load()) return link(*objects, fingerprint.externs);
   }
   const std::jthread warming = warm_up(machine);
-  const Variant variant{lower(pipeline, request, dump), machine, true, true};
+  const Variant variant{lower(as_compiled(pipeline, request), request, dump), machine, true, true};
   const std::vector<std::string> objects = generate_for_jit(variant, request.options, dump);
   if (entry) entry->store(objects);
   return link(objects, externs_of(variant.module));
@@ -77,6 +91,19 @@ FloatUnit float_unit(const Request& request) {
   const bool has_fma = std::ranges::all_of(detail::parse_targets(request.options.target), &Target::has_fma);
   if (request.accelerator == nullptr) return {has_fma};
   return {has_fma && request.accelerator->traits.has_fma, request.accelerator->traits.rounds_as_ieee};
+}
+
+int threads_here() { return weft_rt_threads(); }
+
+loop::automatic::Request planning_for(const Request& request) { return {lowering_for(request), threads_here()}; }
+
+Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threads) {
+  if (request.accelerator != nullptr) return pipeline;
+  Pipeline scheduled;
+  detail::on_large_stack([&] {
+    scheduled = loop::automatic::as_compiled(pipeline, request.options.schedule, {lowering_for(request), threads});
+  });
+  return scheduled;
 }
 
 loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last) {
@@ -106,7 +133,7 @@ std::shared_ptr<const Executable> compile(const loop::Module& module, const Requ
 }
 
 std::string to_text(const Pipeline& pipeline, const Request& request, Product product) {
-  return source_to_text(pipeline, request, product);
+  return source_to_text(as_compiled(pipeline, request), request, product);
 }
 
 std::string to_text(const loop::Module& module, const Request& request, Product product) {

@@ -7,6 +7,7 @@
 #include <weft/detail/library.hpp>
 
 #include "driver/generate.hpp"
+#include "loop/automatic/automatic.hpp"
 
 namespace weft::ir::driver {
 
@@ -15,10 +16,18 @@ struct Request {
   const Accelerator* accelerator = nullptr;  // for the GPU loops; without one they are refused
 };
 
+/// The threads that a call has by default.
+int threads_here();
+
 /// What the request's code computes floats on. Of several targets, it is what they all have.
 FloatUnit float_unit(const Request& request);
 
-/// Lowers through the pass named `last`, or through all of them.
+/// What the planner is asked, for code that runs in this process.
+loop::automatic::Request planning_for(const Request& request);
+/// The pipeline with the schedule that the options call for. Code for a GPU has only the one that is written.
+Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threads = threads_here());
+
+/// Lowers what is written, through the pass named `last`, or through all of them.
 loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last = {});
 loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last = {});
 

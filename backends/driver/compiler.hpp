@@ -5,6 +5,7 @@
 #include <weft/detail/script_module.hpp>
 
 #include "driver/compile.hpp"
+#include "driver/tune.hpp"
 #include "loop/lower.hpp"
 #include "script/evaluate.hpp"
 #include "script/state.hpp"
@@ -68,6 +69,18 @@ std::string Compiler<P>::to_assembly(const ir::Pipeline& pipeline, const Options
 }
 
 template <Processor P>
+ir::Pipeline Compiler<P>::schedule(const ir::Pipeline& pipeline, const Options& options,
+                                   std::span<const AnyArgument> arguments) {
+  return P == Processor::cpu ? driver::schedule(pipeline, options, arguments) : pipeline;
+}
+
+template <Processor P>
+ir::Pipeline Compiler<P>::tune(const ir::Pipeline& pipeline, const Options& options, double seconds,
+                               std::span<const AnyArgument> arguments) {
+  return P == Processor::cpu ? driver::tune(pipeline, options, seconds, arguments) : pipeline;
+}
+
+template <Processor P>
 Library Compiler<P>::to_library(std::span<const TargetedPipeline> variants, const Options& options) {
   return driver::to_library(variants, request<P>(options));
 }
@@ -79,9 +92,10 @@ ir::FloatUnit Compiler<P>::float_unit(const Options& options) {
 
 template <Processor P>
 std::string Compiler<P>::first_wrong_pass(const ir::Pipeline& pipeline, const Options& options, const Judge& is_right) {
+  const driver::Request how = request<P>(options, Machines::this_one);
+  const ir::Pipeline scheduled = driver::as_compiled(pipeline, how);
   for (const std::string& pass : ir::loop::pass_names()) {
-    if (!is_right(*make_evaluator(lower_pipeline(pipeline, request<P>(options, Machines::this_one), pass), options)))
-      return pass;
+    if (!is_right(*make_evaluator(lower_pipeline(scheduled, how, pass), options))) return pass;
   }
   return {};
 }

@@ -92,16 +92,16 @@ class Encoder {
   void add(const Location& where) { all(std::string_view(where.known() ? where.file : ""), where.line); }
 
   void add(const Options& options) {
-    const auto& [float_mode, checked, strict_layout, trusted, target, profile] = options;
-    all(float_mode, checked, strict_layout, trusted, target, profile);
+    const auto& [float_mode, checked, strict_layout, trusted, target, profile, schedule] = options;
+    all(float_mode, checked, strict_layout, trusted, target, profile, schedule);
   }
   void add(const Pipeline& pipeline) {
     const auto& [name, inputs, outputs, requirements, where] = pipeline;
     all(name, inputs, outputs, requirements, where);
   }
   void add(const PipelineInput& input) {
-    const auto& [scalar, image] = input;
-    all(scalar, image);
+    const auto& [scalar, image, wrappers] = input;
+    all(scalar, image, wrappers);
   }
   void add(const Requirement& requirement) {
     const auto& [condition, message, where] = requirement;
@@ -153,7 +153,8 @@ class Encoder {
   }
   void add(const Image& image) {
     [[maybe_unused]] const auto& [kind, id, name, types, rank, where, variables, definitions, extern_stage, constant,
-                                  layout, schedule, float_mode, is_inline_reduction, readers, wrapped_input] = image;
+                                  layout, schedule, why_scheduled_so, float_mode, is_inline_reduction, readers,
+                                  wrapped_input] = image;
     add_id(id);
     all(kind, name, types, rank, where, variables, definitions, extern_stage, layout, schedule, float_mode,
         is_inline_reduction);
@@ -229,12 +230,14 @@ Digest digest_of(std::string_view bytes) {
   return hasher.final();
 }
 
-Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine) {
+Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine,
+                           const std::vector<int64_t>& premises) {
   static const std::string compiler = build_notes(&compiler) + build_notes(&loop::pass_names()) + LLVM_VERSION_STRING;
   Encoder encoder;
   const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
   const bool device_has_fma = machine.accelerator != nullptr && machine.accelerator->traits.has_fma;
-  encoder.all(compiler, device, device_has_fma, machine.triple, machine.tune_cpu, machine.features, options, pipeline);
+  encoder.all(compiler, device, device_has_fma, machine.triple, machine.tune_cpu, machine.features, options, pipeline,
+              premises);
   return std::move(encoder).finish();
 }
 

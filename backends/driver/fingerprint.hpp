@@ -21,7 +21,8 @@ struct Fingerprint {
   Externs externs;
 };
 
-/// Call it on a large stack.
-Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine);
+/// `premises` is whatever else decides the result. Call it on a large stack.
+Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, const LlvmTarget& machine,
+                           const std::vector<int64_t>& premises = {});
 
 }  // namespace weft::ir::driver

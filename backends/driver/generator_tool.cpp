@@ -19,6 +19,7 @@ Flags:
   --target LIST        host (the default), sse4.2, avx2, avx512 or neon; or several x86 levels, with commas
   --name NAME          the name of the function and of its files (default: the pipeline's own)
   --float-mode MODE    strict, contract (the default) or fast
+  --as-written         do not schedule a pipeline that has no directive
   --checked            check every load and store as it runs
   --strict-layout      refuse an argument that would have to be repacked
   --profile            compile in the probes that a weft_profile listens to
@@ -65,6 +66,8 @@ void parse_flag(std::span<const char* const> words, size_t& at, Request& request
   };
   if (word == "-h" || word == "--help") {
     request.wants_help = true;
+  } else if (word == "--as-written") {
+    request.options.schedule = Schedule::as_written;
   } else if (word == "--checked") {
     request.options.checked = true;
   } else if (word == "--strict-layout") {

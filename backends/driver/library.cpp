@@ -147,8 +147,9 @@ detail::Library to_library(std::span<const detail::TargetedPipeline> variants, c
     Dump dump(first.name);
     std::vector<Variant> lowered;
     for (const auto& [pipeline, target] : variants) {
-      lowered.push_back(
-          {lower(pipeline, for_target(request, target), dump), LlvmTarget(target, request.accelerator), true});
+      const Request own = for_target(request, target);
+      const Pipeline scheduled = as_compiled(pipeline, own, loop::automatic::threads_ahead_of_time);
+      lowered.push_back({lower(scheduled, own, dump), LlvmTarget(target, request.accelerator), true});
     }
     library = build(lowered, request.options, dump);
   });

@@ -8,5 +8,6 @@ driver_lib = static_library(
   'generate.cpp',
   'generator_tool.cpp',
   'library.cpp',
+  'tune.cpp',
   kwargs: llvm_settings,
 )

@@ -1,6 +1,7 @@
 // Gathers the report: an entry for each Func and Input, and the outline of the loops.
 #include <weft/explain.hpp>
 
+#include "driver/compile.hpp"
 #include "explain/describe.hpp"
 #include "explain/words.hpp"
 #include "loop/ir/print_expr.hpp"
@@ -96,6 +97,7 @@ class Reporter {
     Entry entry{function.name, role, function.where.text()};
     for (const StoragePtr& storage : function.storages) describe_buffer(*storage, entry);
     if (function.is_func()) describe_placement(subject, entry);
+    describe_reason(function, entry);
     if (!subject.is_local()) describe_region(function, entry);
     if (!function.is_func()) return entry;
     describe_float_mode(function, entry);
@@ -111,6 +113,10 @@ class Reporter {
       for (const Footprint& read : stage.reads) add_once(entry.sources, numbers_.at(read.source));
     }
     return entry;
+  }
+
+  static void describe_reason(const Function& function, Entry& entry) {
+    if (!function.why_scheduled_so.empty()) entry.facts.push_back({"why", function.why_scheduled_so});
   }
 
   static void describe_float_mode(const Function& function, Entry& entry) {
@@ -194,6 +200,7 @@ class Reporter {
 
   Entry inlined_entry(const Function& function) const {
     Entry entry{.name = function.name, .role = "inlined", .place = function.where.text(), .is_inlined = true};
+    describe_reason(function, entry);
     describe_float_mode(function, entry);
     for (const Subject& subject : subjects_) {
       for (const PlannedStage& stage : subject.function().stages) {
@@ -259,27 +266,18 @@ class Reporter {
   Report report_;
 };
 
-std::vector<void*> checked_pointers(const Pipeline& pipeline, const std::vector<AnyArgument>& arguments) {
-  const detail::Compiled signature{pipeline.name, detail::parameters_of(pipeline), nullptr};
-  detail::check(detail::check_types(&signature, detail::types_of(arguments), true));
-  std::vector<void*> pointers = detail::pointers_to(arguments, false);
-  for (size_t i = 0; i < pointers.size(); ++i) {
-    if (pointers[i] == nullptr) detail::throw_failure(detail::default_buffer(signature, i));
-  }
-  return pointers;
-}
-
 }  // namespace
 }  // namespace weft::ir::explain
 
 weft::Explanation weft::detail::explain(const ir::Pipeline& pipeline, const Options& options,
                                         const std::vector<AnyArgument>* arguments) {
   using namespace ir::explain;
-  const std::vector<void*> given = arguments != nullptr ? checked_pointers(pipeline, *arguments) : std::vector<void*>();
+  if (arguments != nullptr) check_arguments(pipeline, *arguments);
+  const std::vector<void*> given = arguments != nullptr ? pointers_to(*arguments, false) : std::vector<void*>();
   Explanation explanation;
   on_large_stack([&] {
     ir::run_pass("explain", [&] {
-      const Study study(pipeline, options);
+      const Study study(ir::driver::as_compiled(pipeline, {options}), options);
       const Report report =
           Reporter(study, arguments != nullptr ? inspect_arguments(study.first_module, given, options.strict_layout)
                                                : assume_arguments(*study.plan, study.first_module))

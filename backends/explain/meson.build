@@ -6,6 +6,8 @@ explain_lib = static_library(
   'describe_storage.cpp',
   'explain.cpp',
   'layout.cpp',
+  'source.cpp',
+  'source_names.cpp',
   'study.cpp',
   cpp_pch: '../loop/pch/loop_pch.hpp',
   include_directories: runtime_include,

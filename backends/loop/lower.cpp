@@ -2,6 +2,7 @@
 
 #include <weft/loop.hpp>
 
+#include "loop/automatic/automatic.hpp"
 #include "loop/gpu/passes.hpp"
 #include "loop/ir/verify.hpp"
 #include "loop/nest/build.hpp"
@@ -124,7 +125,9 @@ Module resume(Module module, const LowerOptions& options, std::string_view last)
 Module lower(const Pipeline& pipeline, const Options& options, std::string_view last) {
   Module module;
   detail::on_large_stack([&] {
-    module = run_passes(pipeline, lowering_for(options), last.empty() ? passes.back().name : last);
+    const LowerOptions how = lowering_for(options);
+    module = run_passes(automatic::as_compiled(pipeline, options.schedule, {how}), how,
+                        last.empty() ? passes.back().name : last);
     refuse_gpu_loops(module);
   });
   return module;

@@ -37,7 +37,9 @@ std::vector<Piece> divide(const llvm::Module& module) {
   for (const llvm::Function& function : module) {
     if (!function.isDeclaration()) total += functions.emplace_back(cost_of(function), &function).first;
   }
-  llvm::stable_sort(functions, [](const auto& a, const auto& b) { return a.first > b.first; });
+  llvm::sort(functions, [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first > b.first : a.second->getName() < b.second->getName();
+  });
   const unsigned useful = std::min<unsigned>(1 + (total - functions.front().first) / cost_of_helper, max_pieces);
   std::vector<Piece> pieces(useful > 1 ? std::min<unsigned>(useful, weft_rt_threads()) : 1);
   for (Piece& helped : llvm::drop_begin(pieces)) helped.cost = cost_of_helper;

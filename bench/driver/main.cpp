@@ -157,11 +157,12 @@ class Benchmark {
     if (request_.with_halide) report_.setting.push_back("Halide: " + ask("halide", {"describe"}));
   }
 
-  Sample sample(const std::string& side, const std::string& name) const {
+  Sample sample(const std::string& side, const std::string& name, const std::string& schedule = {}) const {
     const fs::path path = request_.programs / (side + ".output");
     Sample sample;
-    read_values(ask(side, {"measure", name, path}), sample.times.run, sample.times.compile, sample.bytes, sample.flops,
-                sample.tolerance);
+    std::vector<std::string> words{"measure", name, path};
+    if (!schedule.empty()) words.push_back(schedule);
+    read_values(ask(side, words), sample.times.run, sample.times.compile, sample.bytes, sample.flops, sample.tolerance);
     sample.output.resize(fs::file_size(path));
     std::ifstream(path, std::ios::binary).read(sample.output.data(), std::ssize(sample.output));
     fs::remove(path);
@@ -176,9 +177,11 @@ class Benchmark {
     std::optional<Times> weft;
     std::optional<Times> halide;
     std::optional<Times> openblas;
-    const auto run_peer = [&](const std::string& peer, std::optional<Times>& best) {
-      const Sample theirs = sample(peer, name);
-      check_agreement(ours, theirs, peer);
+    std::optional<Times> automatic;
+    std::optional<Times> tuned;
+    const auto run_peer = [&](const std::string& peer, std::optional<Times>& best, const std::string& schedule = {}) {
+      const Sample theirs = sample(peer, name, schedule);
+      check_agreement(ours, theirs, schedule.empty() ? peer : "its " + schedule + " schedule");
       keep_best(best, theirs.times);
     };
     for (int round = 0; round < request_.rounds; ++round) {
@@ -186,12 +189,16 @@ class Benchmark {
       keep_best(weft, ours.times);
       if (request_.with_halide) run_peer("halide", halide);
       if (with_openblas) run_peer("openblas", openblas);
+      run_peer("weft", automatic, "automatic");
+      if (round == 1) run_peer("weft", tuned, "tuned");
     }
     const bool is_arithmetic = ours.flops > 0;
     return {.name = name,
             .weft = *weft,
             .halide = halide,
             .openblas = openblas,
+            .automatic = automatic,
+            .tuned = tuned,
             .is_tuned_for = std::ranges::count(tuned_, name) != 0,
             .rate = (is_arithmetic ? ours.flops : static_cast<double>(ours.bytes)) / weft->run,
             .machine_rate = is_arithmetic ? peak_flops(threads_) : copy_bandwidth(threads_, ours.bytes),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 #include <iomanip>
+#include <span>
 #include <sstream>
 
 namespace bench {
@@ -53,19 +54,39 @@ std::string mean_speed_up(const std::vector<WorkloadResult>& results, Measure me
   return fixed(std::exp(total / static_cast<double>(results.size())), 2);
 }
 
+using Rescheduled = std::optional<Times> WorkloadResult::*;
+
+/// By geometric mean, the time with each workload's own schedule over that with another.
+std::string speed_of(std::span<const WorkloadResult> results, Rescheduled other) {
+  double total = 0;
+  for (const WorkloadResult& result : results) {
+    const std::optional<Times>& times = result.*other;
+    if (!times) return absent;
+    total += std::log(result.weft.run / times->run);
+  }
+  return fixed(std::exp(total / static_cast<double>(results.size())), 2);
+}
+
+void add_other_schedules(Row& row, std::span<const WorkloadResult> results) {
+  for (const Rescheduled other : {&WorkloadResult::automatic, &WorkloadResult::tuned})
+    row.push_back(speed_of(results, other));
+}
+
 std::string workload_table(const char* heading, const std::vector<WorkloadResult>& results) {
-  std::vector<Row> rows{
-      {heading, "Run, ms", "Halide", "Ratio", "JIT, ms", "Halide", "Ratio", "Weft's rate", "Of the machine's"}};
+  std::vector<Row> rows{{heading, "Run, ms", "Halide", "Ratio", "JIT, ms", "Halide", "Ratio", "Automatic", "Tuned",
+                         "Weft's rate", "Of the machine's"}};
   for (const WorkloadResult& result : results) {
     Row row{result.name};
     add_comparison(row, result, &Times::run, 3);
     add_comparison(row, result, &Times::compile, 0);
+    add_other_schedules(row, {&result, 1});
     row.push_back(fixed(result.rate / 1e9, 1) + (result.is_arithmetic ? " GFLOPS" : " GB/s"));
     row.push_back(fixed(100 * result.rate / result.machine_rate, 0) + "% of " + fixed(result.machine_rate / 1e9, 0));
     rows.push_back(row);
   }
   rows.push_back(
       {"geometric mean", "", "", mean_speed_up(results, &Times::run), "", "", mean_speed_up(results, &Times::compile)});
+  add_other_schedules(rows.back(), results);
   return table(rows);
 }
 

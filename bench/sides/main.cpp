@@ -55,8 +55,9 @@ struct TinyCall {
   }
 };
 
-void measure(const Side& side, const std::string& name, const std::string& output_path) {
-  const Workload workload = workload_named(name);
+void measure(const Side& side, const std::string& name, const std::string& output_path, const std::string& how) {
+  Workload workload = workload_named(name);
+  if (!how.empty()) workload.pipeline = side.reschedule(workload, how);
   // What a compiler does once in a process belongs to start-up, and not to this workload.
   if (side.is_compiler) side.prepare(tiny_pipeline());
   AnyCallable call;
@@ -83,10 +84,11 @@ void serve(const std::vector<std::string>& words) {
     const TinyCall tiny(side);
     const double first_result_at = seconds_now();
     std::printf("%.6f %g\n", first_result_at, tiny.seconds_each());
-  } else if (command == "measure" && words.size() == 3) {
-    measure(side, words[1], words[2]);
+  } else if (command == "measure" && (words.size() == 3 || (words.size() == 4 && side.reschedule != nullptr))) {
+    measure(side, words[1], words[2], words.size() == 4 ? words[3] : "");
   } else {
-    throw std::runtime_error("the commands are: list, list-untuned, describe, tiny, measure WORKLOAD OUTPUT_FILE");
+    throw std::runtime_error(
+        "the commands are: list, list-untuned, describe, tiny, measure WORKLOAD OUTPUT_FILE [automatic|tuned]");
   }
 }
 

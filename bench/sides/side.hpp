@@ -2,7 +2,7 @@
 // shares its cores with no other side's threads.
 #pragma once
 
-#include <weft/jit.hpp>
+#include "../workloads/workload.hpp"
 
 namespace bench {
 
@@ -10,6 +10,8 @@ struct Side {
   std::string description;
   weft::AnyCallable (*prepare)(const weft::AnyPipeline& pipeline);
   bool is_compiler = true;
+  /// The pipeline with another schedule in place of its own: "automatic" or "tuned". Only Weft's side has it.
+  weft::AnyPipeline (*reschedule)(const Workload& workload, const std::string& how) = nullptr;
 };
 
 Side this_side();

@@ -45,8 +45,7 @@ struct Sources {
   /// In vectors of the sources' type.
   template <class Value>
   Spelling operator()(std::string name, const Value& value) const {
-    const weft::Expr e = value;
-    return finish(std::move(name), vectorized(e));
+    return finish(std::move(name), vectorized(weft::Expr(value)));
   }
 
   template <class Out>

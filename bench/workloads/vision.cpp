@@ -25,7 +25,7 @@ Workload stereo() {
   out(x, y) = cast<uint8_t>(get<0>(argmin(popcount(census[0](x, y) ^ census[1](x - shift, y)))));
 
   out.parallel(y, 8).vectorize(x, lanes<uint32_t>());
-  for (Func<uint32_t, 2> each : census) each.compute_at(out, y).vectorize(x, lanes<uint32_t>());
+  for (const Func<uint32_t, 2>& each : census) each.compute_at(out, y).vectorize(x, lanes<uint32_t>());
   return {Pipeline{"stereo", inputs(left, right), outputs(out)},
           {noise<uint8_t>(30, 1280, 720), noise<uint8_t>(31, 1280, 720), Buffer<uint8_t, 2>(1280, 720)}};
 }

@@ -6,13 +6,13 @@ using namespace weft;
 namespace {
 
 auto sharpen_pipeline() {
-  Var x{"x"}, y{"y"}, c{"c"}, strip{"strip"};
+  Var x{"x"}, y{"y"}, c{"c"};
   Input<uint8_t, 3> picture{"picture"};
   Param<float> amount{"amount"};
   Func<uint8_t, 3> edge = repeat_edge(picture), sharp{"sharp"};
   Func<uint16_t, 3> down{"down"};
 
-  // The algorithm: blur with the weights 1 4 6 4 1 each way, and push each pixel away from its blur.
+  // Blur with the weights 1 4 6 4 1 each way, and push each pixel away from its blur.
   const auto weighted = [](auto at) { return at(-2) + at(2) + (at(-1) + at(1)) * 4 + at(0) * 6; };
   down(x, y, c) = weighted([&](int k) { return cast<uint16_t>(edge(x, y + k, c)); });
   const Expr blur = weighted([&](int k) { return down(x + k, y, c); }) * (1.0f / 256);
@@ -20,11 +20,7 @@ auto sharpen_pipeline() {
   const Expr is_alpha = picture.extent(2) % 2 == 0 && c == picture.extent(2) - 1;
   sharp(x, y, c) = select(is_alpha, value, saturating_cast<uint8_t>(value + amount * (value - blur) + 0.5f));
 
-  // The schedule: strips of rows on all cores, each row in vectors, and the first blur one row at a time.
-  const int lanes = natural_lanes<uint16_t>();
-  sharp.split(y, strip, y, 32).reorder(x, y, c, strip).parallel(strip).vectorize(x, lanes);
-  down.compute_at(sharp, y).vectorize(x, lanes);
-
+  // There is no schedule, so Weft writes one.
   return Pipeline{"sharpen", inputs(picture, amount), outputs(sharp)};
 }
 

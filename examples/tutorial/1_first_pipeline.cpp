@@ -20,7 +20,8 @@ int main() {
   Func<int16_t, 2> slope{"slope"};
   slope(x, y) = cast<int16_t>(brighter(x + 1, y)) - brighter(x, y);
 
-  // A Pipeline fixes the order of the arguments, and jit makes a function of it.
+  // A Pipeline fixes the order of the arguments, and jit makes a function of it. Nothing here says how to run it, so
+  // Weft chooses: which Funcs to store, the vectors and the threads.
   auto call = jit<Cpu>(Pipeline{"slope", inputs(src, gain), outputs(slope)});
 
   // Buffers hold the data. The output's shape says which points to compute.

@@ -1,4 +1,4 @@
-// Lesson 2: one algorithm under five schedules. A schedule changes the time, and never the values.
+// Lesson 2: taking control, with a schedule of your own. A schedule changes the time, and never the values.
 #include <weft/cpu.hpp>
 
 #include <algorithm>
@@ -47,9 +47,16 @@ bool try_out(const char* title, const Blur& blur) {
 }  // namespace
 
 int main() {
-  // With no schedule, `across` is inlined into `out`, so each of its values is computed three times.
+  // With no directive, Weft writes the schedule. You can read it, and paste it to start from.
+  const Blur automatic;
+  bool agree = try_out("Automatic", automatic);
+  std::cout << schedule_source(autoschedule<Cpu>(Pipeline{"blur", inputs(automatic.src), outputs(automatic.out)}));
+
+  // After one directive, the schedule is all yours: loops are scalar and serial until you say otherwise.
+  // This computes `across` inside `out`, so each of its values three times.
   const Blur inlined;
-  bool agree = try_out("Inlined", inlined);
+  inlined.across.compute_inline();
+  agree &= try_out("Inlined", inlined);
 
   // This computes all of `across` first. No work is repeated, but its values have left the cache when they are read.
   const Blur stored;

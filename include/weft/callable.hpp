@@ -308,5 +308,14 @@ inline std::vector<Parameter> parameters_of(const ir::Pipeline& pipeline) {
   return parameters;
 }
 
+/// Throws what a call would, for arguments of the wrong types and for a default Buffer.
+inline void check_arguments(const ir::Pipeline& pipeline, std::span<const AnyArgument> arguments) {
+  const Compiled signature{pipeline.name, parameters_of(pipeline), nullptr};
+  check(check_types(&signature, types_of(arguments), true));
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].pointer() == nullptr) throw_failure(default_buffer(signature, i));
+  }
+}
+
 }  // namespace detail
 }  // namespace weft

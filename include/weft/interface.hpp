@@ -1,6 +1,7 @@
 // Everything but Bundle that weft.hpp gives, without the definitions that a compiled backend's library holds.
 #pragma once
 
+#include <weft/autoschedule.hpp>
 #include <weft/buffer.hpp>
 #include <weft/context.hpp>
 #include <weft/interp.hpp>

@@ -10,6 +10,7 @@ namespace weft {
 namespace ir::loop {
 
 /// Runs the passes through the one named `last`. Throws what `jit` would for the schedule. GPU loops are refused.
+/// A pipeline with no directive is first scheduled as it is ahead of time, if `options.schedule` says so.
 ///
 /// After "tidy" a backend may run every loop in order. After "vectorize" it gets vectors for `options.target`.
 Module lower(const Pipeline& pipeline, const Options& options, std::string_view last = "tidy");

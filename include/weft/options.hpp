@@ -14,6 +14,12 @@ enum class FloatMode : uint8_t {
   fast,      ///< may also reassociate, so values may depend on the schedule
 };
 
+/// What becomes of a pipeline that has no directive.
+enum class Schedule : uint8_t {
+  automatic,   ///< a compiled CPU backend schedules it
+  as_written,  ///< every Func is inlined, and the loops are scalar and serial
+};
+
 namespace detail {
 inline std::optional<FloatMode> find_float_mode(std::string_view name) {
   if (name == "strict") return FloatMode::strict;
@@ -35,6 +41,7 @@ struct Options {
   std::string target = "host";
   /// Compiles in the probes that a Profile listens to.
   bool profile = false;
+  Schedule schedule = Schedule::automatic;
 };
 
 }  // namespace weft

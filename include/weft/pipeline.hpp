@@ -65,6 +65,8 @@ struct Joined<std::tuple<A...>, std::tuple<B...>, Rest...> : Joined<std::tuple<A
 template <class... Handles>
 using ArgumentsOf = typename Joined<std::tuple<>, typename ArgumentsFor<Handles>::type...>::type;
 
+struct PipelineAccess;
+
 }  // namespace detail
 
 template <std::convertible_to<AnyInput>... A>
@@ -99,8 +101,22 @@ class AnyPipeline {
   const ir::Pipeline& ir() const noexcept { return recorded_; }
 
  private:
+  friend struct detail::PipelineAccess;
   ir::Pipeline recorded_;
 };
+
+namespace detail {
+
+struct PipelineAccess {
+  /// `recorded` has the same arguments.
+  template <class P>
+  static P with_ir(P pipeline, ir::Pipeline recorded) {
+    static_cast<AnyPipeline&>(pipeline).recorded_ = std::move(recorded);
+    return pipeline;
+  }
+};
+
+}  // namespace detail
 
 template <class Signature>
 class Pipeline;

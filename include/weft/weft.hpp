@@ -6,6 +6,7 @@
 // The check above comes first.
 #include <weft/bundle.hpp>
 #include <weft/impl/boundary.hpp>
+#include <weft/impl/handles.hpp>
 #include <weft/impl/images.hpp>
 #include <weft/impl/interp.hpp>
 #include <weft/impl/pipeline.hpp>

@@ -465,7 +465,7 @@ Case generate(uint64_t seed, const Flavor& flavor) {
     Case c{.seed = seed, .calls = 2};
     Author(c, dice, flavor).write();
     if (!is_cheap(c)) continue;
-    add_schedule(c, dice, flavor);
+    if (!flavor.unscheduled) add_schedule(c, dice, flavor);
     return c;
   }
 }

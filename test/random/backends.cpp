@@ -1,8 +1,12 @@
 #include "backends.hpp"
 
+#include <weft/callable.hpp>
 #include <weft/interp.hpp>
 #include <weft/ir/float_modes.hpp>
 
+#include "arguments.hpp"
+#include "dice.hpp"
+#include "loop/automatic/automatic.hpp"
 #include "loop/lower.hpp"
 #include "loop/passes/ring_checks.hpp"
 #include "loop/plan/steps.hpp"
@@ -82,8 +86,20 @@ std::vector<Subject> evaluators(const ir::Pipeline& pipeline, const Options& opt
   return all;
 }
 
-#ifdef WEFT_RANDOM_HAS_CPU
+std::vector<loop::automatic::Example> examples_for(const ir::Pipeline& pipeline, const Call& call) {
+  std::vector<loop::automatic::Example> examples;
+  const Arguments arguments(pipeline, call);
+  for (const detail::Parameter& parameter : detail::parameters_of(pipeline)) {
+    const void* const given = arguments.pointers()[examples.size()];
+    const auto* buffer = static_cast<const weft_buffer*>(given);
+    examples.push_back(parameter.role == detail::Role::scalar
+                           ? loop::automatic::Example{{}, ir::load_bits(parameter.type, given)}
+                           : loop::automatic::Example{{buffer->dims, buffer->dims + buffer->rank}});
+  }
+  return examples;
+}
 
+#ifdef WEFT_RANDOM_HAS_CPU
 void link_library(std::string object, std::string library) {
   std::vector<std::string> words{"cc", "-shared", std::move(object), "-o", std::move(library)};
   std::vector<char*> arguments(words.size() + 1);
@@ -198,7 +214,9 @@ std::shared_ptr<const Executable> compile_for_cpu(const ir::Pipeline&, const Opt
 Options options_for(Mode mode, uint64_t seed) {
   // Vulkan divides as Interp does only when it is strict.
   const bool is_strict = mode == Mode::vulkan || seed % 11 == 0;
-  return {.float_mode = is_strict ? FloatMode::strict : Options{}.float_mode, .target = target_for(seed)};
+  return {.float_mode = is_strict ? FloatMode::strict : Options{}.float_mode,
+          .target = target_for(seed),
+          .schedule = Schedule::as_written};
 }
 
 bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
@@ -217,6 +235,32 @@ bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
   if (mode != Mode::evaluator && mode != Mode::passes) return compiled(pipeline, mode, seed);
   return evaluators(pipeline, options_for(mode, seed), seed, mode == Mode::passes);
+}
+
+std::shared_ptr<const Executable> as_written(const ir::Pipeline& pipeline, uint64_t seed) {
+  return evaluators(pipeline, options_for(Mode::evaluator, seed), seed, false)[0].executable;
+}
+
+Subject planned(const ir::Pipeline& pipeline, Mode mode, const Call& call) {
+  const uint64_t seed = call.data_seed;
+  Options options = options_for(mode, seed);
+  Dice dice(seed);
+  loop::automatic::Request request{loop::lowering_for(options), dice.percent(50) ? 2 : 16};
+  if (dice.percent(25)) request.examples = examples_for(pipeline, call);
+  loop::automatic::Proposal proposal;
+  detail::on_large_stack([&] {
+    proposal = loop::automatic::propose(pipeline, request);
+    if (!proposal.refusal.empty() || dice.percent(50)) return;
+    for (const loop::automatic::Tweak& tweak : proposal.alternatives) {
+      if (dice.percent(35)) request.tweaks.push_back(tweak);
+    }
+    proposal = loop::automatic::propose(pipeline, request);
+  });
+  if (!proposal.refusal.empty()) throw std::logic_error("the planner fell back: " + proposal.refusal);
+  if (mode == Mode::automatic_evaluated)
+    return {"planned", evaluators(proposal.pipeline, options, seed, false)[0].executable};
+  options.checked = seed % 3 == 0;
+  return {"planned on " + options.target, compile_for_cpu(proposal.pipeline, options)};
 }
 
 std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options) {

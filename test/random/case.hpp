@@ -182,9 +182,10 @@ struct Usage {
 uint64_t sample(Type type, uint64_t seed);
 
 struct Flavor {
-  bool async = false;    // many async stages, and calls that delay them
-  bool gpu = false;      // most stages in kernels, and no calls of C functions
-  bool inexact = false;  // functions such as exp, whose last bits differ from Interp's
+  bool async = false;        // many async stages, and calls that delay them
+  bool gpu = false;          // most stages in kernels, and no calls of C functions
+  bool unscheduled = false;  // no directive at all
+  bool inexact = false;      // functions such as exp, whose last bits differ from Interp's
 };
 
 Case generate(uint64_t seed, const Flavor& flavor);

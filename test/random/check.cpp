@@ -89,6 +89,40 @@ Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Su
   return refusal;
 }
 
+/// Inputs are just as large as the pipeline as written needs. Where that takes a call, the planner's schedule must too.
+Outcome check_planned(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls, const Options& options) {
+  const Subject written{"as written", as_written(pipeline, calls[0].data_seed)};
+  const auto oracle = Interp::compile(pipeline, options);
+  std::optional<Subject> subject;
+  Outcome refusal;
+  for (Call call : calls) {
+    if (const Status status = fit_inputs(pipeline, *written.executable, call); !status) {
+      refusal = failure("required", status.code(), status.message());
+      continue;
+    }
+    try {
+      if (!subject) subject = planned(pipeline, mode, call);
+    } catch (const Error& error) {
+      return {Kind::bad_error, std::string("only the planner's schedule is refused: ") + error.what()};
+    }
+    const Arguments expected(pipeline, call);
+    // Interp evaluates an index that its Func ignores, and so may need more than compiled code does.
+    Status oracle_status = oracle->run(nullptr, expected.pointers());
+    if (oracle_status.code() == Errc::out_of_bounds)
+      oracle_status = written.executable->run(nullptr, expected.pointers());
+    Outcome outcome = run_once(pipeline, call, *subject, 0, expected, mode);
+    if (outcome.kind == Kind::agreed && oracle_status) continue;
+    refusal = run_once(pipeline, call, written, 0, expected, mode);
+    if (refusal.kind == Kind::bad_error && outcome.kind == Kind::bad_error) refusal.kind = Kind::refused;
+    if (refusal.kind == Kind::refused) continue;
+    if (!oracle_status) return {Kind::bad_error, "the oracle failed: " + oracle_status.message()};
+    return outcome.is_fault()
+               ? outcome
+               : Outcome{Kind::bad_error, "only the planner's schedule refuses a call: " + outcome.detail};
+  }
+  return refusal;
+}
+
 bool has_math_functions(const ir::Pipeline& pipeline) {
   return std::ranges::any_of(ir::ImageOrder(pipeline.outputs), [](const ir::Image* image) {
     return std::ranges::any_of(ir::nodes_of(*image), [](const auto& node) { return ir::is_transcendental(node->op); });
@@ -103,6 +137,8 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
   if (regroups_floats(pipeline, options)) return {Kind::refused, "the schedule regroups floats, as it may"};
   if ((mode == Mode::evaluator || mode == Mode::passes) && has_math_functions(pipeline))
     return {Kind::refused, "the evaluator has math functions of its own"};
+  if (mode == Mode::automatic || mode == Mode::automatic_evaluated)
+    return check_planned(pipeline, mode, calls, options);
   std::vector<Subject> all = subjects(pipeline, mode, seed);
   const auto oracle = mode == Mode::aot              ? all[0].executable
                       : has_math_functions(pipeline) ? unscheduled(pipeline, options)

@@ -31,13 +31,15 @@ struct Call {
 
 /// What is compared with what.
 enum class Mode : uint8_t {
-  cpu,        ///< Cpu with Interp
-  evaluator,  ///< the lowered module, evaluated, with Interp
-  passes,     ///< the module after each pass, printed, parsed and evaluated, with Interp
-  async,      ///< Cpu on 1, 2 and 8 threads, with delays, with Interp
-  aot,        ///< an object file with the JIT
-  vulkan,     ///< Vulkan with Interp
-  cuda,       ///< Cuda with Interp
+  cpu,                  ///< Cpu with Interp
+  evaluator,            ///< the lowered module, evaluated, with Interp
+  passes,               ///< the module after each pass, printed, parsed and evaluated, with Interp
+  async,                ///< Cpu on 1, 2 and 8 threads, with delays, with Interp
+  aot,                  ///< an object file with the JIT
+  vulkan,               ///< Vulkan with Interp
+  cuda,                 ///< Cuda with Interp
+  automatic,            ///< Cpu, with the planner's directives added, with Interp
+  automatic_evaluated,  ///< the same schedule, lowered and evaluated, with Interp
 };
 
 struct Outcome {

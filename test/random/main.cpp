@@ -25,6 +25,8 @@ Checks random pipelines under random schedules.
   --backend vulkan     make GPU schedules, and compare each case with Interp
   --backend cuda       the same
   --async              use async() often, with random delays, on 1, 2 and 8 threads
+  --automatic          write no schedule, and check the planner's against the pipeline as written
+  --fill-in            the same, around a random schedule
   --passes             print, parse and evaluate the IR after every pass
   --aot                compare an object file with the JIT, bit for bit
   --count N            check N seeds (100); with 1, a refusal is shrunk and printed too
@@ -46,6 +48,7 @@ struct Settings {
 
 Settings parse_arguments(const std::vector<std::string>& words) {
   Settings settings;
+  bool is_automatic = false;
   const std::map<std::string, uint64_t*> numbers{{"--count", &settings.count},
                                                  {"--seed", &settings.seed},
                                                  {"--shrink", &settings.shrinks},
@@ -61,6 +64,9 @@ Settings parse_arguments(const std::vector<std::string>& words) {
       settings.mode = backends.at(words[++i]);
     } else if (word == "--passes" || word == "--aot") {
       settings.mode = word == "--aot" ? Mode::aot : Mode::passes;
+    } else if (word == "--automatic" || word == "--fill-in") {
+      is_automatic = true;
+      settings.flavor.unscheduled = word == "--automatic";
     } else if (word == "--async") {
       settings.flavor.async = true;
     } else if (word == "--print") {
@@ -69,6 +75,7 @@ Settings parse_arguments(const std::vector<std::string>& words) {
       throw std::invalid_argument("cannot use the option " + word + " " + next + "\n" + usage_text);
     }
   }
+  if (is_automatic) settings.mode = settings.mode == Mode::evaluator ? Mode::automatic_evaluated : Mode::automatic;
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
   settings.flavor.gpu = settings.mode == Mode::vulkan || settings.mode == Mode::cuda;
   return settings;
@@ -163,8 +170,10 @@ void shrink_and_print(const Case& failing, Outcome outcome, const Settings& sett
     return is_same;
   };
   // A fault in lowering shows without a compile too, and shrinks several times as fast that way.
-  const bool is_compiled = settings.mode == Mode::cpu || settings.mode == Mode::async;
-  const Mode mode = is_compiled && fails_alike(failing, Mode::evaluator) ? Mode::evaluator : settings.mode;
+  const bool is_compiled =
+      settings.mode == Mode::cpu || settings.mode == Mode::async || settings.mode == Mode::automatic;
+  const Mode quick = settings.mode == Mode::automatic ? Mode::automatic_evaluated : Mode::evaluator;
+  const Mode mode = is_compiled && fails_alike(failing, quick) ? quick : settings.mode;
   const Case small = shrink(failing, [&](const Case& candidate) { return fails_alike(candidate, mode); });
   std::printf("\n/* %s */\n%s\n", describe(outcome).c_str(), print(small, mode).c_str());
 }

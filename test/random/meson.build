@@ -40,7 +40,11 @@ weft_random = executable(
 patience = ['--shrink', '1', '--timeout', '250']
 test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count', '400'] + patience, timeout: 300)
 test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60'] + patience, timeout: 300)
+foreach way : ['automatic', 'fill-in']
+  test('random ' + way, weft_random, args: ['--' + way, '--backend', 'evaluator', '--count', '150'] + patience, timeout: 300)
+endforeach
 if is_variable('cpu_dep')
+  test('random automatic cpu', weft_random, args: ['--automatic', '--seed', '500', '--count', '60'] + patience, timeout: 300)
   test('random cpu', weft_random, args: ['--seed', '2000', '--count', '100'] + patience, timeout: 300)
   test('random async', weft_random, args: ['--async', '--seed', '3000', '--count', '50'] + patience, timeout: 300)
   test('random aot', weft_random, args: ['--aot', '--seed', '4000', '--count', '30'] + patience, timeout: 300)

@@ -65,7 +65,8 @@ class Printer {
   explicit Printer(const Case& c) : case_(c), usage_(c) {}
 
   std::string run(Mode mode) {
-    constexpr std::array modes{"cpu", "evaluator", "passes", "async", "aot", "vulkan", "cuda"};
+    constexpr std::array modes{"cpu",       "evaluator",          "passes", "async", "aot", "vulkan", "cuda",
+                               "automatic", "automatic_evaluated"};
     Words inputs;
     Words outputs;
     std::string requirements;

@@ -82,6 +82,18 @@ bool is_plainly_at_most(const Linear& a, const Linear& b, int depth) {
   return is_extreme(op) && ((rises(0, 0) && rises(1, 1)) || (rises(0, 1) && rises(1, 0)));
 }
 
+/// a / k * k + a % k == a. A Func that stores blocks, and is inlined, leaves such sums.
+Linear with_digits_joined(const Linear& form) {
+  for (const auto& [atom, coefficient] : form.terms()) {
+    const auto block = atom->op == Op::mod && !atom->has_effects ? constant_divisor(atom) : std::nullopt;
+    if (!block || *block > INT32_MAX || std::abs(coefficient) > INT32_MAX) continue;
+    const Expr blocks = atom[0] / *block;
+    if (form.coefficient_of(blocks) != coefficient * *block) continue;
+    return with_digits_joined(form.without(atom).without(blocks).plus(Linear(atom[0]), coefficient));
+  }
+  return form;
+}
+
 }  // namespace
 
 bool is_simple_sum(const Expr& e) {
@@ -133,7 +145,7 @@ Expr Simplifier::rewrite_index(const Expr& e) {
     case Op::add:
     case Op::sub:
     case Op::mul:
-    case Op::neg: return finish(Linear(e));
+    case Op::neg: return finish(with_digits_joined(Linear(e)));
     case Op::min:
     case Op::max: return rewrite_extreme(e);
     case Op::div: return constant_divisor(e) ? finish(quotient(Linear(e[0]), *constant_divisor(e))) : e;

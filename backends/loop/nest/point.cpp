@@ -144,7 +144,7 @@ void PointTranslator::write_under_predicates(std::span<const Expr> predicates, c
 void PointTranslator::write_cases(std::span<const Case> cases, const LocalWriter& write_local) {
   const auto write_first = [&] { PointTranslator(*this).write_case(cases[0], write_local); };
   if (cases.size() == 1) return write_first();
-  writer_.when(cases[0].condition, write_first, [&] { write_cases(cases.subspan(1), write_local); });
+  writer_.when(translate(cases[0].condition), write_first, [&] { write_cases(cases.subspan(1), write_local); });
 }
 
 void PointTranslator::write_case(const Case& chosen, const LocalWriter& write_local) {

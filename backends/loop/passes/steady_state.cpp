@@ -103,10 +103,19 @@ class SteadyStateFinder {
     }
   }
 
-  void choose_full_extent(const For& loop) {
+  void choose_full_extent(For& loop) {
     done_.clear();
     if (loop.may_partition || loop.max_extent > 0) choose_in_extent(Linear(steady(loop.end) - steady(loop.begin)), 3);
     done_.clear();
+    if (loop.kind == LoopKind::vectorized) choose_whole_vector(loop);
+  }
+
+  /// A vector as wide as the tile that it lies in has no min left in its extent, though the last tile may be short.
+  void choose_whole_vector(For& loop) {
+    constexpr int64_t fewest_lanes = 8;
+    const Linear extent(simplify_(steady(loop.end) - steady(loop.begin)));
+    if (extent.is_constant() || loop.max_extent % fewest_lanes != 0) return;
+    if (require({Linear(loop.max_extent).minus(extent)})) loop.end = loop.begin + loop.max_extent;
   }
 
   /// Decides each min or max that can shorten the extent in favour of the operand that gives a constant.
@@ -218,7 +227,7 @@ class SteadyStateFinder {
     if (!clamps_ || !is_pure(result)) return result;
     if (e->op == Op::cast && e[0]->type == Type::boolean) return cast(e->type, steady_test(result[0]));
     if (e->type != Type::index) return result;
-    const Expr inside = is_extreme(e->op) ? inside_clamp(result) : e->op == Op::mod ? inside_period(result) : Expr();
+    Expr inside = is_extreme(e->op) ? inside_clamp(result) : e->op == Op::mod ? inside_period(result) : Expr();
     if (!inside) return result;
     note_removed(result);
     return inside;

@@ -11,14 +11,15 @@ constexpr int64_t least_saving = 8;
 constexpr int64_t cost_of_func = 1000;  // to skip a whole Func is always worth a branch
 constexpr int64_t max_growth = 3;       // of a stage's code
 
-/// The largest conditions that are the same at every point, innermost first.
-std::vector<Expr> fixed_conditions(std::span<const Expr> values) {
+/// The largest conditions that are the same at every point, but for remainders of `outer` variables. Innermost first.
+std::vector<Expr> fixed_conditions(std::span<const Expr> values, const ExprSet& outer = {}) {
   ExprSet moving;
   ExprSet listed;
   std::vector<Expr> conditions;
   for_each_node(values, [&](const Expr& e) {
     const bool is_coordinate = e->op == Op::variable && e->type == Type::index;
     const auto moves = [&](const Expr& operand) { return moving.contains(operand); };
+    if (e->op == Op::mod && outer.contains(Linear(e[0]).without_constant().to_expr()) && constant_divisor(e)) return;
     if (!is_coordinate && is_pure(e) && !e->has_approximations && std::ranges::none_of(e->operands, moves)) return;
     moving.insert(e);
     for (const Expr& operand : e->operands) {
@@ -29,6 +30,29 @@ std::vector<Expr> fixed_conditions(std::span<const Expr> values) {
     }
   });
   return conditions;
+}
+
+/// The variables that stay put for a whole inner loop.
+ExprSet outer_variables(const PlannedStage& stage) {
+  ExprSet outer;
+  for (const Expr& variable : stage.pure) {
+    if (variable && stage.owner->local_to == nullptr) outer.insert(variable);
+  }
+  for (const LoopSchedule* branch : stage.schedule.branches()) {
+    std::vector<bool> is_inner(branch->variables.size());
+    for (const ScheduledLoop& loop : branch->loops) {
+      is_inner[loop.variable] =
+          &loop == &branch->loops.back() || (loop.kind != LoopKind::serial && loop.kind != LoopKind::parallel);
+    }
+    for (auto step = branch->steps.rbegin(); step != branch->steps.rend(); ++step) {
+      if (step->is_fuse) is_inner[step->inner] = is_inner[step->outer] = is_inner[step->whole];
+      if (!step->is_fuse) is_inner[step->whole] = is_inner[step->inner] || is_inner[step->outer];
+    }
+    for (size_t v = 0; v < is_inner.size(); ++v) {
+      if (is_inner[v] && branch->variables[v].source) outer.erase(branch->variables[v].source);
+    }
+  }
+  return outer;
 }
 
 bool is_skippable(const Function& source, const PlannedStage& reader) {
@@ -90,7 +114,7 @@ class Reach {
 
 class CaseFinder {
  public:
-  CaseFinder(Plan& plan, PlannedStage& stage) : plan_(plan), stage_(stage) {}
+  CaseFinder(Plan& plan, PlannedStage& stage) : plan_(plan), stage_(stage), outer_(outer_variables(stage)) {}
 
   void run() {
     if (conditions_in(stage_.values).empty()) return;
@@ -125,8 +149,8 @@ class CaseFinder {
   using Sides = std::pair<Branch, Branch>;
 
   /// Those to try, outermost first.
-  static std::vector<Expr> conditions_in(std::span<const Expr> values) {
-    std::vector<Expr> conditions = fixed_conditions(values);
+  std::vector<Expr> conditions_in(std::span<const Expr> values) const {
+    std::vector<Expr> conditions = fixed_conditions(values, outer_);
     std::ranges::reverse(conditions);
     conditions.resize(std::min(conditions.size(), max_conditions_tried));
     return conditions;
@@ -184,6 +208,7 @@ class CaseFinder {
 
   Plan& plan_;
   PlannedStage& stage_;
+  ExprSet outer_;
 };
 
 /// When a stage reads a Function, given that it runs.
@@ -194,7 +219,13 @@ Expr when_read(Plan& plan, const PlannedStage& stage, const Function& source) {
   if (!stage.choices.empty()) return Reach(plan, stage, stage.values).of(source);
   Expr when = boolean(false);
   for (const Case& each : stage.cases) {
-    if (reads(each)) when = plan.simplify(either(when, each.condition));
+    if (!reads(each)) continue;
+    Expr on_arguments = boolean(true);
+    for (const Expr& part : flatten(Op::bit_and, each.condition)) {
+      const auto is_in_it = [&](const Expr& variable) { return variable && contains(part, variable); };
+      if (std::ranges::none_of(stage.pure, is_in_it)) on_arguments = both(on_arguments, part);
+    }
+    when = plan.simplify(either(when, on_arguments));
   }
   return when;
 }

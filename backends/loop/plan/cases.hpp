@@ -9,6 +9,8 @@
 //                                                        else:
 //                                                            out[x] = src[x]
 //
+// The same goes for a `select` on the parity of a row, whose branch leaves the inner loops.
+//
 // Cases copy the whole stage, so they cannot follow many flags. Then each such `select` becomes an `if` by itself.
 //
 // Regions stay as they are, so the arguments that a call needs do not depend on what pays.

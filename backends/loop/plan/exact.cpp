@@ -150,7 +150,8 @@ Expr ExactArithmetic::convert_cast(const Expr& from, Trust trust) {
     const Trust needed = size_of(e->type) < 4 ? Trust::proof : std::min(trust, Trust::tame_check);
     if (!is_entry) return e;
     const bool is_split_axis = e[0]->op == Op::cast && e[0][0]->type == Type::index && !e[0][0]->operands.empty();
-    return is_split_axis || is_ring_operation(e[0]) ? cast(e->type, exact(e[0], needed)) : e;
+    const bool may_wrap = is_ring_operation(e[0]) || (e[0]->op != Op::cast && !bounds_(e[0]).is_bounded());
+    return is_split_axis || may_wrap ? cast(e->type, exact(e[0], needed)) : e;
   })(from);
   if (inner->type == Type::i64) return if_fits(cast(Type::index, inner), trust);
   return cast(Type::index, cast(Type::i32, inner));

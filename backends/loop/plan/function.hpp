@@ -186,6 +186,7 @@ struct Function {
   std::vector<Constant::Dimension> constant_shape;
   bool is_output = false;
   FloatMode float_mode = FloatMode::strict;
+  std::string why_scheduled_so;
 
   Placement compute, store, hoist;
   std::vector<StorageDimension> dimensions;

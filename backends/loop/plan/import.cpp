@@ -166,6 +166,7 @@ Function& Importer::constant_function(const Image& image) {
 
 void Importer::define(Function& function, const Image& image) {
   function.labels = image.variables;
+  function.why_scheduled_so = image.why_scheduled_so;
   function.float_mode = *image.float_mode;
   if (image.extern_stage) define_extern_stage(function, image);
   for (const Definition& definition : image.definitions) define_stage(function, definition);

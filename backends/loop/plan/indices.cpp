@@ -17,23 +17,6 @@ Expr checked_index(const Expr& index, const Interval& bounds, const Function& so
                .message = std::make_shared<const Message>(Message{Errc::out_of_bounds, text})});
 }
 
-std::vector<Expr> variables_of(const PlannedStage& stage) {
-  std::vector<Expr> variables;
-  std::ranges::copy_if(stage.pure, std::back_inserter(variables), [](const Expr& v) { return bool(v); });
-  for (const ReductionAxis& axis : stage.domain) variables.push_back(axis.variable);
-  return variables;
-}
-
-/// Stands for any bounded interval of each variable, to ask which expressions are bounded too.
-ExprMap<Interval> sample_intervals(const PlannedStage& stage) {
-  ExprMap<Interval> intervals;
-  for (const Expr& variable : variables_of(stage)) intervals[variable] = {variable, variable + 1};
-  for (size_t d = 0; d < stage.pure.size(); ++d) {
-    if (stage.owner->dimensions[d].is_open) intervals[stage.pure[d]] = {};
-  }
-  return intervals;
-}
-
 class StageAnalyzer {
  public:
   StageAnalyzer(Plan& plan, PlannedStage& stage)
@@ -148,31 +131,6 @@ void collect_new_values(const Expr& value, const StoragePtr& storage, int depth,
   }
 }
 
-/// Bounds the elements of a stored Func, so that it can index another.
-void bound_contents(Plan& plan, const Function& function, size_t element) {
-  const StoragePtr& storage = function.storages[element];
-  if (function.stages[0].extern_call || storage->type == Type::pointer) return;
-  std::optional<Interval> interval;
-  std::optional<Range> range;
-  for (const PlannedStage& stage : function.stages) {
-    ExprMap<Interval> variables;
-    for (const Expr& variable : variables_of(stage)) variables[variable] = {};
-    for (const ReductionAxis& axis : stage.domain) variables[axis.variable] = {axis.min, axis.min + axis.extent - 1};
-    IntervalFinder bounds(plan.facts, plan.contents, std::move(variables));
-    std::vector<Expr> values{stage.values[element]};
-    if (stage.number > 0) collect_new_values(std::exchange(values, {})[0], storage, 4, values);
-    for (const Expr& value : values) {
-      interval = interval ? hull(*interval, bounds(value)) : bounds(value);
-      range = range ? hull(*range, plan.facts.range(value)) : plan.facts.range(value);
-    }
-  }
-  for (Expr* end : {&interval->lo, &interval->hi}) *end = *end ? plan.simplify(*end) : Expr();
-  const auto approximates = [&](const PlannedStage& stage) { return stage.values[element]->has_approximations; };
-  interval->inexact |= std::ranges::any_of(function.stages, approximates);
-  plan.contents[storage.get()] = *interval;
-  if (!interval->inexact) plan.facts.bind_contents(storage, *range);
-}
-
 /// The storages whose elements feed an index, directly or through other Funcs. Only those are worth bounding.
 std::unordered_set<const Storage*> storages_in_indices(const Plan& plan) {
   std::unordered_set<const Storage*> found;
@@ -220,13 +178,57 @@ void drop_unread(Plan& plan) {
 
 }  // namespace
 
-void analyze_indices(Plan& plan) {
+std::vector<Expr> variables_of(const PlannedStage& stage) {
+  std::vector<Expr> variables;
+  std::ranges::copy_if(stage.pure, std::back_inserter(variables), [](const Expr& v) { return bool(v); });
+  for (const ReductionAxis& axis : stage.domain) variables.push_back(axis.variable);
+  return variables;
+}
+
+ExprMap<Interval> sample_intervals(const PlannedStage& stage) {
+  ExprMap<Interval> intervals;
+  for (const Expr& variable : variables_of(stage)) intervals[variable] = {variable, variable + 1};
+  for (size_t d = 0; d < stage.pure.size(); ++d) {
+    if (stage.owner->dimensions[d].is_open) intervals[stage.pure[d]] = {};
+  }
+  return intervals;
+}
+
+void bound_contents(Plan& plan, const Function& function, size_t element) {
+  const StoragePtr& storage = function.storages[element];
+  if (function.stages[0].extern_call || storage->type == Type::pointer) return;
+  std::optional<Interval> interval;
+  std::optional<Range> range;
+  for (const PlannedStage& stage : function.stages) {
+    ExprMap<Interval> variables;
+    for (const Expr& variable : variables_of(stage)) variables[variable] = {};
+    for (const ReductionAxis& axis : stage.domain) variables[axis.variable] = {axis.min, axis.min + axis.extent - 1};
+    IntervalFinder bounds(plan.facts, plan.contents, std::move(variables));
+    std::vector<Expr> values{stage.values[element]};
+    if (stage.number > 0) collect_new_values(std::exchange(values, {})[0], storage, 4, values);
+    for (const Expr& value : values) {
+      interval = interval ? hull(*interval, bounds(value)) : bounds(value);
+      range = range ? hull(*range, plan.facts.range(value)) : plan.facts.range(value);
+    }
+  }
+  for (Expr* end : {&interval->lo, &interval->hi}) *end = *end ? plan.simplify(*end) : Expr();
+  const auto approximates = [&](const PlannedStage& stage) { return stage.values[element]->has_approximations; };
+  interval->inexact |= std::ranges::any_of(function.stages, approximates);
+  plan.contents[storage.get()] = *interval;
+  if (!interval->inexact) plan.facts.bind_contents(storage, *range);
+}
+
+void bound_contents_of_indices(Plan& plan) {
   const std::unordered_set<const Storage*> in_indices = storages_in_indices(plan);
   for (Function* function : plan.stored) {
     for (size_t k = 0; k < function->storages.size(); ++k) {
       if (in_indices.contains(function->storages[k].get())) bound_contents(plan, *function, k);
     }
   }
+}
+
+void analyze_indices(Plan& plan) {
+  bound_contents_of_indices(plan);
   for (Function* function : plan.stored) {
     if (function->local_to == nullptr) analyze_function(plan, *function);
   }

@@ -225,6 +225,14 @@ class UpdateChecker {
 
 }  // namespace
 
+bool can_run_at_once(Plan& plan, const PlannedStage& update, size_t axis, bool others_agree) {
+  Axes differing(update.domain.size());
+  Axes fixed(update.domain.size(), others_agree);
+  differing[axis] = true;
+  fixed[axis] = false;
+  return !ConflictFinder(plan, update).find(differing, fixed);
+}
+
 void check_loops(Plan& plan, PlannedStage& stage, const LowerOptions& options) {
   for (LoopSchedule* schedule : stage.schedule.branches()) {
     for (const ScheduledLoop& loop : schedule->loops) {

@@ -37,13 +37,17 @@ void number_origins(Plan& plan) {
 
 }  // namespace
 
-void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
+void import_and_replay(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
   plan.source = with_float_modes(pipeline, options.float_mode, options.float_unit);
   plan.float_unit = options.float_unit;
   if (!options.float_unit.rounds_exactly) plan.facts.distrust_floats();
   detail::need_stack_for(std::min<size_t>(deepest_definition(plan.source), max_expression_depth));
   Importer importer(plan, plan.source);
   replay_schedules(importer);
+}
+
+void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
+  import_and_replay(plan, pipeline, options);
   store_runaway_chains(plan);
   inline_functions(plan);
   analyze_indices(plan);

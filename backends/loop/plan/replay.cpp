@@ -130,6 +130,9 @@ class Replayer {
     for (size_t i = 0; i < importer_.imported().size(); ++i) {
       const auto [function, image] = importer_.imported()[i];
       replay(*function, image->schedule, image);
+      for (const PipelineInput& input : plan_.source.inputs) {
+        if (input.image.get() == image) replay(*function, input.wrappers, image);
+      }
     }
     // Every wrapper must exist before any reader is redirected, since a wrapper or a clone can be a reader too.
     std::vector<Function*> wrappers;
@@ -171,6 +174,7 @@ class Replayer {
         return values;
       });
     }
+    wrapper.why_scheduled_so = wrap.wrapper->why_scheduled_so;
     original_of_[&wrapper] = &wrapped;
     replay(wrapper, wrap.wrapper->schedule, wrap.clone ? pending.image : nullptr);
     return wrapper;
@@ -180,8 +184,8 @@ class Replayer {
     const auto& wrap = std::get<Wrap>(pending.directive->action);
     const Function& wrapped = *pending.wrapped;
     if (wrap.readers.empty()) {
-      for (Function& reader : plan_.functions) {
-        if (!is_wrapper_of(reader, wrapped)) redirect_reads(reader, wrapped, wrapper);
+      for (Function* reader : possible_readers_of(wrapped)) {
+        if (!is_wrapper_of(*reader, wrapped)) redirect_reads(*reader, wrapped, wrapper);
       }
     }
     for (const FuncName& name : wrap.readers) {
@@ -201,6 +205,17 @@ class Replayer {
       }
       if (!changed) refuse(*pending.directive, name.name + " does not read " + wrapped.name);
     }
+  }
+
+  /// Every Function that reads it, and some that did.
+  std::vector<Function*> possible_readers_of(const Function& source) {
+    for (; listed_ < plan_.functions.size(); ++listed_) {
+      Function& reader = plan_.functions[listed_];
+      for (const PlannedStage& stage : reader.stages) {
+        for (const Function* read : sources_of(plan_, stage.expressions())) readers_[read].push_back(&reader);
+      }
+    }
+    return readers_[&source];
   }
 
   int depth_of(const Function& function) const {
@@ -248,7 +263,7 @@ class Replayer {
     return changed;
   }
 
-  static bool redirect_reads(Function& reader, const Function& from, const Function& to) {
+  bool redirect_reads(Function& reader, const Function& from, const Function& to) {
     if (&reader == &from) return false;
     bool changed = false;
     Rewriter rewrite([&](const Expr& e) {
@@ -257,6 +272,7 @@ class Replayer {
       return result;
     });
     for (PlannedStage& stage : reader.stages) stage.rewrite(std::ref(rewrite));
+    if (changed) readers_[&to].push_back(&reader);
     return changed;
   }
 
@@ -264,6 +280,8 @@ class Replayer {
   Plan& plan_;
   std::vector<PendingWrap> wraps_;
   std::unordered_map<const Function*, const Function*> original_of_;
+  std::unordered_map<const Function*, std::vector<Function*>> readers_;
+  size_t listed_ = 0;  // how many of the plan's Functions are in readers_
 };
 
 }  // namespace

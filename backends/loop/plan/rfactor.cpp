@@ -178,6 +178,7 @@ class Factorizer {
     for (const RFactor::Kept& kept : rfactor_.kept) labels.push_back(kept.pure);
     Function& partial = importer_.declare(*rfactor_.intermediate, partial_types(), labels.size());
     partial.part_of = &function_;
+    partial.why_scheduled_so = rfactor_.intermediate->why_scheduled_so;
     partial.float_mode = function_.float_mode;
     partial.named_readers = {&function_};
     define_pure(plan_, partial, labels, [&](const std::vector<Expr>&) { return start_values(); });

@@ -8,6 +8,9 @@ namespace weft::ir::loop {
 
 void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options);
 
+/// Its first steps, after which every Function is there with its directives, and nothing is inlined.
+void import_and_replay(Plan& plan, const Pipeline& pipeline, const LowerOptions& options);
+
 /// Applies every Func's log of directives, and makes the Functions that rfactor, in and clone_in promised.
 void replay_schedules(Importer& importer);
 
@@ -29,6 +32,10 @@ void inline_functions(Plan& plan);
 
 /// Refuses loop orders and loop kinds that could change a value.
 void check_loops(Plan& plan, PlannedStage& stage, const LowerOptions& options);
+
+/// Whether the iterations along one axis of an update touch different elements: whatever the other axes are, or only
+/// where they agree on those.
+bool can_run_at_once(Plan& plan, const PlannedStage& update, size_t axis, bool others_agree);
 
 /// Ties together the stages that share loops, and orders Plan::stored so that those of one group are adjacent.
 void fuse_stages(Plan& plan);

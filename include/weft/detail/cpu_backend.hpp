@@ -6,6 +6,8 @@
 
 namespace weft {
 
+class AnyArgument;
+
 namespace detail {
 
 enum class WEFT_API Processor : uint8_t { cpu, vulkan, cuda };
@@ -18,6 +20,12 @@ struct WEFT_API Compiler {
   static std::string to_mlir(const ir::Pipeline& pipeline, const Options& options);
   static std::string to_llvm(const ir::Pipeline& pipeline, const Options& options);
   static std::string to_assembly(const ir::Pipeline& pipeline, const Options& options);
+
+  /// What `autoschedule` and `tune` return. The arguments have been checked; `autoschedule` may have none.
+  static ir::Pipeline schedule(const ir::Pipeline& pipeline, const Options& options,
+                               std::span<const AnyArgument> arguments);
+  static ir::Pipeline tune(const ir::Pipeline& pipeline, const Options& options, double seconds,
+                           std::span<const AnyArgument> arguments);
 
   /// What aot::write writes. There is one variant for each target.
   static Library to_library(std::span<const TargetedPipeline> variants, const Options& options);

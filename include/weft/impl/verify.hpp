@@ -1,6 +1,7 @@
 // Compares a backend's outputs with Interp's.
 #pragma once
 
+#include <weft/detail/scratch.hpp>
 #include <weft/impl/interp.hpp>
 #include <weft/impl/linkage.hpp>
 #include <weft/ir/validate.hpp>
@@ -39,32 +40,6 @@ inline bool has_exact_floats(const ir::Pipeline& pipeline, bool is_known) {
   }
   return true;
 }
-
-/// A copy of a Buffer argument, or zeros in its shape. It has the same strides, which a pipeline may read.
-class Scratch {
- public:
-  Scratch(const weft_buffer& given, bool copies) : dims_(given.dims, given.dims + given.rank) {
-    const int64_t size = ir::size_of(element_type(given));
-    int64_t bytes = size;
-    int64_t origin = 0;
-    for (const Dim& dim : dims_) {
-      const int64_t reach = std::abs(dim.stride) * std::max(dim.extent - 1, 0) * size;
-      bytes += reach;
-      if (dim.stride < 0) origin += reach;
-    }
-    Dim whole{0, 1, 1};
-    memory_ = allocate_dense({&whole, 1}, static_cast<size_t>(bytes), {});
-    view = weft_wrap(static_cast<char*>(memory_.data) + origin, static_cast<weft_type>(given.type), given.rank,
-                     dims_.data());
-    if (copies) copy_elements(given, view, {});
-  }
-
-  weft_buffer view{};
-
- private:
-  std::vector<Dim> dims_;
-  Allocation memory_;
-};
 
 /// Interp's results for a call. The caller's Buffers stay as they are, even where an output overlaps an input.
 class Expectation final : public Judge {
@@ -169,11 +144,8 @@ class Expectation final : public Judge {
 WEFT_DEFINITION Verdict verify(const ir::Pipeline& pipeline, const Compiled& compiled, const VerifyOptions& options,
                                std::span<const AnyArgument> arguments, std::optional<ir::FloatUnit> unit,
                                PassFinder find_pass) {
-  check(check_types(&compiled, types_of(arguments), true));
+  check_arguments(pipeline, arguments);
   const std::vector<void*> pointers = pointers_to(arguments, false);
-  for (size_t i = 0; i < pointers.size(); ++i) {
-    if (pointers[i] == nullptr) throw_failure(default_buffer(compiled, i));
-  }
   const auto expect_on = [&](ir::FloatUnit assumed) {
     const ir::Pipeline applied = ir::with_float_modes(pipeline, options.options.float_mode, assumed);
     return Expectation(applied, has_exact_floats(applied, unit.has_value()), options, pointers);

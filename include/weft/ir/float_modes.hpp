@@ -86,7 +86,9 @@ class FloatModeApplier {
   void copy_func(const Image& func, FloatMode mode) {
     const std::shared_ptr<Image> copy = with_schedule_applied(func, mode);
     copy->float_mode = mode;
-    if (func.is_inline_reduction) copy->id = new_image_id();
+    for (const ImagePtr& under_another_mode : copies_[images_.position(&func)]) {
+      if (under_another_mode) copy->id = new_image_id();
+    }
     std::vector<NodePtr*> roots;
     for (Definition& definition : copy->definitions) {
       if (definition.domain) definition.domain = domain_under(definition.domain, mode);

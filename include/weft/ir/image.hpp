@@ -80,6 +80,7 @@ struct Image {
   ConstantData constant;
   Layout layout;
   std::vector<Directive> schedule;
+  std::string why_scheduled_so;         // for `explain`, if the directives are not the user's
   std::optional<FloatMode> float_mode;  // if it has one of its own
   bool is_inline_reduction = false;     // it has the float mode of the definition that holds it
 

@@ -9,6 +9,8 @@ namespace weft::ir {
 struct PipelineInput {
   VariablePtr scalar = {};
   ImagePtr image = {};
+  /// The `in`s that `autoschedule` gave an Input. Its own log is shared with other pipelines.
+  std::vector<Directive> wrappers = {};
 };
 
 /// `pipeline.require`: a condition on Params and shapes that is checked on entry and assumed afterwards.

@@ -185,6 +185,7 @@ class Input : public detail::ImageHandle<Input<T, N>, Expr<T>, T, detail::Dimens
   Input(ir::Location where = ir::Location::current()) : Input("input", where) {}
   explicit Input(std::string_view name, ir::Location where = ir::Location::current())
       : Handle(detail::declare_image(ir::Image::Kind::input, name, detail::element_types<T>, N, where)) {}
+  Input(detail::FromNode, std::shared_ptr<ir::Image> image) : Handle(std::move(image)) {}
 };
 
 }  // namespace weft

@@ -76,6 +76,7 @@ class Param : public detail::VariableHandle {
   Param(ir::Location where = ir::Location::current()) : Param("param", where) {}
   explicit Param(std::string_view name, ir::Location where = ir::Location::current())
       : VariableHandle(ir::Variable::Kind::parameter, detail::type_of<T>, name, where) {}
+  Param(detail::FromNode, ir::NodePtr node) : VariableHandle(std::move(node)) {}
 };
 
 /// `extent` coordinates, from `min` up. A default Range has no bounds.

@@ -136,6 +136,39 @@ TEST_CASE_FIXTURE(Floats, "a sum across lanes keeps a negative zero") {
   CHECK(std::signbit(result(0, 0)));
 }
 
+TEST_CASE_FIXTURE(Floats, "a select on the parity of a row is a branch") {
+  Func<float, 2> odd{"odd"};
+  odd(x, y) = sqrt(a(x, y)) / (a(x + 1, y) + 1) + sqrt(b(x, y + 1));
+  out(x, y) = select(y % 2 == 0, a(x, y), (y + 1) % 4 == 0 && n > 0, odd(x, y) * 2, sqrt(odd(x + 1, y)) / b(x, y));
+  SUBCASE("inlined") {}
+  SUBCASE("stored") { odd.compute_root(); }
+  out.vectorize(x, 8);
+  CHECK(holds(loop_nest(pipeline()), "if y % 2 == 0"));
+  check_values({0, 1});
+}
+
+TEST_CASE_FIXTURE(Floats, "an index in blocks is the plain one, once they are inlined") {
+  Func<float, 3> blocks{"blocks"};
+  blocks(xo, x, y) = a(x * 16 + xo, y);
+  out(x, y) = blocks(x % 16, x / 16, y);
+  out.vectorize(x, 8);
+  CHECK(!holds(loops(), "% 16"));
+  check_values();
+}
+
+TEST_CASE_FIXTURE(Floats, "a scan as wide as a guarded tile runs in whole vectors") {
+  Func<float, 2> scan{"scan"};
+  const RDom r(1, n);
+  const Var xi{"xi"};
+  scan(x, y) = a(x, y);
+  scan(x, r) += scan(x, r - 1);
+  out(x, y) = scan(x, y);
+  out.split(x, x, xi, 8).vectorize(xi).split(x, xo, x, 4, Tail::guard).reorder(xi, x, y, xo);
+  scan.compute_at(out, xo).update().split(x, x, xi, 32).vectorize(xi).reorder(xi, r, x);
+  check_contains(script::emit(script::lower<Cpu>(pipeline(), "tidy")), "vectorize(32):");
+  check_values({0, 8});
+}
+
 TEST_CASE("a required stride reaches the addressing, and one that breaks it is refused") {
   const Input<float, 2> src{"src"};
   Func<float, 1> out{"out"};

@@ -57,7 +57,7 @@ template <int N, class... Extents>
 int evaluations_in(const Func<int32_t, N>& f, Extents... extents) {
   const Buffer<int32_t, N> out(extents...);
   check_agrees(pipeline_of(f), out);
-  const auto call = jit<Cpu>(pipeline_of(f));
+  const auto call = jit<Cpu>(pipeline_of(f), {.schedule = Schedule::as_written});
   evaluations = 0;
   call(out);
   return evaluations;

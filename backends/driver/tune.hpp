@@ -1,0 +1,13 @@
+// What `autoschedule` and `tune` do for a CPU. The arguments have the right types, and none is a default Buffer.
+#pragma once
+
+#include <weft/callable.hpp>
+
+namespace weft::ir::driver {
+
+/// There may be no arguments.
+Pipeline schedule(const Pipeline& pipeline, const Options& options, std::span<const AnyArgument> arguments);
+
+Pipeline tune(const Pipeline& pipeline, const Options& options, double seconds, std::span<const AnyArgument> arguments);
+
+}  // namespace weft::ir::driver
