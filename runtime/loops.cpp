@@ -26,7 +26,8 @@ class Loop : public Work {
  public:
   Loop(const weft_frame& frame, int64_t begin, uint64_t count, weft_loop_body body, const void* closure)
       : Work{join, &frame}, begin_(begin), body_(body), closure_(closure), stage_(current_stage(*frame.call)) {
-    const uint64_t threads = std::min(count, static_cast<uint64_t>(frame.call->threads));
+    // A call has no count of threads until it has a team.
+    const uint64_t threads = std::min(count, static_cast<uint64_t>(std::max(frame.call->threads, 1)));
     openings = static_cast<int>(threads) - 1;
     segment_count_ = std::min(threads, max_segments);
     for (uint64_t i = 0, start = 0; i < segment_count_; ++i) {
@@ -106,7 +107,8 @@ class Loop : public Work {
 int32_t weft_rt_parallel_for(weft_frame* frame, int64_t begin, int64_t end, weft_loop_body body, const void* closure) {
   if (begin >= end) return weft_rt_poll(frame);
   const uint64_t count = static_cast<uint64_t>(end) - static_cast<uint64_t>(begin);
-  weft::runtime::Team* team = weft::runtime::Team::of(*frame->call);
+  // A small call of a pipeline that was scheduled for large ones should not pay for a team.
+  weft::runtime::Team* team = count > 1 ? weft::runtime::Team::of(*frame->call) : nullptr;
   weft::runtime::Loop loop(*frame, begin, count, body, closure);
   if (loop.openings > 0) {
     loop.run_with(*team);
