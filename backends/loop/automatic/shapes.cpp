@@ -151,7 +151,7 @@ class Shaper {
       // Each remainder gets vectors of its own.
       const auto period = body_.periods.find(body_.variables[lane_].variable);
       const int64_t phases = period != body_.periods.end() && period->second % 2 == 0 ? 2 : 1;
-      const int64_t one = target_.vector_bytes() / std::min(narrowest(), 4) ;
+      const int64_t one = target_.vector_bytes() / std::min(narrowest(), 4);
       shape_.width = phases * std::min({shape_.width, one, most_gathered_lanes});
     }
   }
