@@ -136,8 +136,8 @@ class Encoder {
     all(axes, where);
   }
   void add(const Definition& definition) {
-    const auto& [indices, values, domain, predicates, where] = definition;
-    all(indices, values, domain, predicates, where);
+    const auto& [indices, values, domain, predicates, stops, where] = definition;
+    all(indices, values, domain, predicates, stops, where);
   }
   void add(const Layout& layout) {
     const auto& [any_stride, interleaved] = layout;

@@ -179,6 +179,7 @@ class Counter {
     if (extent && *extent <= 0) return;
     if (loop.kind == LoopKind::vectorized && extent && *extent < loop.max_extent) count.in_short_vectors = count.times;
     values_.set(loop.variable, std::nullopt);
+    if (loop.only_while) count = weakened(count, Certainty::at_most);
     const auto begin = steering_.depends_on(stmt) && max_visits_ > 0 ? values_.bits(loop.begin) : std::nullopt;
     if (!extent || !begin) {
       visit(loop.body, extent ? repeated(count, static_cast<double>(*extent)) : weakened(count, Certainty::unknown));

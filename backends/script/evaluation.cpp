@@ -226,20 +226,50 @@ class Evaluation final : ThreadRunner {
 
   void execute(const Stmt& stmt) {
     const Tape& tape = tapes_.of(stmt);
+    if (const auto* counted = stmt.as<loop::For>(); counted != nullptr && counted->only_while)
+      return execute_while_going(stmt, tape);
     if (tape.lanes > 1) return execute_in_lanes(stmt, tape);
     const std::span<const Value> x = values(stmt, tape);
     std::visit([&](const auto& s) { this->statement(s, x); }, stmt.node);
   }
 
-  /// Every lane loads before any stores.
-  void execute_in_lanes(const Stmt& stmt, const Tape& tape) {
+  Lanes lanes_for(const Tape& tape) const {
     Lanes lanes = active_lanes_;
     for (int lane = 0; active_lanes_.empty() && lane < tape.lanes; ++lane) lanes.push_back(static_cast<uint32_t>(lane));
+    return lanes;
+  }
+
+  /// The values of each lane in turn.
+  std::vector<Value> values_in(const Lanes& lanes, const Stmt& stmt, const Tape& tape) {
     std::vector<Value> all;
     for (const uint32_t lane : lanes) {
       lane_ = lane;
       std::ranges::copy(values(stmt, tape), std::back_inserter(all));
     }
+    return all;
+  }
+
+  /// A For that has `only_while`. Its values are its begin, its end and that condition.
+  void execute_while_going(const Stmt& stmt, const Tape& tape) {
+    const loop::For& counted = *stmt.as<loop::For>();
+    const Lanes lanes = lanes_for(tape);
+    const std::vector<Value> at_first = values_in(lanes, stmt, tape);
+    for (int64_t step = bound(at_first[0]);; ++step) {
+      check(weft_rt_poll(frame_));
+      const std::vector<Value> now = values_in(lanes, stmt, tape);
+      const auto goes_on = [&](size_t i) {
+        return step < bound(at_first[(3 * i) + 1]) && known(now[(3 * i) + 2], "a condition") != 0;
+      };
+      variable(counted.variable) = {static_cast<uint64_t>(step)};
+      if (tape.lanes > 1 ? !masked(counted.body, lanes, goes_on) : !goes_on(0)) return;
+      if (tape.lanes == 1) block(counted.body);
+    }
+  }
+
+  /// Every lane loads before any stores.
+  void execute_in_lanes(const Stmt& stmt, const Tape& tape) {
+    const Lanes lanes = lanes_for(tape);
+    const std::vector<Value> all = values_in(lanes, stmt, tape);
     const auto of_lane = [&](size_t i) {
       return std::span<const Value>(all).subspan(i * tape.results.size(), tape.results.size());
     };

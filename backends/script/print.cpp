@@ -275,6 +275,7 @@ class ModulePrinter : private Names {
       items.push_back("max_extent=" + std::to_string(s.max_extent));
     }
     if (!s.may_partition) items.emplace_back("partition=False");
+    if (s.only_while) items.push_back("only_while=" + p.alone(s.only_while));
     scopes_.emplace_back();
     call("for " + bind(s.variable) + " in " + std::string(name_of(s.kind)), items, ":");
     block(s.body);

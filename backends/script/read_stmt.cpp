@@ -258,7 +258,7 @@ class StmtReader {
     const std::optional<LoopKind> kind = loop::find_by_name(s[1].callee(), LoopKind::serial, LoopKind::gpu_thread);
     if (!kind) in_.fail(s[1], "a loop runs over range, parallel, vectorize, unroll, gpu_blocks or gpu_threads");
     const Arguments given =
-        in_.arguments(s[1], {"begin, end, step, max_extent=N, partition=False", 1, 3, {"max_extent", "partition"}});
+        in_.arguments(s[1], {"begin, end, step, max_extent=N, partition=False, only_while=CONDITION", 1, 3, {"max_extent", "partition", "only_while"}});
     loop::For result{.variable = loop::fresh_variable(std::string(s[0].text)), .kind = *kind};
     result.begin = given.size() == 1 ? loop::index(0) : in_.index(given[0]);
     result.end = in_.index(given[given.size() == 1 ? 0 : 1]);
@@ -267,6 +267,7 @@ class StmtReader {
     result.max_extent = max_extent != nullptr ? in_.integer(*max_extent, 0, INT64_MAX)
                                               : loop::implied_max_extent(*kind, result.begin, result.end);
     result.may_partition = in_.flag(given.keyword("partition"), true);
+    if (const Syntax* condition = given.keyword("only_while")) result.only_while = in_.condition(*condition);
 
     const int at_once = (*kind == LoopKind::serial || *kind == LoopKind::unrolled) && !varies(result.end) ? 0 : 1;
     // Python would overwrite an earlier value of this name, so that value ends here.

@@ -264,6 +264,7 @@ class Algorithm {
 
   /// A Halide RDom holds its predicates, so each update gets its own.
   void open_domain(const ir::Definition& update) {
+    if (!update.stops.empty()) ir::fail(Errc::unsupported, update.where, "Halide has no `until`");
     exprs_.clear();
     const std::vector<ir::Axis>& axes = update.domain->axes;
     Halide::Region box;

@@ -67,8 +67,8 @@ Interval hull(const Interval& a, const Interval& b) {
 }
 
 IntervalFinder::IntervalFinder(Facts& facts, const ContentBounds& contents, ExprMap<Interval> variables,
-                               std::vector<Linear> constraints)
-    : facts_(facts), contents_(contents), variables_(std::move(variables)) {
+                               std::vector<Linear> constraints, Rules rules)
+    : facts_(facts), contents_(contents), variables_(std::move(variables)), rules_(rules) {
   for (const Linear& constraint : constraints) {
     if (const Expr least = of_sum(constraint).lo) conditions_.push_back(le(least, index(0)));
   }
@@ -83,6 +83,10 @@ bool IntervalFinder::varies(const Expr& e) {
   const bool result = std::ranges::any_of(e->operands, [&](const Expr& operand) { return varies(operand); });
   varies_.emplace(e, result);
   return result;
+}
+
+Linear IntervalFinder::varying_part(const Linear& form) {
+  return form.filtered([&](const LinearTerm& term) { return varies(term.atom); });
 }
 
 Interval IntervalFinder::operator()(const Expr& e) {
@@ -107,7 +111,7 @@ Interval IntervalFinder::of_all(std::span<const Expr> indices, Simplifier& simpl
   const auto add = [&](const Interval& more) { all = map_ends(all ? hull(*all, more) : more, std::ref(simplify)); };
   for (const Expr& e : indices) {
     const Linear form(e);
-    const Linear varying = form.filtered([&](const LinearTerm& term) { return varies(term.atom); });
+    const Linear varying = varying_part(form);
     const Expr* const atom = indices.size() > few_indices && constraints_.empty() ? varying.as_atom() : nullptr;
     if (atom == nullptr || !is_extreme((*atom)->op) || varies((*atom)[0]) == varies((*atom)[1])) {
       add((*this)(e));
@@ -131,6 +135,7 @@ Interval IntervalFinder::find(const Expr& e) {
   if (e->type == Type::pointer) return {};
   if (is_float(e->type)) return of_float(e);
   if (!varies(e) && (size_of(e->type) < 8 || e->type == Type::index)) return Interval::point(cast(Type::index, e));
+  if (const Expr plain = rules_ == Rules::keen ? with_remainder_plain(e) : Expr()) return (*this)(plain);
   return e->type == Type::index ? of_constrained_sum(Linear(e)) : of_atom(e);
 }
 
@@ -148,16 +153,15 @@ Interval IntervalFinder::of_sum(const Linear& form) {
 /// Where c <= 0 and k > 0, f <= f - k * c and f >= f + k * c. That helps when it cancels the varying terms of c.
 Interval IntervalFinder::of_constrained_sum(const Linear& form) {
   Interval result = of_sum(form);
-  const auto varying = [&](const Linear& f) { return f.filtered([&](const LinearTerm& t) { return varies(t.atom); }); };
   bool narrowed = false;
   const std::vector<Linear> constraints = std::exchange(constraints_, {});  // so that no two feed each other forever
   for (const Linear& constraint : constraints) {
-    const Linear pivots = varying(constraint);
+    const Linear pivots = varying_part(constraint);
     for (const auto& [atom, coefficient] : pivots.terms()) {
       const int64_t mine = form.coefficient_of(atom);
       if (mine == 0 || mine % coefficient != 0) continue;
       const Linear other = form.plus(constraint, -mine / coefficient);
-      if (other.overflowed() || varying(other).terms().size() > varying(form).terms().size()) continue;
+      if (other.overflowed() || varying_part(other).terms().size() > varying_part(form).terms().size()) continue;
       if (mine / coefficient > 0) {
         result.hi = if_either(Op::min, result.hi, of_sum(other).hi);
       } else {
@@ -187,12 +191,14 @@ Interval IntervalFinder::of_atom(const Expr& e) {
   }
   if (result.is_bounded()) return result;
   const Interval fallback = from_range(e);
-  return {result.lo ? result.lo : fallback.lo, result.hi ? result.hi : fallback.hi, result.inexact, result.nan};
+  result = {result.lo ? result.lo : fallback.lo, result.hi ? result.hi : fallback.hi, result.inexact, result.nan};
+  const Interval unruly = result.is_bounded() || rules_ == Rules::plain ? Interval{} : of_unruly_integer(e);
+  return unruly.is_bounded() ? unruly : result;
 }
 
 /// Of an operation that only passes a value on.
 Interval IntervalFinder::of_picked_operand(const Expr& e) {
-  if (e->op == Op::select) return hull((*this)(e[1]), (*this)(e[2]));
+  if (e->op == Op::select) return rules_ == Rules::keen ? of_choice(e) : hull((*this)(e[1]), (*this)(e[2]));
   if (e->op != Op::load) return (*this)(e[e->op == Op::require ? 1 : 0]);
   const auto found = contents_.find(e->storage.get());
   return found != contents_.end() ? found->second : Interval{.nan = is_float(e->type) ? boolean(true) : Expr()};

@@ -217,8 +217,11 @@ Range float_range(const Expr& e, const OperandRange& of) {
       return std::isnan(value) ? any_float : with_flushed({value, value}, e->type);
     }
     case Op::cast: return converted(of(e[0]), e->type);
-    case Op::add:
     case Op::sub:
+      // A fractional part, which rounds up to 1 just below a whole number.
+      if (e[1]->op == Op::floor && e[1][0] == e[0] && !e[0]->has_approximations) return with_flushed({0, 1, true}, e->type);
+      [[fallthrough]];
+    case Op::add:
     case Op::mul: return float_arithmetic(e, {of(e[0]), of(e[1])});
     case Op::fma: return float_arithmetic(e, {of(e[0]), of(e[1]), of(e[2])});
     case Op::div: return of(e[1]).lo > 0 || of(e[1]).hi < 0 ? float_arithmetic(e, {of(e[0]), of(e[1])}) : any_float;

@@ -12,6 +12,8 @@
 namespace weft::ir::loop::automatic {
 namespace {
 
+constexpr double assumed_steps_until = 64;
+
 /// Adds the Funcs that a log schedules, or whose loops it names.
 void add_spoken_for(const Image& log, std::unordered_set<uint64_t>& ids) {
   for (const Directive& directive : log.schedule) {
@@ -61,6 +63,7 @@ void rename_axes(Plan& plan, PlannedStage& stage) {
 }
 
 void restate_exactly(Plan& plan, PlannedStage& stage) {
+  if (stage.is_ragged()) prepare_ragged_axes(plan, stage);
   IntervalFinder bounds(plan.facts, plan.contents, sample_intervals(stage));
   ExactArithmetic arithmetic(plan, bounds, variables_of(stage));
   const auto exact = [&](std::vector<Expr> indices) {
@@ -93,6 +96,10 @@ int Part::bytes() const {
   int total = 0;
   for (const StoragePtr& storage : function->storages) total += size_of(storage->type);
   return total;
+}
+
+bool Part::has_bound() const {
+  return std::ranges::any_of(function->dimensions, [](const StorageDimension& each) { return bool(each.bound_min); });
 }
 
 size_t Part::pure_dimensions() const {
@@ -171,9 +178,7 @@ void Algorithm::list(Function& function, const std::unordered_set<uint64_t>& fre
                                   : free_ids.contains(function.id) ? Part::Role::free
                                   : is_placed                      ? Part::Role::stored_by_user
                                                                    : Part::Role::inlined_by_user);
-  const bool is_bounded =
-      std::ranges::any_of(function.dimensions, [](const StorageDimension& each) { return bool(each.bound_min); });
-  if (part.role == Part::Role::free && part.has_updates() && !is_placed && !is_bounded && part.pure_dimensions() > 0)
+  if (part.role == Part::Role::free && part.has_updates() && !is_placed && !part.has_bound() && part.pure_dimensions() > 0)
     add_copy(part);
 }
 
@@ -192,10 +197,7 @@ void Algorithm::add_copy(Part& part) {
   copy.id = new_image_id();
   copy.where = original.where;
   define_pure(plan, copy, original.labels, [&](const std::vector<Expr>& at) {
-    std::vector<Expr> values;
-    values.reserve(original.storages.size());
-    for (const StoragePtr& storage : original.storages) values.push_back(load(storage, at));
-    return values;
+    return elements_at(original, at);
   });
   part.copy = &add_part(copy, Part::Role::free);
 }
@@ -215,9 +217,11 @@ Freedoms Algorithm::freedoms_of(const PlannedStage& stage, bool accumulated_as_w
   if (stage.domain.empty()) return freedoms;
   const ExprSet windows = sizes->are_known() ? ExprSet() : windows_in(stage);
   for (size_t a = 0; a < stage.domain.size(); ++a) {
-    freedoms.axes.push_back(sizes->span(stage.domain[a], windows.contains(stage.domain[a].variable)));
-    freedoms.is_free.push_back(can_run_at_once(plan, stage, a, false));
+    Span& span = freedoms.axes.emplace_back(sizes->span(stage.domain[a], windows.contains(stage.domain[a].variable)));
+    if (!stage.stops.empty()) span.hi = std::min(span.hi, span.lo + assumed_steps_until - 1);
+    freedoms.is_free.push_back(!stage.is_ragged() && can_run_at_once(plan, stage, a, false));
   }
+  if (stage.is_ragged()) return freedoms;
   const auto moves = [&](const Expr& index) { return contains(index, stage.domain[0].variable); };
   freedoms.may_regroup = accumulated_as_written && as_accumulation(stage) &&
                          (!stage.has_floats() || stage.owner->float_mode == FloatMode::fast);

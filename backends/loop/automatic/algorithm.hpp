@@ -16,6 +16,7 @@ struct DimensionHazards {
   bool is_folded = false;    // it does not only rise or only fall
   bool is_tangled = false;   // and its interval is looser than its values
   bool is_decisive = false;  // a select on them decides whether such a read is there at all
+  bool is_guarding = false;  // and it compares them, so it narrows that region
   bool may_fail = false;     // a failure or a call out depends on them
   // These only steer.
   int64_t cases = 0;        // one more than the largest constant that they are compared with
@@ -97,6 +98,7 @@ struct Part {
   const std::string& name() const { return function->name; }
   int bytes() const;
   bool has_updates() const { return function->stages.size() > 1; }
+  bool has_bound() const;
   /// Those that are pure in every update.
   size_t pure_dimensions() const;
   void make_dense(size_t dimension);

@@ -24,6 +24,7 @@ struct BodyVariable {
   VariablePtr label = {};
   size_t dimension = none;  // of a pure variable
   Interval exact = {};      // of an axis
+  bool is_open_ended = false;
 };
 
 /// The loops of one update: the stage's own, which is number 0, or one of a Func that is computed for each point.
@@ -46,6 +47,7 @@ struct Access {
   size_t reduction = 0;
   bool is_store = false;
   bool is_inlined = false;
+  Expr when = boolean(true);  // the conditions under which it is chosen
 };
 
 /// The loop that becomes lanes.

@@ -1,5 +1,6 @@
 // The box of each Part in numbers, and which of its dimensions are so short that they are unrolled.
 #include "loop/automatic/steps.hpp"
+#include "loop/plan/indices.hpp"
 
 #include <cmath>
 
@@ -137,13 +138,15 @@ class Boxes {
     for (size_t s = function.stages.size(); s-- > 1;) {
       const PlannedStage& stage = function.stages[s];
       Motions motions(plan_, sizes_);
+      IntervalFinder bounds(plan_.facts, plan_.contents, sample_intervals(stage));
       for (size_t d = 0; d < function.rank(); ++d) {
         if (stage.pure[d]) motions.bind(stage.pure[d], 0, part.box[d]);
       }
       for (size_t a = 0; a < stage.domain.size(); ++a)
         motions.bind(stage.domain[a].variable, 1, part.updates[s].axes[a]);
       for (size_t d = 0; d < function.rank(); ++d) {
-        if (!stage.pure[d] && !function.dimensions[d].bound_min)
+        // What has no bounds is left out where it falls outside the box.
+        if (!stage.pure[d] && !function.dimensions[d].bound_min && bounds(stage.indices[d]).is_bounded())
           part.box[d] = hull(part.box[d], motions.of(stage.indices[d]).whole);
       }
     }

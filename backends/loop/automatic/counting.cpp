@@ -1,5 +1,6 @@
 // Counts the definitions of Funcs into Bodies.
 #include "loop/automatic/steps.hpp"
+#include "loop/plan/indices.hpp"
 
 namespace weft::ir::loop::automatic {
 namespace {
@@ -19,7 +20,7 @@ class Counter {
     std::vector<Expr> roots = stage.expressions();
     for (Expr& root : roots) root = plan_.simplify(replace(root));
     const bool is_own = &stage == &body.stage;
-    body.add(roots, reduction, [&](const Expr& read) {
+    add_guarded(body, roots, reduction, [&](const Expr& read) {
       Part& source = algorithm_.part_of(read);
       return source.function == stage.owner && !is_own ? nullptr : &source;
     });
@@ -27,6 +28,20 @@ class Counter {
     const std::span<const Expr> indices = std::span(roots).subspan(stage.predicates.size(), stage.indices.size());
     for (const StoragePtr& storage : stage.owner->storages)
       body.add_store(load(storage, {indices.begin(), indices.end()}));
+  }
+
+  /// Also notes under which conditions each new read is chosen.
+  void add_guarded(Body& body, std::span<const Expr> roots, size_t reduction,
+                   const std::function<Part*(const Expr&)>& source_of) {
+    const size_t first = body.accesses.size();
+    body.add(roots, reduction, source_of);
+    Guards guards;
+    guards.add(roots);
+    for (Access& access : std::span(body.accesses).subspan(first)) {
+      const Expr own = guards.of(access.load)->weakened(
+          [](const Literal& literal) { return weakened(literal, keeping([](const Expr&) { return true; })); });
+      access.when = is_constant(own, 1) ? when_ : is_constant(when_, 1) ? own : both(when_, own);
+    }
   }
 
   static void add_axis(Body& body, Reduction& reduction, const BodyVariable& axis) {
@@ -42,11 +57,12 @@ class Counter {
     for (size_t a = 0; a < stage.domain.size(); ++a) {
       const Kind kind = !is_own ? Kind::inner : freedoms.is_free[a] ? Kind::free : Kind::ordered;
       const ReductionAxis& axis = stage.domain[a];
+      const Interval exact = axis.is_ragged ? Interval{} : Interval{axis.min, axis.min + axis.extent - 1};
       add_axis(body, reduction,
-               {kind, axis.variable, freedoms.axes[a], axis.label, none, {axis.min, axis.min + axis.extent - 1}});
+               {kind, axis.variable, freedoms.axes[a], axis.label, none, exact, is_open_ended(stage, axis)});
       if (a == 0 && kind != Kind::free) reduction.first_axis = body.number_of(stage.domain[a].variable);
     }
-    reduction.runs_everywhere &= stage.predicates.empty();
+    reduction.runs_everywhere &= stage.predicates.empty() && stage.stops.empty() && !stage.is_ragged();
   }
 
   void add_body(Part& part, const PlannedStage& stage) {
@@ -114,15 +130,17 @@ class Counter {
   void inline_use(Part& part, const Use& use) {
     const Expr read = use->load;
     const size_t reduction = use->reduction;
+    when_ = use->when;
     if (part.has_updates()) return inline_updates(part, *use.body, read, reduction);
     const Expr value = plan_.simplify(value_at(*part.function, read));
-    use.body->add({&value, 1}, reduction, [&](const Expr& e) { return &algorithm_.part_of(e); });
+    add_guarded(*use.body, {&value, 1}, reduction, [&](const Expr& e) { return &algorithm_.part_of(e); });
   }
 
  private:
   Algorithm& algorithm_;
   Plan& plan_;
   Sizes& sizes_;
+  Expr when_ = boolean(true);  // the read that is being inlined is chosen
 };
 
 }  // namespace

@@ -42,11 +42,24 @@ class Feeders {
 
   void visit(const PlannedStage& stage) {
     for (const Expr& predicate : stage.predicates) pin_formulas(predicate);
+    for (const Expr& stop : stage.stops) pin_formulas(stop);
+    for (const Expr& bound : stage.ragged_bounds()) visit_index(stage, bound);
     for (const Expr& index : stage.indices) visit_index(stage, index);
     for_each_node(stage.expressions(), [&](const Expr& e) {
+      if (is_guarding(e)) pin_conditions(e[0]);
       if (e->op != Op::load) return;
       for (const Expr& index : e->operands) visit_index(stage, index);
     });
+  }
+
+  /// Of the parts of a condition, those that read only formulas narrow regions once these are inlined.
+  void pin_conditions(const Expr& condition) {
+    weakened({condition}, keeping([&](const Expr& part) {
+               bool has_data = part->has_effects;
+               for_each_read(part, [&](Part& source, size_t) { has_data |= !formulas_.contains(&source); });
+               if (!has_data) pin_formulas(part);
+               return false;
+             }));
   }
 
   void visit_index(const PlannedStage& stage, const Expr& index) {

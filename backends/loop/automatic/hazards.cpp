@@ -93,7 +93,7 @@ class StageHazards {
         hazards_(part.hazards),
         stage_(stage),
         trends_(stage),
-        in_any_box_(plan_.facts, plan_.contents, sample_intervals(stage)),
+        in_any_box_(plan_.facts, plan_.contents, intervals_of_steps_taken(stage)),
         anywhere_(plan_.facts, plan_.contents, without_bounds(stage)) {}
 
   void run() {
@@ -111,8 +111,10 @@ class StageHazards {
       if (e->op == Op::select && (holds_limited || e->type == Type::index)) add_choice(e);
       add_arithmetic(e);
     });
-    // A predicate narrows the region of each copy that is computed for one point.
-    for (const Expr& predicate : stage_.predicates) {
+    // Each of these narrows the region of each copy that is computed for one point.
+    std::vector<Expr> limits = stage_.ragged_bounds();
+    for (const auto* list : {&stage_.predicates, &stage_.stops}) limits.insert(limits.end(), list->begin(), list->end());
+    for (const Expr& predicate : limits) {
       if (hazards_.may_fail || hazards_.calls_out) add_failure(predicate);
       if (limited_.empty()) continue;
       for_each_dimension(trends_.of(predicate).dimensions,
@@ -134,6 +136,18 @@ class StageHazards {
   void add_choice(const Expr& choice) {
     (choice->type == Type::index ? index_choices_[choice] : decisive_) |= trends_.of(choice[0]).dimensions;
     for_each_dimension(decisive_, [](DimensionHazards& own) { own.is_decisive = true; });
+    if (choice->type != Type::index) add_guard(choice);
+    // What is not chosen cannot fail.
+    if (is_guarding(choice) && hazards_.may_fail) add_failure(choice[0]);
+  }
+
+  void add_guard(const Expr& choice) {
+    if (choice->bits == covers_both_sides) return;
+    weakened({choice[0]}, keeping([&](const Expr& part) {
+               if (narrows_regions(part))
+                 for_each_dimension(trends_.of(part).dimensions, [](DimensionHazards& own) { own.is_guarding = true; });
+               return false;
+             }));
   }
 
   void add_arithmetic(const Expr& e) {
@@ -147,15 +161,6 @@ class StageHazards {
       if (number) dimension.cases = std::max(dimension.cases, *number + 2);
       dimension.is_moved |= !number && !is_extreme(e->op);
     }
-  }
-
-  /// Whether an index stays in the Input whatever the coordinates are, as that of a boundary condition does.
-  bool is_inside(const Interval& reach, const Part& source, size_t d) {
-    if (source.role != Part::Role::given || !reach.is_bounded()) return false;
-    const Interval given = source.function->given_bounds(d);
-    const Facts::Scope scope(plan_.facts);
-    plan_.facts.assume(le(given.lo, given.hi));
-    return plan_.facts.proves_le(given.lo, reach.lo) && plan_.facts.proves_le(reach.hi, given.hi);
   }
 
   /// Tells whether it can fail, or needs part of a region that is checked.
@@ -179,7 +184,7 @@ class StageHazards {
                   .is_moved = theirs.is_moved};
       }
       const Interval reach = anywhere_(read[d]);
-      theirs.is_limited &= !is_inside(reach, source, d);
+      theirs.is_limited &= !is_inside_buffer(plan_, reach, function, d);
       theirs.is_decisive &= source.role != Part::Role::given;
       const bool is_checked = theirs.is_open && !in_any_box_(read[d]).is_bounded();
       hazards_.may_fail |= is_checked;
@@ -206,6 +211,8 @@ class StageHazards {
       own.is_indexed |= theirs.is_indexed;
       own.is_moved |= theirs.is_moved;
       own.is_decisive |= theirs.is_decisive;
+      own.is_guarding |= theirs.is_guarding;
+      own.is_tied |= theirs.is_guarding && std::popcount(trend.dimensions) > 1;
       if (!theirs.is_limited) return;
       own.is_limited = true;
       own.is_open |= theirs.is_open;
@@ -217,8 +224,9 @@ class StageHazards {
     if (!theirs.is_limited || index_choices_.empty()) return;
     for_each_node(index, [&](const Expr& e) {
       const auto choice = index_choices_.find(e);
-      if (choice != index_choices_.end())
-        for_each_dimension(choice->second, [](DimensionHazards& own) { own.is_decisive = true; });
+      if (choice == index_choices_.end()) return;
+      for_each_dimension(choice->second, [](DimensionHazards& own) { own.is_decisive = true; });
+      add_guard(e);
     });
   }
 

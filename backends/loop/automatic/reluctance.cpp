@@ -25,6 +25,15 @@ struct Reads {
 
 using Uses = std::vector<Use>;
 
+/// The part of a read's condition that narrows regions.
+Expr narrowing_of(const Use& use) { return weakened({use->when}, keeping(narrows_regions)); }
+
+/// Whether two reads are chosen together, and at all of their points or at none, as far as regions can tell.
+bool is_chosen_alike(const Use& use, const Use& other) {
+  const Expr condition = narrowing_of(use);
+  return is_uniform(condition) && condition == narrowing_of(other);
+}
+
 Reads reads_in(Facts& facts, const Uses& uses, size_t d) {
   Reads reads{.base = Linear(uses[0]->load[d]).without_constant()};
   for (const Use& use : uses) {
@@ -103,13 +112,16 @@ class Judge {
     std::vector<size_t> dimensions = all_dimensions_;
     std::erase_if(dimensions, [&](size_t d) { return !part_.hazards.dimensions[d].may_fail; });
     if (!reads_all_elements_alike()) return false;
-    if (fill_their_box(part_.uses, dimensions)) return true;
+    const auto is_certain = [](const Use& use) { return is_uniform(use->when); };
+    if (std::ranges::all_of(part_.uses, is_certain) && fill_their_box(part_.uses, dimensions)) return true;
     Plan& plan = algorithm_.plan;
     std::unordered_set<const Body*> tried;
     return std::ranges::any_of(part_.uses, [&](const Use& first) {
       Uses here = part_.uses;
-      std::erase_if(here, [&](const Use& use) { return use.body != first.body || use->reduction != first->reduction; });
-      if (first.body->reductions[first->reduction].axes != 0 || !tried.insert(first.body).second) return false;
+      std::erase_if(here, [&](const Use& use) {
+        return use.body != first.body || use->reduction != first->reduction || !is_constant(use->when, 1);
+      });
+      if (here.empty() || first.body->reductions[first->reduction].axes != 0 || !tried.insert(first.body).second) return false;
       return fill_their_box(here, dimensions) && std::ranges::all_of(dimensions, [&](size_t d) {
                const Interval filled = exact_reach(plan, here, d);
                const Interval whole = exact_reach(plan, part_.uses, d);
@@ -125,7 +137,7 @@ class Judge {
       if (!finders.contains(use.body)) {
         ExprMap<Interval> some_box;
         for (const BodyVariable& each : use.body->variables)
-          some_box[each.variable] = {each.variable, each.variable + 1};
+          some_box[each.variable] = each.is_open_ended ? Interval{} : Interval{each.variable, each.variable + 1};
         finders.try_emplace(use.body, algorithm_.plan.facts, algorithm_.plan.contents, std::move(some_box));
       }
       for (size_t d = 0; d < reads_.size(); ++d) {
@@ -153,7 +165,7 @@ class Judge {
     }
     std::set<std::vector<int64_t>> points;
     for (const Use& use : uses) {
-      if (!use.body->reductions[use->reduction].runs_everywhere) return false;
+      if (!use.body->reductions[use->reduction].runs_everywhere || !is_chosen_alike(use, uses[0])) return false;
       // An empty domain reads nothing, so reads inside and outside one do not make up a box together.
       if (!dimensions.empty() && (use.body != &body || use->reduction != uses[0]->reduction)) return false;
       std::vector<int64_t> point;
@@ -170,7 +182,18 @@ class Judge {
     for (const Use& use : part_.uses) points.insert(load(part_.function->storages[0], use->load->operands));
     ExprSet loads;
     for (const Use& use : part_.uses) loads.insert(use->load);
-    return loads.size() == points.size() * part_.function->storages.size();
+    return loads.size() == points.size() * part_.function->storages.size() &&
+           std::ranges::all_of(part_.uses, [&](const Use& use) { return narrowing_of(use) == narrowing_of(part_.uses[0]); });
+  }
+
+  /// Whether every use reads one dimension at the same index, which moves with a variable that no other has.
+  bool is_read_alike_in(size_t d) const {
+    if (!reads_[d].all_move || !reads_[d].share_a_base || reads_[d].offsets.size() != 1) return false;
+    return std::ranges::all_of(part_.uses, [&](const Use& use) {
+      return std::ranges::none_of(all_dimensions_, [&](size_t other) {
+        return other != d && (use->indices[other].variables() & use->indices[d].variables()) != 0;
+      });
+    });
   }
 
   Reluctance in_dimension(size_t d, bool is_filled) const {
@@ -183,9 +206,12 @@ class Judge {
     if (hazards.is_tied && !is_filled) return {never, grows};
     // Inlined, a predicate may bound the scaled index, and one from data may be checked as it runs.
     const auto is_irregular = [&](const Use& use) {
-      return use->load[d]->reads_memory || !use.body->reductions[use->reduction].runs_everywhere;
+      return use->load[d]->reads_memory || !use.body->reductions[use->reduction].runs_everywhere ||
+             !is_uniform(narrowing_of(use));
     };
-    if (hazards.is_scaled && std::ranges::any_of(part_.uses, is_irregular)) return {never, grows};
+    const bool has_irregular_use = std::ranges::any_of(part_.uses, is_irregular);
+    if (hazards.is_scaled && has_irregular_use) return {never, grows};
+    if (hazards.is_guarding && !is_filled && (has_irregular_use || !is_read_alike_in(d))) return {never, grows};
     if (hazards.is_decisive && !(reads.all_move && reads.all_roam) && !(has_every_case && hazards.cases > 0))
       return {never, grows};
     const bool is_exact = reads.all_move && reads.leave_no_gap() &&

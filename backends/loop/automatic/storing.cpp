@@ -21,11 +21,6 @@ bool is_copy(const Function& function) {
   return function.stages.size() == 1 && std::ranges::all_of(function.stages[0].values, is_read);
 }
 
-bool has_bound(const Part& part) {
-  return std::ranges::any_of(part.function->dimensions,
-                             [](const StorageDimension& each) { return bool(each.bound_min); });
-}
-
 class Storer {
  public:
   explicit Storer(Algorithm& algorithm) : algorithm_(algorithm) {}
@@ -97,7 +92,7 @@ class Storer {
     const Function& function = *part.function;
     if (part.role == Part::Role::stored_by_user || function.is_output) return "";
     if (function.is_viewed) return "an extern stage reads or writes it";
-    return has_bound(part) && part.role == Part::Role::free ? "it has a bound" : nullptr;
+    return part.has_bound() && part.role == Part::Role::free ? "it has a bound" : nullptr;
   }
 
   /// Why it is stored, or null. It may leave the Func inlined, in which case `marks` tell where.

@@ -98,8 +98,9 @@ class Offloader {
       add_copies(Copy::Kind::to_host, uses, out);
       if (auto* allocation = stmt.as<Allocate>()) place(*allocation, stmt.where, out);
       if (!is_plain) rewrite_inside(stmt);
-      if (auto* loop = stmt.as<While>(); loop != nullptr && !is_plain)
-        add_copies(Copy::Kind::to_host, uses, loop->body);
+      // These test their condition again after each iteration.
+      if (!is_plain && (is_a<While>(stmt) || (is_a<For>(stmt) && stmt.as<For>()->only_while)))
+        for_each_block(stmt, [&](Block& body) { add_copies(Copy::Kind::to_host, uses, body); });
       out.push_back(std::move(stmt));
       add_copies(Copy::Kind::host_wrote, uses, out);
     }

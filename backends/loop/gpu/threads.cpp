@@ -71,6 +71,25 @@ Stmt only_if(const Expr& condition, Stmt stmt) {
   return {std::move(guarded), where};
 }
 
+/// A kernel's only loop that can end early is the While.
+void count_in_a_cell(Stmt& stmt) {
+  For* const loop = stmt.as<For>();
+  if (loop == nullptr || !loop->only_while) return;
+  const StoragePtr steps = make_storage("steps", Storage::Kind::scratch, Type::i32, 0);
+  const Expr taken = load(steps, {});
+  const Expr begin = fresh_variable("begin");
+  const Expr extent = fresh_variable("extent");
+  While again{both(loop->only_while, lt(cast(Type::index, taken), extent)), std::move(loop->body)};
+  again.body.insert(again.body.begin(), {Let{loop->variable, begin + cast(Type::index, taken)}});
+  again.body.push_back({Store{steps, {}, taken + 1}});
+  Block block{{Let{begin, loop->begin}},
+              {Let{extent, loop->end - begin}},
+              {Allocate{steps}},
+              {Store{steps, {}, zero(Type::i32)}}};
+  block.push_back({std::move(again), stmt.where});
+  stmt.node = Produce{.body = std::move(block)};
+}
+
 class ThreadMapper {
  public:
   explicit ThreadMapper(Stmt& stmt) : kernel_(stmt), launch_(*stmt.as<Launch>()) {}
@@ -78,6 +97,7 @@ class ThreadMapper {
   void run(const DeviceTraits& device) {
     Block& body = launch_.body;
     launch_.threads = 1;
+    for_each_stmt(body, count_in_a_cell);
     if (is_loop(body[0], LoopKind::gpu_block)) map_blocks(nest_from(body[0]));
     Pending pending;
     if (is_collective(body[0]) || is_loop(body[0], LoopKind::gpu_thread)) {
@@ -269,7 +289,7 @@ class ThreadMapper {
 
   void map_control(Stmt& stmt, Pending& pending) {
     if (stmt.as<While>() != nullptr) {
-      kernel_.refuse(stmt.where, "a while loop cannot hold thread loops or shared memory", Errc::unsupported);
+      kernel_.refuse(stmt.where, "a loop that can end early cannot hold thread loops or shared memory", Errc::unsupported);
     }
     if (is_loop(stmt, LoopKind::vectorized)) kernel_.refuse(stmt.where, "a vector loop cannot hold shared memory");
     Pending before = pending;

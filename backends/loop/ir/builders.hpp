@@ -58,6 +58,15 @@ inline bool has_effects(const Stmt& stmt) {
   return found;
 }
 
+/// Makes the body repeat the test of `only_while`, for a pass that takes the iterations apart.
+inline void guard_body(For& loop) {
+  if (!loop.only_while) return;
+  const If* const first = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+  if (first != nullptr && first->condition == loop.only_while && first->else_body.empty()) return;
+  If guard{loop.only_while, std::exchange(loop.body, {})};
+  loop.body.push_back({std::move(guard)});
+}
+
 /// Those that the statements at any depth evaluate.
 inline std::vector<Expr> all_expressions(const Block& block) {
   std::vector<Expr> all;

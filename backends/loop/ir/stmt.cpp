@@ -28,7 +28,7 @@ struct ExprFinder {
   void operator()(Let& s) const { all(s.value); }
   void operator()(Store& s) const { all(s.indices, s.value); }
   void operator()(Accumulate& s) const { all(s.indices, s.value); }
-  void operator()(For& s) const { all(s.begin, s.end); }
+  void operator()(For& s) const { all(s.begin, s.end, s.only_while); }
   void operator()(While& s) const { all(s.condition); }
   void operator()(If& s) const { all(s.condition); }
   void operator()(Allocate& s) const { all(s.dimensions); }

@@ -305,11 +305,22 @@ class Verifier {
   void statement(const For& s) {
     expect(s.begin, Type::index, "a loop bound");
     expect(s.end, Type::index, "a loop bound");
+    if (s.only_while) early_exit(s);
     const size_t outer_bindings = bound_.size();
     bind(s.variable);
     expect(s.variable, Type::index, "a loop variable");
-    block(s.body, masked_by(s.end, inside(s)));
+    block(s.body, masked_by(s.only_while ? s.only_while : s.end, masked_by(s.end, inside(s))));
     unbind_to(outer_bindings);
+  }
+
+  void early_exit(const For& s) {
+    expect(s.only_while, Type::boolean, "a condition");
+    if (s.kind != LoopKind::serial && s.kind != LoopKind::unrolled)
+      refuse("only a loop over range() or unroll() can have only_while");
+    if (s.only_while->has_effects || s.begin->has_effects || s.end->has_effects)
+      refuse("with only_while, neither the condition nor the bounds can require, print or call; name the value first");
+    if (place_.launch != nullptr && place_.launch->threads != 0)
+      refuse("in a launch that has threads, write a while loop in place of only_while");
   }
 
   Place inside(const For& s) {

@@ -1,7 +1,9 @@
 #include "loop/nest/build.hpp"
 
+#include "loop/ir/builders.hpp"
 #include "loop/ir/unused.hpp"
 #include "loop/math/powers.hpp"
+#include "loop/nest/calls.hpp"
 #include "loop/nest/entry.hpp"
 #include "loop/nest/point.hpp"
 #include "loop/nest/window.hpp"
@@ -14,6 +16,14 @@ namespace {
 constexpr int64_t max_unrolled_extent = 4096;
 
 using Runs = std::vector<StageRun>;
+
+/// One of the stages that share their outermost loop.
+struct Member {
+  PlannedStage* stage;
+  Box box;
+  const LoopSchedule* branch = nullptr;
+};
+using Nest = std::vector<Member>;
 
 /// Of nested vector loops only one can have the lanes, and the other is unrolled. They go to the inner loop, unless it
 /// is too short to be worth a vector.
@@ -104,46 +114,63 @@ class NestBuilder {
           refuse(*function->async, function->name + " is computed inside a vector loop or a GPU loop");
       }
     }
-    production.body = writer_.nested([&] {
-      for (const std::vector<PlannedStage*>& nest : nests_of(group)) write_nest(regions, nest);
-    });
+    // A local copy is computed where its value is chosen.
+    const Expr is_wanted = group[0]->local_to != nullptr ? boolean(true) : regions.wanted(*group[0]);
+    production.body = writer_.nested([&] { writer_.when(is_wanted, [&] { write_stages(regions, group); }); });
     writer_.add(std::move(production), group[0]->where);
+    for (const Function* function : group) regions.note_produced(*function);
   }
 
-  static const Box& box_of(Regions& regions, const PlannedStage& stage) {
-    return regions.computed(*stage.owner).stages[static_cast<size_t>(stage.number)];
-  }
-
-  void write_nest(Regions& regions, const std::vector<PlannedStage*>& nest) {
-    if (nest.size() > 1) {
-      Runs runs;
-      for (PlannedStage* stage : nest) runs.emplace_back(writer_, *stage, stage->schedule, box_of(regions, *stage));
-      write_loops(regions, std::move(runs), 0);
-      return;
+  void write_stages(Regions& regions, const std::vector<Function*>& group) {
+    if (regions.computed(*group[0]).stages.back().is_scanned) return write_rows(regions, *group[0]);
+    for (const std::vector<PlannedStage*>& stages : nests_of(group)) {
+      Nest nest;
+      for (PlannedStage* stage : stages)
+        nest.push_back({stage, regions.computed(*stage->owner).stages[static_cast<size_t>(stage->number)]});
+      write_nest(regions, nest);
     }
-    PlannedStage& stage = *nest[0];
-    const Box& box = box_of(regions, stage);
-    const PlannedStage* reader = stage.owner->local_to;
-    const bool is_inside_its_case = reader != nullptr && reader->choices.empty();
-    const Expr is_wanted = is_inside_its_case ? boolean(true) : stage.owner->is_wanted;
-    writer_.when(both(is_wanted, whole_run(stage, box).second), [&] {
-      if (stage.extern_call) {
-        write_extern_call(writer_, residences_, regions, stage, box);
-      } else {
-        write_branches(regions, stage, stage.schedule, 0);
-      }
+  }
+
+  /// A scan that slides runs all its stages on one row before the next, so its ring need not hold the rows it passes.
+  void write_rows(Regions& regions, Function& function) {
+    const size_t d = function.stages.back().scan->dimension;
+    const std::vector<Box>& boxes = regions.computed(function).stages;
+    const Interval& rows = boxes[0].intervals[d];
+    writer_.when(boxes[0].when, [&] {
+      For loop{fresh_variable(name_of(function.labels[d])), rows.lo, plan_.simplify(rows.hi + 1)};
+      loop.body = writer_.nested({{}, loop.variable, loop.begin, loop.end}, [&] {
+        for (PlannedStage& stage : function.stages) {
+          Nest nest{{&stage, boxes[static_cast<size_t>(stage.number)]}};
+          nest[0].box.intervals[d] = Interval::point(loop.variable);
+          write_nest(regions, nest);
+        }
+      });
+      writer_.add(std::move(loop), function.where);
     });
   }
 
-  void write_branches(Regions& regions, PlannedStage& stage, const LoopSchedule& schedule, size_t next) {
-    if (next == schedule.specializations.size()) {
-      write_loops(regions, {StageRun(writer_, stage, schedule, box_of(regions, stage))}, 0);
-      return;
+  void write_nest(Regions& regions, Nest& nest) {
+    PlannedStage& first = *nest[0].stage;
+    if (nest.size() > 1) return write_branches(regions, nest, 0, first.schedule, 0);
+    writer_.when(whole_run(first, nest[0].box).second, [&] {
+      if (first.extern_call) return write_extern_call(writer_, residences_, regions, first, nest[0].box);
+      write_branches(regions, nest, 0, first.schedule, 0);
+    });
+  }
+
+  /// Chooses a branch of `schedule` for one member of a nest, from its `next` specialization on, and then for the rest.
+  void write_branches(Regions& regions, Nest& nest, size_t member, const LoopSchedule& schedule, size_t next) {
+    if (next < schedule.specializations.size()) {
+      const LoopSchedule& special = schedule.specializations[next];
+      return writer_.when(
+          special.condition, [&] { write_branches(regions, nest, member, special, 0); },
+          [&] { write_branches(regions, nest, member, schedule, next + 1); });
     }
-    const LoopSchedule& special = schedule.specializations[next];
-    writer_.when(
-        special.condition, [&] { write_branches(regions, stage, special, 0); },
-        [&] { write_branches(regions, stage, schedule, next + 1); });
+    nest[member].branch = &schedule;
+    if (member + 1 < nest.size()) return write_branches(regions, nest, member + 1, nest[member + 1].stage->schedule, 0);
+    Runs runs;
+    for (const Member& each : nest) runs.emplace_back(writer_, *each.stage, *each.branch, each.box);
+    write_loops(regions, std::move(runs), 0);
   }
 
   /// Writes the conditions that all the runs wait on. The others stay pending until their runs part.
@@ -175,12 +202,38 @@ class NestBuilder {
       std::ranges::copy_if(runs, std::back_inserter(sharing), shares);
       std::erase_if(runs, shares);
       under_shared_conditions(sharing, [&] {
-        if (position == sharing[0].schedule().loops.size()) {
-          write_point(regions, sharing);
-        } else {
-          write_loop(regions, sharing, position);
-        }
+        if (position == sharing[0].schedule().loops.size()) return write_point(regions, sharing);
+        if (position == sharing[0].schedule().first_domain_loop()) enter_domain(regions, sharing[0]);
+        under_shared_conditions(sharing, [&] { write_loop(regions, sharing, position); });
       });
+    }
+  }
+
+  /// Writes what a point that has a domain or an end of its own needs before its first step.
+  void enter_domain(Regions& regions, StageRun& run) {
+    const PlannedStage& stage = run.stage();
+    if (stage.is_ragged()) {
+      check_produced(regions, stage, sources_of(plan_, stage.ragged_bounds()));
+      run.enter_ragged_domain(translator_for(regions, run).write_ragged_bounds());
+    }
+    if (stage.stops.empty()) return;
+    run.goes_on = make_storage("goes_on", Storage::Kind::scratch, Type::boolean, 0);
+    writer_.add(Allocate{run.goes_on}, stage.where);
+    writer_.add(Store{run.goes_on, {}, boolean(true)}, stage.where);
+  }
+
+  /// `sources` are read by the bounds of the stage's domain, or by a local copy in those.
+  static void check_produced(const Regions& regions, const PlannedStage& stage, const std::vector<Function*>& sources) {
+    for (const Function* source : sources) {
+      const bool is_in_its_loops = std::ranges::count(source->compute.sites, &stage, &Site::stage) != 0;
+      if (source->local_to == nullptr && is_in_its_loops && !regions.is_produced(*source)) {
+        refuse(*source->compute.directive, "the bounds of the domain of " + stage.name() + " need " + source->name +
+                                               " before its first step; compute it outside the loops over the domain");
+      }
+      if (source == stage.owner || (regions.is_produced(*source) && source->local_to == nullptr)) continue;
+      for (const PlannedStage& inner : source->stages) {
+        for (const Footprint& read : inner.reads) check_produced(regions, stage, {read.source});
+      }
     }
   }
 
@@ -222,6 +275,8 @@ class NestBuilder {
       }
       under_shared_conditions(runs, [&] { write_loop_body(regions, runs, position); });
     });
+    if (runs[0].goes_on) loop.only_while = load(runs[0].goes_on, {});
+    guard_body(loop);
     choose_lanes(loop);
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
   }
@@ -278,12 +333,17 @@ class NestBuilder {
   void write_point(const Regions& outer, const Runs& runs) {
     const StageRun& run = runs[0];
     Regions regions(outer, runs, run.schedule().loops.size());
-    PointTranslator(writer_, residences_, regions, run).write([&](Function& local, const std::vector<Expr>& point) {
-      const Residence& residence = residences_[&local] =
-          settle(writer_, local, regions.at_point(local, point).storage());
-      for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
-      produce(regions, {&local});
-    });
+    translator_for(regions, run).write_step();
+  }
+
+  PointTranslator translator_for(Regions& regions, const StageRun& run) {
+    return {writer_, residences_, regions, run, [this, &regions](Function& local, const std::vector<Expr>& point) {
+              const Residence& residence = residences_[&local] =
+                  settle(writer_, local, regions.at_point(local, point).storage());
+              for (Allocate& allocation : allocations(plan_, local, residence))
+                writer_.add(std::move(allocation), local.where);
+              produce(regions, {&local});
+            }};
   }
 
   Plan& plan_;
@@ -302,6 +362,10 @@ Module build_loops(const Pipeline& pipeline, const LowerOptions& options) {
 
 Module build_loops(Plan& plan) {
   NestBuilder(plan).run();
+  // A script could not say this, and no later pass asks.
+  rewrite_exprs(plan.module.body, [](const Expr& e) {
+    return e->op == Op::select && e->bits == covers_both_sides ? select(e[0], e[1], e[2]) : e;
+  });
   expand_written_powers(plan.module.body, plan.float_unit);
   remove_unused(plan.module);
   return std::move(plan.module);

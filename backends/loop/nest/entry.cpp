@@ -72,8 +72,10 @@ class OverflowCheck {
 void add_stage_overflows(Plan& plan, const PlannedStage& stage, const Box& box, OverflowCheck& overflows) {
   auto [variables, runs] = whole_run(stage, box);
   const Expr when = plan.simplify(runs);
-  for (const ReductionAxis& axis : stage.domain) overflows.add(variables.at(axis.variable), when, *stage.owner);
-  IntervalFinder bounds(plan.facts, plan.contents, std::move(variables));
+  for (const ReductionAxis& axis : stage.domain) {
+    if (!axis.is_ragged) overflows.add(variables.at(axis.variable), when, *stage.owner);
+  }
+  IntervalFinder bounds(plan.facts, plan.contents, with_ragged_axes(plan, stage, std::move(variables)));
   for (const Obligation& obligation : stage.obligations) {
     const Interval values = bounds(obligation.form.to_expr());
     if (values.is_bounded())
@@ -181,7 +183,7 @@ void write_region_checks(Writer& writer, Regions& root) {
             writer, function, d, region.needed, {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1},
             place_of(dimension.bounded_by->where) + "bound: " + escape_braces(function.name) + " is bounded to");
       }
-      if (!function.is_output) overflows.add_region(region.storage().intervals[d], region.storage().when, function);
+      if (!function.is_output && !dimension.is_lazy) overflows.add_region(region.storage().intervals[d], region.storage().when, function);
     }
     for (size_t s = 0; s < function.stages.size(); ++s)
       add_stage_overflows(plan, function.stages[s], region.stages[s], overflows);

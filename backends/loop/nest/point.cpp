@@ -1,180 +1,242 @@
 #include "loop/nest/point.hpp"
 
 #include "loop/plan/cases.hpp"
+#include "loop/plan/indices.hpp"
 #include "loop/plan/reduction.hpp"
 
 namespace weft::ir::loop {
-namespace {
-
-constexpr int64_t cache_line_bytes = 64;
-
-/// The storage and the indices of an element of a Function.
-std::pair<StoragePtr, std::vector<Expr>> locate(const Residences& residences, const Function& function, size_t element,
-                                                std::vector<Expr> coordinates) {
-  const auto found = residences.find(&function);
-  if (found == residences.end()) return {function.storages[element], std::move(coordinates)};
-  return {found->second.storages[element], found->second.address(std::move(coordinates))};
-}
-
-size_t element_of(const Function& function, const StoragePtr& storage) {
-  return static_cast<size_t>(std::ranges::find(function.storages, storage) - function.storages.begin());
-}
-
-Expr clamped(const Expr& value, const Interval& limits) {
-  return limits.is_bounded() ? min(max(value, limits.lo), limits.hi) : value;
-}
-
-/// Those that every case reads, and at a point that no case can change.
-std::vector<Function*> shared_locals(const PlannedStage& stage) {
-  std::vector<Function*> shared = stage.locals;
-  std::erase_if(shared, [&](const Function* local) {
-    const auto reads = [&](const Case& each) { return std::ranges::count(each.sources, local) != 0; };
-    return !std::ranges::all_of(stage.cases, reads) || !std::ranges::all_of(local->local_point, is_pure);
-  });
-  return shared;
-}
-
-CallStage::Argument view_of(Plan& plan, const Residences& residences, const Function& function, size_t element,
-                            const Box& box) {
-  CallStage::Argument view;
-  std::vector<Expr> corner;
-  for (const Interval& interval : box.intervals) {
-    corner.push_back(plan.simplify(interval.lo));
-    view.box.push_back({corner.back(), plan.simplify(interval.extent())});
-  }
-  std::tie(view.storage, view.corner) = locate(residences, function, element, std::move(corner));
-  return view;
-}
-
-void write_prefetch_loops(Writer& writer, const Residences& residences, const Function& function, const Box& box,
-                          std::vector<Expr>& coordinates, size_t remaining) {
-  if (remaining == 0) {
-    for (size_t k = 0; k < function.storages.size(); ++k) {
-      auto [storage, indices] = locate(residences, function, k, coordinates);
-      writer.add(Prefetch{std::move(storage), std::move(indices)});
-    }
-    return;
-  }
-  const size_t d =
-      function.storage_order.empty() ? remaining - 1 : static_cast<size_t>(function.storage_order[remaining - 1]);
-  const int64_t step = remaining == 1 ? cache_line_bytes / size_of(function.storages[0]->type) : 1;
-  const Expr counter = fresh_variable("line");
-  const Expr end = writer.plan().simplify((box.intervals[d].extent() + (step - 1)) / step);
-  coordinates[d] = writer.plan().simplify(box.intervals[d].lo + counter * step);
-  Block body = writer.nested({{}, counter, index(0), end}, [&] {
-    write_prefetch_loops(writer, residences, function, box, coordinates, remaining - 1);
-  });
-  writer.add(For{.variable = counter, .begin = index(0), .end = end, .body = std::move(body), .may_partition = false});
-}
-
-}  // namespace
 
 PointTranslator::PointTranslator(Writer& writer, const Residences& residences, const Regions& regions,
-                                 const StageRun& run)
-    : writer_(writer), residences_(residences), regions_(regions), run_(run), stage_(run.stage()) {
+                                 const StageRun& run, LocalWriter write_local)
+    : writer_(writer),
+      residences_(residences),
+      regions_(regions),
+      run_(run),
+      stage_(run.stage()),
+      write_local_(std::move(write_local)) {
   const ExprMap<Interval> intervals = run.intervals();
   for (const LoopVariable& variable : run.schedule().variables) {
-    if (!variable.source) continue;
+    if (!variable.source || !intervals.contains(variable.source)) continue;
     const Expr& value = intervals.at(variable.source).lo;
     done_[variable.source] = value->operands.empty() ? value : writer.let(value, name_of(variable.label));
   }
 }
 
+// Expressions.
+
 Expr PointTranslator::translate(const Expr& e) {
   if (const auto found = done_.find(e); found != done_.end()) return found->second;
   Expr result;
-  const Expr& test = e->op == Op::select ? e[0] : e;
-  if (const auto holds = decide_ && test->type == Type::boolean ? constant_of((*decide_)(test)) : std::nullopt) {
-    result = e->op == Op::select ? translate(e[*holds != 0 ? 1 : 2]) : boolean(*holds != 0);
+  if (const auto holds = decided(e->op == Op::select ? e[0] : e)) {
+    result = e->op == Op::select ? translate(e[*holds ? 1 : 2]) : boolean(*holds);
   } else if (e->op == Op::load) {
-    const Function& source = writer_.plan().owner(e->storage);
-    const auto local = local_points_.find(&source);
-    auto [storage, indices] =
-        locate(residences_, source, element_of(source, e->storage),
-               local != local_points_.end() ? local->second : coordinates_in(source, e->operands));
-    result = load(std::move(storage), std::move(indices));
+    result = translate_load(e);
+  } else if (is_branch(e)) {
+    result = write_branch(e, boolean(true));
   } else {
     std::vector<Expr> operands;
     operands.reserve(e->operands.size());
     for (const Expr& operand : e->operands) operands.push_back(translate(operand));
     result = with_operands(e, std::move(operands));
   }
-  done_.emplace(e, result);
+  remember(e, result);
   return result;
 }
 
-/// An inexact index may miss its region by a rounding.
+Expr PointTranslator::translate_load(const Expr& e) {
+  Function& source = writer_.plan().owner(e->storage);
+  return located(residences_, source, e->storage,
+                 source.local_to == &stage_ ? point_of(source) : coordinates_in(source, e->operands));
+}
+
+Expr PointTranslator::translate_root(const Expr& e) {
+  write_shared({&e, 1});
+  return translate(e);
+}
+
+/// An inexact index may miss its region by a rounding. The clamp after a check serves only the choice of a gather.
 std::vector<Expr> PointTranslator::coordinates_in(const Function& source, const std::vector<Expr>& indices) {
   std::vector<Expr> coordinates;
   for (size_t d = 0; d < indices.size(); ++d) {
-    const Expr coordinate = translate(indices[d]);
-    const bool is_inexact = stage_.inexact_indices.contains(indices[d]);
+    const bool drops_clamp = limits_of_checked(indices[d]) && !writer_.is_inside(LoopKind::vectorized);
+    const Expr coordinate = translate(drops_clamp ? indices[d][0][0] : indices[d]);
+    const bool is_clipped = &source == stage_.owner && std::ranges::count(stage_.clipped, d) != 0;
+    const bool is_inexact = stage_.inexact_indices.contains(indices[d]) && !is_clipped;
     coordinates.push_back(is_inexact ? clamped(coordinate, regions_.valid(source).intervals[d]) : coordinate);
   }
   return coordinates;
 }
 
-void PointTranslator::write_locals(const std::vector<Function*>& sources, const LocalWriter& write_local) {
-  for (Function* local : sources) {
-    if (local->local_to != &stage_ || local_points_.contains(local)) continue;
-    std::vector<Expr> point = coordinates_in(*local, local->local_point);
-    for (size_t d = 0; d < point.size(); ++d)
-      point[d] = writer_.name(point[d], local->name + "_" + name_of(local->labels[d]));
-    write_local(*local, local_points_[local] = std::move(point));
-  }
+const std::vector<Expr>& PointTranslator::point_of(Function& local) {
+  const auto found = std::ranges::find(local_points_, &local, [](const auto& each) { return each.first; });
+  if (found != local_points_.end()) return found->second;
+  std::vector<Expr> point = coordinates_in(local, local.local_point);
+  for (size_t d = 0; d < point.size(); ++d)
+    point[d] = writer_.name(point[d], local.name + "_" + name_of(local.labels[d]));
+  write_local_(local, point);
+  return local_points_.emplace_back(&local, std::move(point)).second;
 }
 
-void PointTranslator::write_under_predicates(std::span<const Expr> predicates, const LocalWriter& write_local) {
-  const auto write_locals_of = [&](std::span<const Expr> readers) {
-    if (!stage_.locals.empty()) write_locals(sources_of(writer_.plan(), readers), write_local);
-  };
-  if (!predicates.empty()) {
-    write_locals_of(predicates.first(1));
-    writer_.when(translate(predicates[0]), [&] { write_under_predicates(predicates.subspan(1), write_local); });
-  } else if (stage_.cases.empty()) {
-    write_locals_of(stage_.indices);
-    write_with_choices(write_local);
-  } else {
-    write_locals_of(stage_.indices);
-    write_locals(shared_locals(stage_), write_local);
-    write_cases(stage_.cases, write_local);
-  }
+void PointTranslator::remember(const Expr& e, const Expr& translation) {
+  if (done_.insert_or_assign(e, translation).second) in_order_.push_back(e);
 }
 
-void PointTranslator::write_cases(std::span<const Case> cases, const LocalWriter& write_local) {
-  const auto write_first = [&] { PointTranslator(*this).write_case(cases[0], write_local); };
-  if (cases.size() == 1) return write_first();
-  writer_.when(translate(cases[0].condition), write_first, [&] { write_cases(cases.subspan(1), write_local); });
+void PointTranslator::scoped(const std::function<void()>& write) {
+  const size_t known = in_order_.size();
+  const size_t locals = local_points_.size();
+  write();
+  for (; in_order_.size() > known; in_order_.pop_back()) done_.erase(in_order_.back());
+  local_points_.resize(locals);
 }
 
-void PointTranslator::write_case(const Case& chosen, const LocalWriter& write_local) {
-  decide_ = deciding(chosen.decided);
-  write_locals(chosen.sources, write_local);
-  write_values();
+// Branches.
+
+std::optional<bool> PointTranslator::decided(const Expr& condition) {
+  const auto value = decide_ && condition->type == Type::boolean ? constant_of((*decide_)(condition)) : std::nullopt;
+  return value ? std::optional(*value != 0) : std::nullopt;
 }
 
-/// A local copy's point may read what a choice gives, so the two go in the order of the expressions.
-void PointTranslator::write_with_choices(const LocalWriter& write_local) {
-  const auto write_locals_of = [&](std::span<const Expr> readers) {
-    if (!stage_.locals.empty()) write_locals(sources_of(writer_.plan(), readers), write_local);
-  };
-  for (const Choice& choice : stage_.choices) {
-    write_locals_of({&choice.select, 1});
-    write_choice(choice);
-  }
-  write_locals_of(stage_.values);
-  write_values();
+bool PointTranslator::is_branch(const Expr& e) {
+  return is_guarding(e) && stage_.branches_on.contains(e[0]) && !decided(e[0]);
 }
 
-void PointTranslator::write_choice(const Choice& choice) {
-  const Expr& e = choice.select;
-  const StoragePtr chosen = make_storage("chosen", Storage::Kind::scratch, e->type, 0);
-  writer_.add(Allocate{chosen});
+/// Computes only the chosen side, into a cell. An index that a select gives has 32 bits.
+Expr PointTranslator::write_branch(const Expr& choice, const Expr& is_reached) {
+  Plan& plan = writer_.plan();
+  const bool is_certain = is_constant(is_reached, 1);
+  if (const auto holds = is_certain ? constant_of(plan.simplify(translate(choice[0]))) : std::nullopt)
+    return translate(choice[*holds != 0 ? 1 : 2]);
+  const Type type = choice->type == Type::index ? Type::i32 : choice->type;
+  const StoragePtr chosen = make_storage("chosen", Storage::Kind::scratch, type, 0);
+  writer_.add(Allocate{chosen}, stage_.where);
   const auto write_side = [&](size_t side) {
-    writer_.add(Store{chosen, {}, PointTranslator(*this).translate(e[side])}, stage_.where);
+    scoped([&] { writer_.add(Store{chosen, {}, cast(type, translate(choice[side]))}, stage_.where); });
   };
-  writer_.when(choice.is_reached, [&] { writer_.when(e[0], [&] { write_side(1); }, [&] { write_side(2); }); });
-  done_[e] = load(chosen, {});
+  writer_.when(is_reached, [&] {
+    scoped([&] { writer_.when(translate(choice[0]), [&] { write_side(1); }, [&] { write_side(2); }); });
+  });
+  return cast(choice->type, load(chosen, {}));
+}
+
+/// A branch or a local copy that is used under several branches comes before them all. Written in each, a chain of them
+/// would double at every link.
+void PointTranslator::write_shared(std::span<const Expr> roots) {
+  if (stage_.branches_on.empty()) return;
+  std::vector<Expr> nodes;
+  for_each_node(roots, [&](const Expr& e) {
+    if (!is_pure(e) && !done_.contains(e)) nodes.push_back(e);
+  });
+  const ExprSet shared = shared_nodes(roots, nodes);
+  Guards guards([this](const Expr& condition) { return decided(condition); });
+  if (!shared.empty()) guards.add(roots);
+  for (const Expr& e : nodes) {
+    const bool is_local = e->op == Op::load && writer_.plan().owner(e->storage).local_to == &stage_;
+    if (!shared.contains(e) || done_.contains(e) || (!is_local && !is_branch(e))) continue;
+    const Expr is_reached = writer_.plan().simplify(translate(where_evaluated(*guards.of(e))));
+    if (!is_local) remember(e, write_branch(e, is_reached));
+    if (is_local && is_constant(is_reached, 1)) translate(e);
+  }
+}
+
+/// Those that more than one block would compute. `nodes` come after their operands.
+ExprSet PointTranslator::shared_nodes(std::span<const Expr> roots, std::span<const Expr> nodes) {
+  constexpr int several = -1;
+  ExprMap<int> blocks;
+  int block_count = 1;
+  const auto use = [&](const Expr& e, int block) {
+    if (int& known = blocks.try_emplace(e, block).first->second; known != block) known = several;
+  };
+  for (const Expr& root : roots) use(root, 0);
+  ExprSet shared;
+  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
+    const Expr& e = *next;
+    if (!blocks.contains(e)) continue;
+    const int block = blocks.at(e);
+    if (block == several) shared.insert(e);
+    const auto holds = e->op == Op::select ? decided(e[0]) : std::nullopt;
+    for (size_t i = 0; i < e->operands.size(); ++i) {
+      if (!holds || i == (*holds ? 1 : 2)) use(e[i], is_branch(e) && (i > 0 || block == several) ? block_count++ : block);
+    }
+  }
+  return shared;
+}
+
+/// The part of a guard that the branches enforce, and that can be tested ahead of them.
+Expr PointTranslator::where_evaluated(const Guard& guard) const {
+  const PartRule rule = keeping([&](const Expr& part) {
+    return is_pure(part) ? !part->has_approximations : is_in_step_ && stage_.testable.contains(part);
+  });
+  return guard.weakened([&](const Literal& literal) {
+    return stage_.branches_on.contains(literal.condition) ? weakened(literal, rule) : boolean(true);
+  });
+}
+
+// Statements.
+
+std::vector<Expr> PointTranslator::write_ragged_bounds() {
+  is_in_step_ = false;
+  std::vector<Expr> bounds = stage_.ragged_bounds();
+  write_shared(bounds);
+  for (size_t i = 0; i < bounds.size(); ++i) {
+    const Expr value = writer_.plan().simplify(translate(bounds[i]));
+    const std::string label = i % 2 == 0 ? "first_step" : "steps";
+    bounds[i] = is_pure(value) ? writer_.name(value, label) : writer_.let(value, label);
+  }
+  // The steps compute their own.
+  for (const auto& [local, point] : local_points_) {
+    for (const StoragePtr& storage : local->storages) writer_.add(Free{storage});
+  }
+  return bounds;
+}
+
+void PointTranslator::write_under_predicates(std::span<const Expr> predicates, bool is_inside_box) {
+  if (predicates.empty()) return write_unless_stopped(stage_.stops, is_inside_box);
+  if (!is_inside_box && !loads_from(*stage_.owner, predicates.first(1)).empty())
+    return write_if_inside_box([&] { write_under_predicates(predicates, true); });
+  writer_.when(translate_root(predicates[0]), [&] { write_under_predicates(predicates.subspan(1), is_inside_box); });
+}
+
+void PointTranslator::write_unless_stopped(std::span<const Expr> stops, bool is_inside_box) {
+  if (!stops.empty()) {
+    writer_.when(
+        negate(translate_root(stops[0])), [&] { write_unless_stopped(stops.subspan(1), is_inside_box); },
+        [&] { writer_.add(Store{run_.goes_on, {}, boolean(false)}, stage_.where); });
+  } else if (!is_inside_box) {
+    write_if_inside_box([&] { write_unless_stopped({}, true); });
+  } else if (stage_.cases.empty()) {
+    write_values();
+  } else {
+    // A local copy that every case reads is computed once, if no case can change its point.
+    for (Function* local : stage_.locals) {
+      const auto reads = [&](const Case& each) { return std::ranges::count(each.sources, local) != 0; };
+      if (std::ranges::all_of(stage_.cases, reads) && std::ranges::all_of(local->local_point, is_pure) &&
+          stage_.footprint_on(*local).guard.is_always())
+        point_of(*local);
+    }
+    write_cases(stage_.cases);
+  }
+}
+
+void PointTranslator::write_if_inside_box(const std::function<void()>& write) {
+  write_shared(stage_.indices);
+  Expr is_inside = boolean(true);
+  for (const size_t d : stage_.clipped) {
+    const Expr target = writer_.let(translate(stage_.indices[d]), "target");
+    remember(stage_.indices[d], target);
+    const Interval& limits = run_.box().intervals[d];
+    is_inside = both(is_inside, both(le(limits.lo, target), le(target, limits.hi)));
+  }
+  writer_.when(is_inside, write);
+}
+
+void PointTranslator::write_cases(std::span<const Case> cases) {
+  const auto write_first = [&] {
+    decide_ = deciding(cases[0].decided);
+    scoped([&] { write_values(); });
+    decide_.reset();
+  };
+  if (cases.size() == 1) return write_first();
+  writer_.when(translate(cases[0].condition), write_first, [&] { write_cases(cases.subspan(1)); });
 }
 
 void PointTranslator::write_values() {
@@ -182,10 +244,13 @@ void PointTranslator::write_values() {
   const LoopSchedule& schedule = run_.schedule();
   const bool accumulates = schedule.lanes_collide || schedule.threads_collide;
   const auto accumulations = accumulates ? *as_accumulation(stage_) : std::vector<Accumulation>();
+  std::vector<Expr> values = accumulates ? std::vector<Expr>() : stage_.values;
+  for (const Accumulation& element : accumulations) values.push_back(element.term);
+  std::vector<Expr> roots = stage_.indices;
+  roots.insert(roots.end(), values.begin(), values.end());
+  write_shared(roots);
   std::vector<Expr> coordinates = coordinates_in(function, stage_.indices);
-  std::vector<Expr> values;
-  for (size_t k = 0; k < stage_.values.size(); ++k)
-    values.push_back(translate(accumulates ? accumulations[k].term : stage_.values[k]));
+  for (Expr& value : values) value = translate(value);
   // A tuple is read whole before any of it is written, and what its elements share is computed once.
   for (size_t k = 0; k < values.size() && values.size() > 1; ++k) {
     if (!values[k]->operands.empty() || values[k]->reads_memory)
@@ -196,82 +261,16 @@ void PointTranslator::write_values() {
       coordinate = writer_.let(coordinate, "target");
   }
   for (size_t k = 0; k < values.size(); ++k) {
-    auto [storage, indices] = locate(residences_, function, k, coordinates);
+    // Other threads read the elements that a pass of an atomic selection leaves alone.
+    if (function.finds_winner && stage_.values[k] == load(function.storages[k], stage_.indices)) continue;
+    const Expr place = located(residences_, function, function.storages[k], coordinates);
     if (accumulates) {
-      writer_.add(Accumulate{storage, indices, accumulations[k].op, values[k], schedule.threads_collide}, stage_.where);
+      writer_.add(Accumulate{place->storage, place->operands, accumulations[k].op, values[k], schedule.threads_collide},
+                  stage_.where);
     } else {
-      writer_.add(Store{storage, indices, values[k]}, stage_.where);
+      writer_.add(Store{place->storage, place->operands, values[k]}, stage_.where);
     }
   }
-}
-
-void write_extern_call(Writer& writer, const Residences& residences, const Regions& regions, const PlannedStage& stage,
-                       const Box& box) {
-  Plan& plan = writer.plan();
-  const Function& function = *stage.owner;
-  if (writer.is_inside(LoopKind::vectorized))
-    refuse(*function.compute.directive, function.name + " is an extern stage inside a vector loop");
-  CallStage call{
-      stage.extern_call->function, {}, function.name + (stage.where.known() ? " at " + stage.where.text() : "")};
-  auto value = stage.values.begin();
-  for (const bool is_buffer : stage.extern_call->is_buffer) {
-    const Expr& first = *value++;
-    if (!is_buffer) {
-      if (first->reads_memory)
-        fail(Errc::unsupported, stage.where,
-             "a scalar argument of the extern stage " + function.name + " reads an image; pass the image");
-      call.arguments.push_back({first});
-      continue;
-    }
-    const Expr& last = *value++;
-    Footprint footprint{&plan.owner(first->storage)};
-    for (size_t d = 0; d < first->operands.size(); ++d) footprint.indices.push_back({first[d], last[d]});
-    Box read = footprint_box(plan, stage, footprint, whole_run(stage, box).first, box.when);
-    for (size_t d = 0; d < read.intervals.size(); ++d) {
-      Interval& interval = read.intervals[d];
-      if (!interval.inexact) continue;
-      const Interval& limits = regions.valid(*footprint.source).intervals[d];
-      interval = {clamped(interval.lo, limits), clamped(interval.hi, limits)};
-    }
-    call.arguments.push_back(
-        view_of(plan, residences, *footprint.source, element_of(*footprint.source, first->storage), read));
-  }
-  for (size_t k = 0; k < function.storages.size(); ++k) {
-    call.arguments.push_back(view_of(plan, residences, function, k, box));
-    call.arguments.back().written = true;
-  }
-  writer.add(std::move(call), stage.where);
-}
-
-void write_prefetch(Writer& writer, const Residences& residences, Regions& regions, const StageRun& run,
-                    const PrefetchRequest& request) {
-  Plan& plan = writer.plan();
-  const Directive& directive = *request.directive;
-  const std::string& name = std::get<ir::Prefetch>(directive.action).image.name;
-  const auto function = std::ranges::find(plan.functions, request.image, &Function::id);
-  if (function == plan.functions.end() || !regions.is_read_inside(*function)) {
-    refuse(directive, name + " is inlined, or is not read inside the loop over " + request.at->name);
-  }
-  if (function->is_func() && !function->is_output && !residences.contains(&*function)) {
-    refuse(directive, name + " is not stored outside the loop over " + request.at->name);
-  }
-  const auto from = run.schedule().position_of(request.from);
-  if (!from || *from > *run.schedule().position_of(request.at)) {
-    refuse(directive,
-           "the loop over " + request.from->name + " must be the one over " + request.at->name + ", or outside it");
-  }
-  Box box = regions.whole(*function).needed;
-  const Expr& counter = run.loop_variable(*from);
-  const auto loop = std::ranges::find(writer.enclosures(), counter, &Enclosure::variable);
-  const auto depth = static_cast<size_t>(loop - writer.enclosures().begin());
-  // Only the place moves on. The size stays that of this iteration, which is known to be sane.
-  for (Interval& interval : box.intervals) {
-    const Expr later = substitute(writer.expanded(interval.lo, depth), {{counter, counter + request.offset}});
-    interval = {later, later + interval.extent() - 1};
-  }
-  std::vector<Expr> coordinates(function->rank());
-  writer.when(box.when,
-              [&] { write_prefetch_loops(writer, residences, *function, box, coordinates, coordinates.size()); });
 }
 
 }  // namespace weft::ir::loop

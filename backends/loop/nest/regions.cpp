@@ -5,11 +5,6 @@
 namespace weft::ir::loop {
 namespace {
 
-Interval simplified(Plan& plan, const Interval& interval) {
-  if (!interval.is_bounded()) return {};
-  return {plan.simplify(interval.lo), plan.simplify(interval.hi), interval.inexact};
-}
-
 Box given_box(const Function& function) {
   Box box{{}, boolean(true)};
   for (size_t d = 0; d < function.rank(); ++d) {
@@ -36,19 +31,25 @@ bool has_several_sites(const Function& function, const Placement& store) {
   return !has_reached_store && has_several_sites(*sites[0].stage->owner, store);
 }
 
+/// Every row covers the same in the other dimensions, since the scan reads the rows before it there.
+Region with_only_rows(const Function& function, Region region, const Box& rows) {
+  const size_t d = function.stages.back().scan->dimension;
+  for (Box& box : region.stages) {
+    box.intervals[d] = rows.intervals[d];
+    box.when = rows.when;
+  }
+  region.stages.back().is_scanned = true;
+  return region;
+}
+
 }  // namespace
 
-Box footprint_box(Plan& plan, const PlannedStage& stage, const Footprint& footprint, ExprMap<Interval> variables,
-                  const Expr& when) {
-  IntervalFinder bounds(plan.facts, plan.contents, std::move(variables), stage.constraints);
-  Box box{{}, when};
-  for (const std::vector<Expr>& indices : footprint.indices) {
-    const Interval all = bounds.of_all(indices, plan.simplify);
-    box.intervals.push_back(all.is_bounded() ? all : Interval{});
-  }
-  for (const Expr& condition : bounds.conditions()) box.when = both(box.when, condition);
-  box.when = plan.simplify(box.when);
-  return box;
+Expr located(const Residences& residences, const Function& function, const StoragePtr& element,
+             std::vector<Expr> coordinates) {
+  const auto found = residences.find(&function);
+  if (found == residences.end()) return load(element, std::move(coordinates));
+  const auto k = std::ranges::find(function.storages, element) - function.storages.begin();
+  return load(found->second.storages[static_cast<size_t>(k)], found->second.address(std::move(coordinates)));
 }
 
 Regions::Regions(const Regions& outer, std::span<const StageRun> runs, size_t position)
@@ -83,57 +84,62 @@ bool Regions::is_read_inside(const Function& function) {
                              [&](const PlannedStage* s) { return run_of(s) != nullptr || is_inside(*s->owner); });
 }
 
+std::optional<Regions::Run> Regions::run_inside(const PlannedStage& stage, bool with_sliding) {
+  if (const StageRun* run = run_of(&stage)) return Run{run->intervals(), run->pending};
+  if (!is_inside(*stage.owner)) return std::nullopt;
+  const Region& region = with_sliding ? computed(*stage.owner) : whole(*stage.owner);
+  return whole_run(stage, region.stages[static_cast<size_t>(stage.number)]);
+}
+
 Box Regions::needed_by_readers(const Function& function, bool with_sliding) {
+  Plan& plan = writer_.plan();
   std::vector<Box> boxes;
   if (function.is_output) boxes.push_back(given_box(function));
+  std::vector<Box> chosen = boxes;
   for (const PlannedStage* reader : function.readers) {
-    const Footprint& footprint = *std::ranges::find(reader->reads, &function, &Footprint::source);
-    if (const StageRun* run = run_of(reader)) {
-      boxes.push_back(footprint_box(writer_.plan(), *reader, footprint, run->intervals(), run->pending));
-    } else if (is_inside(*reader->owner)) {
-      const Region& region = with_sliding ? computed(*reader->owner) : whole(*reader->owner);
-      auto [variables, runs] = whole_run(*reader, region.stages[static_cast<size_t>(reader->number)]);
-      boxes.push_back(footprint_box(writer_.plan(), *reader, footprint, std::move(variables), runs));
-    }
+    const std::optional<Run> run = run_inside(*reader, with_sliding);
+    if (!run) continue;
+    const Footprint& footprint = reader->footprint_on(function);
+    boxes.push_back(footprint_box(plan, *reader, footprint, run->first, run->second));
+    if (outer_ == nullptr) chosen.push_back(narrowed_box(plan, *reader, footprint, run->first, boxes.back()));
   }
   // Only a Func that shares its loops can be here, where its partner is read and it is not.
   if (boxes.empty()) return {std::vector(function.rank(), Interval::point(index(0))), boolean(false)};
-  return named(function, united(boxes));
+  const Box all = united(plan, boxes);
+  if (outer_ != nullptr) return named(function, within_limit(function, all));
+  return chosen == boxes ? named(function, all) : limited(function, respelled(plan, united(plan, chosen), all), all);
 }
 
-/// A box that may be empty takes part only when it is not.
-Box Regions::united(const std::vector<Box>& boxes) {
-  Plan& plan = writer_.plan();
-  std::vector<Box> groups;
-  for (Box box : boxes) {
-    box.when = plan.simplify(box.when);
-    const auto group = std::ranges::find(groups, box.when, &Box::when);
-    if (group == groups.end()) {
-      groups.push_back(std::move(box));
-      continue;
-    }
-    for (size_t d = 0; d < box.intervals.size(); ++d) {
-      group->intervals[d] = simplified(plan, hull(group->intervals[d], box.intervals[d]));
+Box Regions::limited(const Function& function, const Box& chosen, const Box& all) {
+  Box box = named(function, chosen);
+  if (chosen == all) return box;
+  Box& limit = limits_[&function] = box;
+  for (size_t d = 0; d < function.rank(); ++d) {
+    for (const auto end : {&Interval::lo, &Interval::hi}) {
+      if (chosen.intervals[d].*end == all.intervals[d].*end) limit.intervals[d].*end = {};
     }
   }
-  if (const auto certain = std::ranges::find(groups, boolean(true), &Box::when); certain != groups.end()) {
-    std::rotate(groups.begin(), certain, certain + 1);
+  for (PlannedStage* reader : function.readers) {
+    const ExprSet& conditions = reader->footprint_on(function).narrowed_by;
+    reader->branches_on.insert(conditions.begin(), conditions.end());
   }
-  Box all = groups[0];
-  for (const Box& next : std::span(groups).subspan(1)) {
-    for (size_t d = 0; d < all.intervals.size(); ++d) {
-      const Interval& a = all.intervals[d];
-      const Interval& b = next.intervals[d];
-      if (!a.is_bounded() || !b.is_bounded()) continue;  // an open dimension, which is the same in every box
-      const Interval joint = simplified(plan, hull(a, b));
-      const auto pick = [&](Expr Interval::* end) {
-        return select(next.when, select(all.when, joint.*end, b.*end), a.*end);
-      };
-      all.intervals[d] = simplified(plan, {pick(&Interval::lo), pick(&Interval::hi), joint.inexact});
-    }
-    all.when = plan.simplify(either(all.when, next.when));
+  return box;
+}
+
+Box Regions::within_limit(const Function& function, Box box) const {
+  const Regions* root = this;
+  while (root->outer_ != nullptr) root = root->outer_;
+  const auto limit = root->limits_.find(&function);
+  if (limit == root->limits_.end()) return box;
+  box.when = both(box.when, limit->second.when);
+  for (size_t d = 0; d < function.rank(); ++d) {
+    const Interval& ends = limit->second.intervals[d];
+    Interval& interval = box.intervals[d];
+    if (ends.lo) interval.lo = max(interval.lo, ends.lo);
+    if (ends.hi) interval.hi = min(interval.hi, ends.hi);
+    if (ends.lo || ends.hi) box.when = both(box.when, le(interval.lo, interval.hi));
   }
-  return all;
+  return box;
 }
 
 const Region* Regions::enclosing_region(const Function& function) const {
@@ -194,12 +200,13 @@ Region Regions::region_from(const Function& function, const Box& needed) {
     region.stages[s] = named(function, box, s);
     if (s == 0) break;
     auto [variables, runs] = whole_run(stage, region.stages[s]);
-    const Box touched = footprint_box(plan, stage, stage.self, std::move(variables), runs);
+    Box touched = narrowed_box(plan, stage, stage.self, variables, footprint_box(plan, stage, stage.self, variables, runs));
+    for (const size_t d : stage.clipped) touched.intervals[d] = region.stages[s].intervals[d];
     if (function.is_output) reached.push_back(touched);
-    if (!function.is_output) box = united({region.stages[s], touched});
+    if (!function.is_output) box = united(plan, {region.stages[s], touched});
     box.when = region.stages[s].when;
   }
-  if (function.is_output) region.reached = united(reached);
+  if (function.is_output) region.reached = united(plan, reached);
   return region;
 }
 
@@ -220,7 +227,11 @@ const Region& Regions::computed(const Function& function) {
     if (std::ranges::any_of(function.dimensions, is_folded)) request.needed_afresh = needed_by_readers(function, true);
     // Another production would overwrite what this one means to reuse.
     if (has_several_sites(function, function.store)) request.private_loops = position_ + 1;
-    region = region_from(function, slide_window(writer_, function, request, residences_.at(&function)));
+    Residence& residence = residences_.at(&function);
+    if (const std::optional<Box> rows = slide_scan(writer_, function, request, residence))
+      return computed_[&function] = with_only_rows(function, std::move(region), *rows);
+    request.needed.when = both(request.needed.when, wanted(function));
+    region = region_from(function, slide_window(writer_, function, request, residence));
   }
   return computed_[&function] = std::move(region);
 }

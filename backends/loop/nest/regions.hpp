@@ -1,6 +1,10 @@
 // Region inference: the box of each Function that is needed by what runs inside one loop, or inside the root.
+//
+// Only the root works out where the side of a select can be chosen. Inside a loop, a region covers both sides, and is
+// then cut to the root's. So it stays a simple formula, whose extent can be bounded and whose window can slide.
 #pragma once
 
+#include "loop/nest/boxes.hpp"
 #include "loop/nest/residence.hpp"
 
 namespace weft::ir::loop {
@@ -16,9 +20,9 @@ struct Region {
   const Box& storage() const { return stages.empty() ? needed : stages[0]; }
 };
 
-/// The box that a stage touches of one Function, while its variables run over `variables`, provided `when`.
-Box footprint_box(Plan& plan, const PlannedStage& stage, const Footprint& footprint, ExprMap<Interval> variables,
-                  const Expr& when);
+/// A load of an element of a Function from where it is kept. `element` is one of the Function's own storages.
+Expr located(const Residences& residences, const Function& function, const StoragePtr& element,
+             std::vector<Expr> coordinates);
 
 /// The regions at one site. Each is worked out on first use, which names its bounds in the block being written.
 class Regions {
@@ -40,12 +44,28 @@ class Regions {
   /// For a local copy, which is needed at just one point.
   const Region& at_point(const Function& function, const std::vector<Expr>& point);
 
+  // In skipping.cpp.
+  /// A condition without which nothing that runs here or further in chooses a read of the Function. A production
+  /// must be left out unless it holds, since its sources may be. Call it between the statements of this site.
+  Expr wanted(const Function& function);
+  void note_produced(const Function& function) { produced_.insert(&function); }
+  /// Here, or around this site.
+  bool is_produced(const Function& function) const;
+
  private:
+  /// The intervals of a stage's variables, and the condition that it runs.
+  using Run = std::pair<ExprMap<Interval>, Expr>;
+
+  /// Nothing if the stage does not run here or further in.
+  std::optional<Run> run_inside(const PlannedStage& stage, bool with_sliding);
+  Expr wanted_by(PlannedStage& reader, const Function& source, bool may_read_funcs);
+  /// At the root, names the `chosen` part of `all` that is read, and has the readers keep to it.
+  Box limited(const Function& function, const Box& chosen, const Box& all);
+  Box within_limit(const Function& function, Box box) const;
   bool is_inside(const Function& function);
   const StageRun* run_of(const PlannedStage* stage) const;
   Box needed_by_readers(const Function& function, bool with_sliding);
   Region region_from(const Function& function, const Box& needed);
-  Box united(const std::vector<Box>& boxes);
   Box named(const Function& function, Box box, std::optional<size_t> stage = {});
   const Region* enclosing_region(const Function& function) const;
 
@@ -56,6 +76,9 @@ class Regions {
   size_t position_ = 0;
   std::unordered_map<const Function*, Region> whole_, computed_;
   std::unordered_map<const Function*, bool> inside_;
+  std::unordered_map<const Function*, Box> limits_;  // at the root. An end that is null is no limit
+  std::unordered_map<const Function*, Expr> wanted_;
+  std::unordered_set<const Function*> produced_;
 };
 
 }  // namespace weft::ir::loop

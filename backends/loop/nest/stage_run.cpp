@@ -52,13 +52,21 @@ Expr rounded_extent(const PlannedStage& stage, size_t dimension, const Expr& ext
 
 std::pair<ExprMap<Interval>, Expr> whole_run(const PlannedStage& stage, const Box& box) {
   ExprMap<Interval> intervals;
-  Expr runs = box.when;
+  Expr runs = is_constant(stage.runs_if, 1) ? box.when : both(box.when, stage.runs_if);
   for (size_t d = 0; d < stage.pure.size(); ++d) {
     if (stage.pure[d]) intervals[stage.pure[d]] = box.intervals[d];
   }
   for (const ReductionAxis& axis : stage.domain) {
+    if (axis.is_ragged) continue;
     intervals[axis.variable] = {axis.min, axis.min + axis.extent - 1};
     runs = both(runs, lt(index(0), axis.extent));
+  }
+  if (box.is_scanned) {
+    const Interval& rows = box.intervals[stage.scan->dimension];
+    Interval& steps = intervals.at(stage.domain.back().variable);
+    const Interval wanted{rows.lo - stage.scan->offset, rows.hi - stage.scan->offset};
+    runs = both(runs, both(le(steps.lo, wanted.hi), le(wanted.lo, steps.hi)));
+    steps = rows.is_point() ? wanted : Interval{max(steps.lo, wanted.lo), min(steps.hi, wanted.hi)};
   }
   return {std::move(intervals), runs};
 }
@@ -67,6 +75,7 @@ StageRun::StageRun(Writer& writer, PlannedStage& stage, const LoopSchedule& sche
     : writer_(&writer),
       stage_(&stage),
       schedule_(&schedule),
+      box_(box),
       firsts_(schedule.variables.size(), index(0)),
       extents_(schedule.variables.size()),
       counters_(schedule.variables.size()),
@@ -76,19 +85,41 @@ StageRun::StageRun(Writer& writer, PlannedStage& stage, const LoopSchedule& sche
   pending = runs;
   for (size_t v = 0; v < schedule.variables.size(); ++v) {
     const LoopVariable& variable = schedule.variables[v];
-    if (!variable.source) continue;
+    if (!variable.source || !whole.contains(variable.source)) continue;
     firsts_[v] = whole.at(variable.source).lo;
     extents_[v] = writer.name_size(whole.at(variable.source).extent(), name_of(variable.label) + "_extent");
   }
-  for (size_t s = 0; s < schedule.steps.size(); ++s) {
-    const LoopStep& step = schedule.steps[s];
-    if (step.is_fuse) {
-      const std::string label = name_of(schedule.variables[step.whole].label) + "_extent";
-      extents_[step.whole] = writer.name(extents_[step.inner] * extents_[step.outer], label);
-    } else {
-      size_split(s);
-    }
+  size_steps();
+  add_open_guards();
+}
+
+/// Those whose loops have their extents, but for those that are done.
+void StageRun::size_steps() {
+  for (size_t s = 0; s < schedule_->steps.size(); ++s) {
+    const LoopStep& step = schedule_->steps[s];
+    if (!step.is_fuse && extents_[step.whole] && !extents_[step.outer]) size_split(s);
+    if (!step.is_fuse || extents_[step.whole] || !extents_[step.inner] || !extents_[step.outer]) continue;
+    const std::string label = name_of(schedule_->variables[step.whole].label) + "_extent";
+    extents_[step.whole] = writer_->name(extents_[step.inner] * extents_[step.outer], label);
   }
+}
+
+void StageRun::enter_ragged_domain(std::span<const Expr> bounds) {
+  for (const ReductionAxis& axis : stage_->domain) {
+    if (!axis.is_ragged) continue;
+    const auto variable = std::ranges::find(schedule_->variables, axis.variable, &LoopVariable::source);
+    const auto v = static_cast<size_t>(variable - schedule_->variables.begin());
+    firsts_[v] = bounds[0];
+    extents_[v] = bounds[1];
+    bounds = bounds.subspan(2);
+    writer_->check(le(firsts_[v] + extents_[v] - 1, index(INT32_MAX)), Errc::out_of_bounds,
+                   place_of(stage_->where) + escape_braces(name_of(axis.label) + " of " + stage_->name()) +
+                       " overflows 32 bits: its min is {} and its extent is {}",
+                   {firsts_[v], extents_[v]});
+    // The outermost loop over the domain tests that by itself.
+    if (schedule_->loops[schedule_->first_domain_loop()].variable != v) pending = both(pending, lt(index(0), extents_[v]));
+  }
+  size_steps();
   add_open_guards();
 }
 
@@ -155,7 +186,7 @@ ExprMap<Interval> StageRun::intervals() const {
   ExprMap<Interval> intervals;
   for (size_t v = 0; v < all.size(); ++v) {
     const LoopVariable& variable = schedule_->variables[v];
-    if (variable.source)
+    if (variable.source && extents_[v])
       intervals[variable.source] = {simplify(firsts_[v] + all[v].lo), simplify(firsts_[v] + all[v].hi)};
   }
   return intervals;

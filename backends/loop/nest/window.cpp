@@ -13,6 +13,7 @@
 // slides over that run of two loops: where yi is at its start, the iteration before is the last of yo - 1.
 #include "loop/nest/window.hpp"
 
+#include "loop/nest/unfuse.hpp"
 #include "loop/plan/notes.hpp"
 
 #include <bit>
@@ -23,6 +24,7 @@ namespace {
 constexpr int64_t max_automatic_fold = 4096;
 constexpr int wanted_run_ahead = 3;
 constexpr size_t max_intricacy = 600;
+constexpr int max_unfused_loops = 8;
 
 /// One bit for each loop between the storage and the production, the outermost lowest.
 using LoopSet = uint64_t;
@@ -49,21 +51,26 @@ class SlidingWindow {
         request_(request),
         depth_(depth),
         when_(expand(request.needed.when)) {
-    const Box& needed = request.needed;
-    const Box& touched = request.touched;
     for (Enclosure enclosure : std::span(writer.enclosures()).subspan(depth)) {
       for (Expr* part : {&enclosure.condition, &enclosure.begin, &enclosure.end})
         *part = *part ? expand(*part) : Expr();
-      if (enclosure.is_loop()) loops_.push_back(between_.size());
       between_.push_back(std::move(enclosure));
     }
+    dimensions_.resize(function.rank());
+    std::vector<Expr*> ends;
     for (size_t d = 0; d < function.rank(); ++d) {
-      Dimension& dimension = dimensions_.emplace_back();
-      dimension.interval = {expand(touched.intervals[d].lo), expand(touched.intervals[d].hi)};
-      dimension.loops = loops_in({dimension.interval.lo, dimension.interval.hi, expand(needed.intervals[d].lo),
-                                  expand(needed.intervals[d].hi)});
-      dimension.extent = Linear(plan_.simplify(touched.intervals[d].extent()));
+      Dimension& dimension = dimensions_[d];
+      dimension.interval = map_ends(request.touched.intervals[d], [&](const Expr& end) { return expand(end); });
+      dimension.needed = map_ends(request.needed.intervals[d], [&](const Expr& end) { return expand(end); });
+      dimension.extent = Linear(plan_.simplify(request.touched.intervals[d].extent()));
+      ends.insert(ends.end(), {&dimension.interval.lo, &dimension.interval.hi, &dimension.needed.lo, &dimension.needed.hi});
     }
+    if (std::ranges::count_if(between_, &Enclosure::is_loop) <= max_unfused_loops) unfuser_.run(between_, ends, when_);
+    for (size_t i = 0; i < between_.size(); ++i) {
+      if (between_[i].is_loop()) loops_.push_back(i);
+    }
+    for (Dimension& each : dimensions_)
+      each.loops = loops_in({each.interval.lo, each.interval.hi, each.needed.lo, each.needed.hi});
   }
 
   /// Each loop adds a copy of the bounds, stepped back, so windows nested in windows would grow exponentially.
@@ -82,18 +89,27 @@ class SlidingWindow {
       Interval& interval = box.intervals[d];
       const std::string label = function_.name + "_new_" + name_of(function_.labels[d]);
       if (dimensions_[d].is_backward) {
-        interval.hi = writer_.name(index(0) - first_new(d), label);
+        interval.hi = name(index(0) - first_new(d, dimensions_[d].forward().lo), label);
       } else {
-        interval.lo = writer_.name(first_new(d), label);
+        interval.lo = name(first_new(d, dimensions_[d].interval.lo), label);
       }
       box.when = both(box.when, le(interval.lo, interval.hi));
     }
-    // An inner loop that does not move the box at all needs it made only once.
-    for (size_t l = inside_all(moving_loops()); l < loops_.size(); ++l) {
-      box.when = both(box.when, negate(ran_at(stepped_back(l, 1), l)));
-    }
-    box.when = plan_.simplify(box.when);
-    return box;
+    return made_once(std::move(box));
+  }
+
+  /// The rows of a scan carry on from the last that was made, however far back that is, and else from `start`.
+  std::optional<Box> slide_scan(size_t d, const Expr& start) {
+    is_scan_ = true;
+    if (dimensions_[d].loops == 0 || depends_on_data()) return std::nullopt;
+    for (Dimension& dimension : dimensions_) dimension.slide = dimension.loops == 0 ? Slide::still : Slide::updated;
+    dimensions_[d].slide = choose_run(d);
+    if (dimensions_[d].run == 0) return std::nullopt;
+    Box box = request_.needed;
+    Interval& rows = box.intervals[d];
+    rows.lo = name(first_new(d, start), function_.name + "_new_" + name_of(function_.labels[d]));
+    box.when = both(box.when, le(rows.lo, rows.hi));
+    return made_once(std::move(box));
   }
 
   std::vector<int64_t> folds() {
@@ -115,6 +131,8 @@ class SlidingWindow {
 
   int run_ahead(const std::vector<int64_t>& folds) {
     int best = 0;
+    // It is a promise about the iterations of a real loop, each of which writes only what it needs.
+    if (unfuser_.has_unfused() || is_scan_) return 0;
     for (size_t d = 0; d < folds.size() && overlaps_tasks(); ++d) best = std::max(best, run_ahead(d, folds[d]));
     return best;
   }
@@ -134,7 +152,7 @@ class SlidingWindow {
 
  private:
   struct Dimension {
-    Interval interval;
+    Interval interval, needed;
     Linear extent;
     LoopSet loops = 0;  // that it depends on
     LoopSet run = 0;    // the adjacent loops that it slides over
@@ -148,6 +166,16 @@ class SlidingWindow {
 
   const Enclosure& loop(size_t l) const { return between_[loops_[l]]; }
   Expr expand(const Expr& e) const { return writer_.expanded(e, depth_); }
+
+  Expr name(const Expr& value, const std::string& label) { return writer_.name(unfuser_.restored(value), label); }
+
+  /// An inner loop that does not move the box at all needs it made only once.
+  Box made_once(Box box) {
+    for (size_t l = inside_all(moving_loops()); l < loops_.size(); ++l)
+      box.when = both(box.when, negate(unfuser_.restored(ran_at(stepped_back(l, 1), l))));
+    box.when = plan_.simplify(box.when);
+    return box;
+  }
 
   LoopSet loops_in(const std::vector<Expr>& expressions) const {
     LoopSet found = 0;
@@ -171,9 +199,22 @@ class SlidingWindow {
     return parts;
   }
 
-  /// What an earlier iteration read from memory cannot be worked out again.
+  /// What an earlier iteration read from memory cannot be worked out again. Only a condition may read an Input.
   bool depends_on_data() const {
-    return std::ranges::any_of(parts(), [](const Expr& e) { return !is_pure(e); });
+    const auto has_data = [](const Expr& lo, const Expr& hi) { return lo && !(is_pure(lo) && is_pure(hi)); };
+    return std::ranges::any_of(parts(), [](const Expr& e) { return e->reads_mutable || e->has_effects; }) ||
+           std::ranges::any_of(between_, [&](const Enclosure& e) { return has_data(e.begin, e.end); }) ||
+           std::ranges::any_of(dimensions_, [&](const Dimension& d) { return has_data(d.interval.lo, d.interval.hi); });
+  }
+
+  /// An iteration that did not run may lie outside an Input, and then what is read does not matter.
+  Expr with_reads_kept_inside(const Expr& condition) const {
+    return Rewriter([&](const Expr& e) {
+      if (e->op != Op::load) return e;
+      std::vector<Expr> indices = e->operands;
+      for (size_t d = 0; d < indices.size(); ++d) indices[d] = clamped(indices[d], plan_.owner(e->storage).given_bounds(d));
+      return with_operands(e, std::move(indices));
+    })(condition);
   }
 
   bool overlaps_tasks() const {
@@ -200,7 +241,8 @@ class SlidingWindow {
     for (const Enclosure& e : std::span(between_).subspan(loops_[l])) {
       ran = both(ran, e.is_loop() ? both(le(e.begin, e.variable), lt(e.variable, e.end)) : e.condition);
     }
-    return substitute(both(ran, when_), earlier);
+    ran = substitute(both(ran, when_), earlier);
+    return ran->reads_memory ? with_reads_kept_inside(ran) : ran;
   }
 
   /// The interval far from any edge, where each clamp passes the side that moves with the loop.
@@ -226,6 +268,7 @@ class SlidingWindow {
     const auto never_rises = [&](const Expr& e) { return plan_.simplify.proves(le(e, substitute(e, earlier))); };
     const auto never_falls = [&](const Expr& e) { return plan_.simplify.proves(le(substitute(e, earlier), e)); };
     dimension.is_backward = never_rises(steady_lo) && !never_falls(steady_lo) && never_rises(steady_hi);
+    if (is_scan_) return !std::exchange(dimension.is_backward, false);
     if (is_past_earlier(dimension.forward(), earlier)) return false;
     return overlaps_tasks() || !is_past_earlier(unclamped(dimension.forward(), loop(l).variable), earlier);
   }
@@ -233,13 +276,13 @@ class SlidingWindow {
   Slide choose_run(size_t d) {
     Dimension& dimension = dimensions_[d];
     if (dimension.loops == 0) return Slide::still;
-    if (!function_.is_pure_in(d)) return Slide::updated;
+    if (!function_.is_pure_in(d) && !is_scan_) return Slide::updated;
     LoopSet barred = 0;
     for (size_t other = 0; other < dimensions_.size(); ++other) {
       const LoopSet moves = dimensions_[other].loops;
       if (other == d || moves == 0) continue;
       // A ring that turns in an inner loop, like an update that scatters there, overwrites what this run would reuse.
-      const bool overwrites = function_.dimensions[other].fold != 0 || !function_.is_pure_in(other);
+      const bool overwrites = function_.dimensions[other].fold != 0 || !function_.is_pure_in(other) || is_scan_;
       barred |= overwrites ? outwards_from(innermost_of(moves)) : moves;
     }
     LoopSet wanted = dimension.loops;
@@ -260,16 +303,17 @@ class SlidingWindow {
     return both(ran_at(earlier, l), le(substitute(now.lo, earlier), now.lo));
   }
 
-  Expr first_new(size_t d) const {
+  /// It is `start` where the window does not carry on, and never before that.
+  Expr first_new(size_t d, const Expr& start) const {
     const Interval now = dimensions_[d].forward();
     const size_t last = innermost_of(dimensions_[d].run);
-    Expr first = now.lo;
+    Expr first = start;
     for (size_t l = outermost_of(dimensions_[d].run); l <= last; ++l) {
       const ExprMap<Expr> earlier = carried_back(l, last);
       Expr applies = continues(now, earlier, l);
       for (size_t inner = l + 1; inner <= last; ++inner)
         applies = both(applies, le(loop(inner).variable, loop(inner).begin));
-      first = select(applies, max(now.lo, substitute(now.hi, earlier) + 1), first);
+      first = select(applies, max(start, substitute(now.hi, earlier) + 1), first);
     }
     return first;
   }
@@ -299,7 +343,6 @@ class SlidingWindow {
   int64_t explicit_fold(size_t d) {
     const StorageDimension& scheduled = function_.dimensions[d];
     const std::string name = name_of(function_.labels[d]);
-    if (function_.is_viewed) refuse(*scheduled.folded_by, "an extern stage needs " + function_.name + " in one piece");
     if (const auto room = room_for_warm_up(d)) return *room;
     const std::string complaint = function_.name + " is folded to " + std::to_string(scheduled.fold) + " in " + name +
                                   ", but one iteration needs ";
@@ -307,7 +350,7 @@ class SlidingWindow {
       refuse(*scheduled.folded_by, complaint + std::to_string(*least) + " at once");
     }
     const Expr extent = dimensions_[d].extent.to_expr();
-    writer_.check(either(negate(when_), le(extent, index(scheduled.fold))), Errc::bad_schedule,
+    writer_.check(either(negate(unfuser_.restored(when_)), le(extent, index(scheduled.fold))), Errc::bad_schedule,
                   place_of(scheduled.folded_by->where) + "fold_storage: " + escape_braces(complaint) + "{} at once",
                   {extent});
     return scheduled.fold;
@@ -361,11 +404,13 @@ class SlidingWindow {
   std::vector<Enclosure> between_;  // with their names expanded
   std::vector<size_t> loops_;       // which of those are loops
   std::vector<Dimension> dimensions_;
+  Unfuser unfuser_;
+  bool is_scan_ = false;
 };
 
-}  // namespace
-
-Box slide_window(Writer& writer, const Function& function, const WindowRequest& request, Residence& residence) {
+/// `slide` gives the part to compute, or nothing to leave the window alone.
+std::optional<Box> place_window(Writer& writer, const Function& function, const WindowRequest& request,
+                                Residence& residence, const std::function<std::optional<Box>(SlidingWindow&)>& slide) {
   check_not_shared(writer, function, residence.store_depth, function.store.directive);
   const auto loops_inside = [&](size_t depth) {
     return static_cast<size_t>(
@@ -377,7 +422,8 @@ Box slide_window(Writer& writer, const Function& function, const WindowRequest& 
          SlidingWindow(writer, function, request, depth).is_too_intricate())
     ++depth;
   SlidingWindow window(writer, function, request, depth);
-  Box fresh = window.slide();
+  std::optional<Box> fresh = slide(window);
+  if (!fresh) return fresh;
   const std::vector<int64_t> folds = window.folds();
   if (Listener<WindowNote>::is_present()) {
     WindowNote note = window.note(folds);
@@ -388,6 +434,24 @@ Box slide_window(Writer& writer, const Function& function, const WindowRequest& 
   residence.allow(
       folds, turns_ring ? std::min(static_cast<int>(function.ring_slots) - 1, max_run_ahead) : window.run_ahead(folds));
   return fresh;
+}
+
+}  // namespace
+
+Box slide_window(Writer& writer, const Function& function, const WindowRequest& request, Residence& residence) {
+  return *place_window(writer, function, request, residence, &SlidingWindow::slide);
+}
+
+std::optional<Box> slide_scan(Writer& writer, const Function& function, WindowRequest request, Residence& residence) {
+  const std::optional<Scan>& scan = function.stages.back().scan;
+  if (!scan || function.fused_with.size() > 1) return std::nullopt;
+  const Interval& needed = request.needed.intervals[scan->dimension];
+  const Expr start = scan->reach == 0 ? needed.lo : request.touched.intervals[scan->dimension].lo;
+  // The rows in use at once: those that are needed, and those that the last of them is made from.
+  request.touched.intervals[scan->dimension] = {writer.plan().simplify(min(needed.lo, needed.hi - scan->reach)), needed.hi};
+  request.needed_afresh.reset();
+  return place_window(writer, function, request, residence,
+                      [&](SlidingWindow& window) { return window.slide_scan(scan->dimension, start); });
 }
 
 }  // namespace weft::ir::loop

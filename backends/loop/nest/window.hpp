@@ -21,4 +21,8 @@ struct WindowRequest {
 /// Returns the part of `needed` to compute, and records in `residence` how the storage may be folded.
 Box slide_window(Writer& writer, const Function& function, const WindowRequest& request, Residence& residence);
 
+/// The same for a Function whose last update is a Scan, in the dimension that this runs along. There the result may
+/// start before `needed`, at the first row of the scan. It is nothing, and nothing is recorded, unless that slides.
+std::optional<Box> slide_scan(Writer& writer, const Function& function, WindowRequest request, Residence& residence);
+
 }  // namespace weft::ir::loop

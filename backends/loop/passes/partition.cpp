@@ -207,7 +207,7 @@ class Partitioner {
     roll(edge.body, !state.removes_clamps && !is_per_iteration(is_steady), is_heavy);
     edge.may_partition = false;
     const auto steady_loop = [&](const Expr& begin, const Expr& end) {
-      return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false}, stmt.where};
+      return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false, edge.only_while}, stmt.where};
     };
     if (!contains(is_steady, edge.variable)) {
       Block fast{steady_loop(edge.begin, edge.end)};

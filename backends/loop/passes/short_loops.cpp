@@ -62,7 +62,7 @@ void visit(Block& block, int64_t lanes) {
     if (is_a<Launch>(stmt) || lanes_of(stmt) > 1 || (loop != nullptr && is_gpu(loop->kind))) continue;
     const bool is_vector = is_loop(stmt, LoopKind::vectorized) && constant_extent(*loop);
     for_each_block(stmt, [&](Block& inner) { visit(inner, is_vector ? loop->max_extent : lanes); });
-    if (!is_loop(stmt, LoopKind::serial) || !loop->may_partition) continue;
+    if (!is_loop(stmt, LoopKind::serial) || !loop->may_partition || loop->only_while) continue;
     const int64_t extent = constant_extent(*loop).value_or(0);
     if (extent < 2 || extent > max_steps) continue;
     const Size body = size_of(loop->body, lanes);

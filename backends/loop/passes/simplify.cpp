@@ -3,6 +3,7 @@
 
 #include "loop/ir/builders.hpp"
 #include "loop/ir/unused.hpp"
+#include "loop/passes/cells.hpp"
 #include "loop/passes/context.hpp"
 #include "loop/passes/passes.hpp"
 #include "loop/passes/short_loops.hpp"
@@ -103,6 +104,7 @@ class BlockSimplifier {
     const std::optional<int64_t> extent = has_plain_bounds ? constant_extent(loop) : std::nullopt;
     if (extent && *extent <= 0) return;
     if ((extent == 1 && !is_gpu(loop.kind) && !issues_tasks(stmt)) || (options_.unroll && must_unroll(loop))) {
+      guard_body(loop);
       unroll(stmt, extent, out);
       return;
     }
@@ -175,6 +177,7 @@ class BlockSimplifier {
 
 void simplify(Module& module, SimplifyOptions options) {
   module.body = BlockSimplifier(module, options).nested(std::move(module.body));
+  forward_cells(module.body);
   remove_unused(module);
 }
 

@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t longest_short_loop = 16;
 constexpr size_t most_conditions = 32;
+constexpr int64_t near_start = 64;  // of an image
+constexpr uint32_t max_edge_depth = 16;
 
 /// Replaces the names of pure indices and conditions by their values, so that each clamp shows what it depends on.
 void inline_lets(Block& block, ExprMap<Expr>& values) {
@@ -57,8 +59,9 @@ class SteadyStateFinder {
       const bool is_loop = stmt.as<For>() != nullptr;
       const bool clamps = std::exchange(clamps_, clamps_ && !is_loop && stmt.as<Allocate>() == nullptr);
       done_.clear();
-      if (auto* branch = stmt.as<If>(); branch != nullptr && clamps_ && branch->else_body.empty()) {
-        branch->condition = decided(steady(branch->condition), Op::bit_and);
+      if (auto* branch = stmt.as<If>(); branch != nullptr && clamps_) {
+        const Expr condition = steady(branch->condition);
+        branch->condition = branch->else_body.empty() ? decided(condition, Op::bit_and) : away_from_edges(steady_test(condition));
       }
       for_each_expr(stmt, [&](Expr& e) { e = steady(e); });
       clamps_ = clamps;
@@ -224,6 +227,8 @@ class SteadyStateFinder {
     for (const Expr& operand : e->operands) operands.push_back(steady(operand));
     Expr result = with_operands(e, std::move(operands));
     if (const auto found = chosen_.find(result); found != chosen_.end()) return found->second;
+    if (clamps_ && e->op == Op::require && is_pure(result[0]) && simplify_.proves(decided(result[0], Op::bit_and)))
+      return result[1];
     if (!clamps_ || !is_pure(result)) return result;
     if (e->op == Op::cast && e[0]->type == Type::boolean) return cast(e->type, steady_test(result[0]));
     if (e->type != Type::index) return result;
@@ -246,7 +251,6 @@ class SteadyStateFinder {
   /// Of a coordinate and its reflections, the one that wins inside an image. Two that cross do so at its end, if that
   /// depends on its size, and else at its start.
   Expr unreflected(const Expr& clamp) const {
-    constexpr int64_t near_start = 64;
     const Linear lead = Linear(clamp[0]).minus(Linear(clamp[1]));
     const int64_t slope = lead.coefficient_of(lanes_.empty() ? counter_ : lanes_.back());
     const Linear sizes = lead.filtered([](const LinearTerm& term) { return is_input_extent(term.atom); });
@@ -272,6 +276,30 @@ class SteadyStateFinder {
     if (!clamps_ || (test->op != Op::bit_and && test->op != Op::bit_or)) return condition;
     const Expr rest = decided(test, test->op);
     return simplify_(is_negated ? negate(rest) : rest);
+  }
+
+  /// Decides each comparison of a coordinate with the start or the end of an image, as it is in the middle of that.
+  Expr away_from_edges(const Expr& condition) {
+    if (condition->op == Op::bit_and || condition->op == Op::bit_or || condition->op == Op::bit_not) {
+      std::vector<Expr> parts = condition->operands;
+      for (Expr& part : parts) part = is_comparison(part->op) || condition->depth < max_edge_depth ? away_from_edges(part) : part;
+      return with_operands(condition, std::move(parts));
+    }
+    if (!is_comparison(condition->op) || condition[0]->type != Type::index || !is_pure(condition)) return condition;
+    const Linear lead(condition[0] - condition[1]);
+    const int64_t slope = lead.coefficient_of(lanes_.empty() ? counter_ : lanes_.back());
+    const Linear fixed = lead.filtered([&](const LinearTerm& term) { return !moves(term.atom); });
+    const auto opposes = [&](const LinearTerm& term) { return term.coefficient * slope < 0; };
+    const auto is_extent = [&](const LinearTerm& term) { return term.atom->op == Op::buffer_extent && opposes(term); };
+    const auto is_unknown = [&](const LinearTerm& term) { return term.atom->op == Op::cast || (moves(term.atom) && opposes(term)); };
+    const bool is_at_end = std::ranges::any_of(fixed.terms(), is_extent);
+    if (std::abs(slope) != 1 || std::abs(lead.constant()) > near_start || std::ranges::any_of(lead.terms(), is_unknown))
+      return condition;
+    const bool is_less = is_at_end == (slope > 0);
+    const int64_t margin = condition->op == (is_less ? Op::le : Op::lt) ? 0 : 1;
+    if (!require({(is_less ? lead : lead.times(-1)).plus(margin)})) return condition;
+    note_removed(condition);
+    return boolean(condition->op == Op::ne || (is_less && condition->op != Op::eq));
   }
 
   /// A choice between a coordinate and a fixed index is a clamp.

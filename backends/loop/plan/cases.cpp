@@ -12,7 +12,7 @@ constexpr int64_t cost_of_func = 1000;  // to skip a whole Func is always worth 
 constexpr int64_t max_growth = 3;       // of a stage's code
 
 /// The largest conditions that are the same at every point, but for remainders of `outer` variables. Innermost first.
-std::vector<Expr> fixed_conditions(std::span<const Expr> values, const ExprSet& outer = {}) {
+std::vector<Expr> fixed_conditions(std::span<const Expr> values, const ExprSet& outer) {
   ExprSet moving;
   ExprSet listed;
   std::vector<Expr> conditions;
@@ -59,59 +59,6 @@ bool is_skippable(const Function& source, const PlannedStage& reader) {
   return source.is_func() && &source != reader.owner;
 }
 
-/// When each node of some values is needed, if every `select` on Params around a stored Func is an `if`.
-class Reach {
- public:
-  Reach(Plan& plan, const PlannedStage& stage, std::span<const Expr> values) : plan_(plan) {
-    const std::vector<Expr> listed = fixed_conditions(values);
-    const ExprSet fixed(listed.begin(), listed.end());
-    std::vector<Expr> nodes;
-    ExprSet reads_func;
-    for_each_node(values, [&](const Expr& e) {
-      nodes.push_back(e);
-      const bool is_read = e->op == Op::load && is_skippable(plan.owner(e->storage), stage);
-      if (is_read || std::ranges::any_of(e->operands, [&](const Expr& each) { return reads_func.contains(each); }))
-        reads_func.insert(e);
-    });
-    for (const Expr& value : values) when_[value] = boolean(true);
-    for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-      if (reads_func.contains(*next)) pass_down(*next, (*next)->op == Op::select && fixed.contains((*next)[0]));
-    }
-    std::ranges::reverse(choices_);
-  }
-
-  const std::vector<Choice>& choices() const { return choices_; }
-  Expr of(const Function& source) const {
-    const auto found = sources_.find(&source);
-    return found == sources_.end() ? boolean(false) : found->second;
-  }
-
- private:
-  void pass_down(const Expr& e, bool is_choice) {
-    const Expr when = when_.at(e);
-    if (is_choice) choices_.push_back({e, when});
-    if (e->op == Op::load) widen(sources_[&plan_.owner(e->storage)], when);
-    // A local copy's point is worked out ahead of the choices.
-    const bool is_local = e->op == Op::load && plan_.owner(e->storage).local_to != nullptr;
-    for (size_t i = 0; i < e->operands.size(); ++i) {
-      const Expr side = !is_choice || i == 0 ? when : both(when, i == 1 ? e[0] : negate(e[0]));
-      widen(when_[e[i]], is_local ? boolean(true) : side);
-    }
-  }
-
-  void widen(Expr& known, const Expr& more) {
-    if (known == more) return;
-    const bool is_either_way = known && plan_.simplify(negate(known)) == plan_.simplify(more);
-    known = is_either_way ? boolean(true) : plan_.simplify(known ? either(known, more) : more);
-    if (known->depth > 2 * max_condition_depth) known = boolean(true);
-  }
-
-  Plan& plan_;
-  ExprMap<Expr> when_;
-  std::unordered_map<const Function*, Expr> sources_;
-  std::vector<Choice> choices_;
-};
-
 class CaseFinder {
  public:
   CaseFinder(Plan& plan, PlannedStage& stage) : plan_(plan), stage_(stage), outer_(outer_variables(stage)) {}
@@ -129,10 +76,6 @@ class CaseFinder {
       room -= growth_of(branches[i], *sides);
       branches[i] = std::move(sides->first);
       branches.insert(branches.begin() + static_cast<ptrdiff_t>(i) + 1, std::move(sides->second));
-    }
-    if (std::ranges::any_of(branches, [&](const Branch& branch) { return could_skip_more(branch); })) {
-      stage_.choices = Reach(plan_, stage_, stage_.values).choices();
-      return;
     }
     if (branches.size() == 1) return;
     for (Branch& branch : branches) {
@@ -154,13 +97,6 @@ class CaseFinder {
     std::ranges::reverse(conditions);
     conditions.resize(std::min(conditions.size(), max_conditions_tried));
     return conditions;
-  }
-
-  bool could_skip_more(const Branch& branch) const {
-    const Reach reach(plan_, stage_, branch.values);
-    return std::ranges::any_of(sources_of(plan_, branch.values), [&](const Function* source) {
-      return is_skippable(*source, stage_) && !is_constant(reach.of(*source), 1);
-    });
   }
 
   static int64_t cost_of(const Expr& e) {
@@ -211,41 +147,11 @@ class CaseFinder {
   ExprSet outer_;
 };
 
-/// When a stage reads a Function, given that it runs.
-Expr when_read(Plan& plan, const PlannedStage& stage, const Function& source) {
-  const auto reads = [&](const Case& each) { return std::ranges::count(each.sources, &source) != 0; };
-  if (stage.choices.empty() && std::ranges::all_of(stage.cases, reads)) return boolean(true);
-  if (!loads_from(source, stage.predicates).empty() || !loads_from(source, stage.indices).empty()) return boolean(true);
-  if (!stage.choices.empty()) return Reach(plan, stage, stage.values).of(source);
-  Expr when = boolean(false);
-  for (const Case& each : stage.cases) {
-    if (!reads(each)) continue;
-    Expr on_arguments = boolean(true);
-    for (const Expr& part : flatten(Op::bit_and, each.condition)) {
-      const auto is_in_it = [&](const Expr& variable) { return variable && contains(part, variable); };
-      if (std::ranges::none_of(stage.pure, is_in_it)) on_arguments = both(on_arguments, part);
-    }
-    when = plan.simplify(either(when, on_arguments));
-  }
-  return when;
-}
-
-void find_when_wanted(Plan& plan, Function& function) {
-  if (function.is_output || function.fused_with.size() > 1) return;
-  Expr wanted = boolean(false);
-  for (const PlannedStage* reader : function.readers) {
-    const Expr here = both(reader->owner->is_wanted, when_read(plan, *reader, function));
-    wanted = plan.simplify(either(wanted, here));
-  }
-  if (wanted->depth <= 2 * max_condition_depth) function.is_wanted = wanted;
-}
-
 }  // namespace
 
 void find_cases(Plan& plan) {
-  for (auto next = plan.stored.rbegin(); next != plan.stored.rend(); ++next) {
-    find_when_wanted(plan, **next);
-    for (PlannedStage& stage : (*next)->stages) {
+  for (Function* function : plan.stored) {
+    for (PlannedStage& stage : function->stages) {
       if (!stage.extern_call) CaseFinder(plan, stage).run();
     }
   }

@@ -43,11 +43,18 @@ bool covers(const std::vector<Obligation>& obligations, const Linear& form) {
 
 }  // namespace
 
-Expr ExactArithmetic::of_index(const Expr& index) {
+Expr ExactArithmetic::of_index(const Expr& index, bool is_certain) {
   if (index->op != Op::cast) return index;
   if (!is_ring_operation(index[0]) || index->depth > max_converted_depth) return exact(index[0], Trust::any_check);
   const Expr candidate = plan_.simplify(ring(index[0], Trust::any_check));
-  return admit(candidate, Trust::any_check, implied_) ? candidate : index;
+  return admit(candidate, Trust::any_check, is_certain ? implied_ : possible_) ? candidate : index;
+}
+
+Expr ExactArithmetic::of_checked_index(const Expr& index) {
+  if (index->op != Op::cast || !is_ring_operation(index[0]) || !is_pure(index) || index->depth > max_converted_depth)
+    return index;
+  const Expr candidate = plan_.simplify(ring(index[0], Trust::proof));
+  return is_tame(Linear(candidate)) ? candidate : index;
 }
 
 Expr ExactArithmetic::of_predicate(const Expr& predicate) {
@@ -108,7 +115,7 @@ Expr ExactArithmetic::convert_operation(const Expr& e, Trust trust) {
     case Op::min:
     case Op::max:
     case Op::mod: return make(e->op, Type::index, {exact(e[0], if_bounding), exact(e[1], if_bounding)});
-    case Op::select: return select(e[0], operand(1), operand(2));
+    case Op::select: return make({.op = Op::select, .bits = e->bits, .operands = {e[0], operand(1), operand(2)}});
     case Op::require: {
       std::vector<Expr> operands = e->operands;
       operands[1] = operand(1);
@@ -231,7 +238,9 @@ bool ExactArithmetic::is_tame(const Linear& form) const {
 bool ExactArithmetic::admit(const Expr& candidate, Trust trust, std::vector<Obligation>& record) {
   const Linear form(candidate);
   if (plan_.facts.range(candidate).within(range_of(Type::i32)) || covers(checked_, form)) return true;
-  if (trust == Trust::proof) return covers(implied_, form);
+  if (trust == Trust::proof) {
+    return covers(implied_, form) || (covers(possible_, form) && admit(candidate, Trust::any_check, checked_));
+  }
   if ((trust == Trust::tame_check && !is_tame(form)) || !bounds_(candidate).is_bounded()) return false;
   const Linear terms = form.without_constant();
   auto known = std::ranges::find(record, terms, &Obligation::form);

@@ -13,8 +13,13 @@ class ExactArithmetic {
   ExactArithmetic(Plan& plan, IntervalFinder& bounds, std::vector<Expr> variables)
       : plan_(plan), bounds_(bounds), variables_(std::move(variables)) {}
 
-  /// For the index of a load or a store, which the check of its region covers.
-  Expr of_index(const Expr& index);
+  /// For the index of a load or a store. The check of its region covers it at every point, if it `is_certain`, and else
+  /// only where it is chosen.
+  Expr of_index(const Expr& index, bool is_certain = true);
+  /// For an index that is checked as it runs, and so fails if it overflows.
+  Expr of_checked_index(const Expr& index);
+  /// For a bound of a ragged axis.
+  Expr of_bound(const Expr& bound) { return bound->op == Op::cast ? exact(bound[0], Trust::tame_check) : bound; }
   /// For a `where` predicate, whose comparisons then bound the loops.
   Expr of_predicate(const Expr& predicate);
   /// For one node of a value. It adds no obligation, since a value is defined to wrap.
@@ -47,6 +52,7 @@ class ExactArithmetic {
   IntervalFinder& bounds_;
   std::vector<Expr> variables_;
   std::vector<Obligation> checked_, implied_;
+  std::vector<Obligation> possible_;  // of the indices that are not certain. Each is checked once a value relies on it
   std::array<ExprMap<Expr>, 3> done_, rings_;
 };
 

@@ -15,6 +15,11 @@ std::optional<size_t> LoopSchedule::position_of(const VariablePtr& wanted) const
   return std::nullopt;
 }
 
+size_t LoopSchedule::first_domain_loop() const {
+  const auto is_over_domain = [&](const ScheduledLoop& loop) { return variables[loop.variable].is_reduction; };
+  return static_cast<size_t>(std::ranges::find_if(loops, is_over_domain) - loops.begin());
+}
+
 std::vector<LoopSchedule*> LoopSchedule::branches() {
   std::vector<LoopSchedule*> all{this};
   for (size_t i = 0; i < all.size(); ++i) {
@@ -29,19 +34,37 @@ std::vector<const LoopSchedule*> LoopSchedule::branches() const {
 }
 
 std::string PlannedStage::name() const {
-  return number == 0 ? owner->name : owner->name + ".update(" + std::to_string(number - 1) + ")";
+  return number == 0 ? owner->name : owner->name + ".update(" + std::to_string(written_as - 1) + ")";
+}
+
+std::vector<Expr> PlannedStage::ragged_bounds() const {
+  std::vector<Expr> bounds;
+  for (const ReductionAxis& axis : domain) {
+    if (axis.is_ragged) bounds.insert(bounds.end(), {axis.min, axis.extent});
+  }
+  return bounds;
+}
+
+std::vector<Expr> PlannedStage::step_expressions() const {
+  std::vector<Expr> all;
+  for (const auto* list : {&predicates, &indices, &values, &stops}) all.insert(all.end(), list->begin(), list->end());
+  return all;
 }
 
 std::vector<Expr> PlannedStage::expressions() const {
-  std::vector<Expr> all = predicates;
-  all.insert(all.end(), indices.begin(), indices.end());
-  all.insert(all.end(), values.begin(), values.end());
+  std::vector<Expr> all = step_expressions();
+  std::ranges::copy(ragged_bounds(), std::back_inserter(all));
   return all;
 }
 
 void PlannedStage::rewrite(const std::function<Expr(const Expr&)>& change) {
-  for (auto* list : {&predicates, &indices, &values}) {
+  for (auto* list : {&predicates, &indices, &values, &stops}) {
     for (Expr& e : *list) e = change(e);
+  }
+  for (ReductionAxis& axis : domain) {
+    if (!axis.is_ragged) continue;
+    axis.min = change(axis.min);
+    axis.extent = change(axis.extent);
   }
 }
 
@@ -50,7 +73,7 @@ bool PlannedStage::has_floats() const {
 }
 
 void PlannedStage::note_regrouping(const Directive& directive) {
-  if (has_floats() && std::ranges::count(regrouped_by, &directive) == 0) regrouped_by.push_back(&directive);
+  if (has_floats() && !owner->finds_winner && std::ranges::count(regrouped_by, &directive) == 0) regrouped_by.push_back(&directive);
 }
 
 std::vector<Type> Function::types() const {
@@ -103,7 +126,7 @@ Function& Plan::add_copy(const Function& source) {
 PlannedStage& Plan::add_stage(Function& function, Location where) {
   PlannedStage& stage = function.stages.emplace_back();
   stage.owner = &function;
-  stage.number = static_cast<int>(function.stages.size()) - 1;
+  stage.number = stage.written_as = static_cast<int>(function.stages.size()) - 1;
   stage.where = where;
   return stage;
 }
@@ -119,7 +142,7 @@ ReductionAxis Plan::reduction_axis(VariablePtr label, const Expr& min, const Exp
   const Range whole = range_of(Type::i32);
   const Number lo = std::max(whole.lo, facts.range(min).lo);
   facts.bind_range(variable, {lo, std::clamp(facts.range(min + extent - 1).hi, lo, whole.hi)});
-  return {variable, min, extent, std::move(label)};
+  return {variable, min, extent, std::move(label), !is_uniform(min) || !is_uniform(extent)};
 }
 
 std::vector<Function*> sources_of(const Plan& plan, std::span<const Expr> expressions) {
@@ -136,6 +159,13 @@ std::vector<Expr> loads_from(const Function& function, std::span<const Expr> exp
   for_each_node(expressions, [&](const Expr& e) {
     if (e->op == Op::load && std::ranges::count(function.storages, e->storage) != 0) loads.push_back(e);
   });
+  return loads;
+}
+
+std::vector<Expr> elements_at(const Function& function, const std::vector<Expr>& indices) {
+  std::vector<Expr> loads;
+  loads.reserve(function.storages.size());
+  for (const StoragePtr& storage : function.storages) loads.push_back(load(storage, indices));
   return loads;
 }
 

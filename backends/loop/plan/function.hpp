@@ -10,6 +10,7 @@
 
 #include <weft/loop/stmt.hpp>
 #include "loop/arith/interval.hpp"
+#include "loop/plan/guards.hpp"
 
 #include <deque>
 
@@ -25,6 +26,8 @@ struct PlannedStage;
 struct ReductionAxis {
   Expr variable, min, extent;
   VariablePtr label;
+  bool is_ragged = false;  // its bounds use the stage's pure variables, or read a Func
+  bool has_no_bounds = false;  // of a ragged axis, once analyzed: interval arithmetic finds none for it
 };
 
 /// A dimension of a stage's iteration space: one of its own variables, or a product of a split or a fuse.
@@ -75,15 +78,29 @@ struct LoopSchedule {
 
   const VariablePtr& label(size_t position) const { return variables[loops[position].variable].label; }
   std::optional<size_t> position_of(const VariablePtr& label) const;
+  /// The position of the outermost loop over the domain, or the number of loops if there is none.
+  size_t first_domain_loop() const;
   /// This schedule and all its specializations.
   std::vector<LoopSchedule*> branches();
   std::vector<const LoopSchedule*> branches() const;
 };
 
-/// The distinct indices with which a stage touches one Function, per dimension.
+/// Some of a stage's accesses to one Function.
+struct Accesses {
+  std::vector<std::vector<Expr>> indices;  // the distinct ones, per dimension
+  bool are_in_bounds = false;              // of a ragged axis, so they are made even if no step is
+  Expr condition = boolean(true);          // on coordinates and arguments. Without it they are not made
+};
+
+/// Where a stage touches one Function.
 struct Footprint {
   Function* source = nullptr;
-  std::vector<std::vector<Expr>> indices;
+  /// With no conditions: those of the steps, and those of the bounds.
+  std::vector<Accesses> accesses = {};
+  /// The same again by their conditions, unless that could not give a smaller box.
+  std::vector<Accesses> narrowed = {};
+  ExprSet narrowed_by = {};  // the conditions of the selects that these come from
+  Guard guard = {};          // of them all
 };
 
 /// `form + k` must fit in 32 bits for each k from `least` to `most`, or exact index arithmetic would differ from the
@@ -107,18 +124,21 @@ struct Case {
   std::vector<Function*> sources;
 };
 
-/// A `select` on Params that is computed by an `if` of its own, ahead of the value that it is part of.
-struct Choice {
-  Expr select;
-  Expr is_reached;  // a condition on the arguments, without which nothing uses it
+/// The last update of a Function runs along one of its dimensions, and looks back only a few elements.
+struct Scan {
+  size_t dimension = 0;
+  Expr offset;        // the element that a step writes, less its coordinate on the outermost axis
+  int64_t reach = 0;  // the furthest back that it reads
 };
 
 /// The pure definition of a Function, or one update.
 struct PlannedStage {
   Function* owner = nullptr;
-  int number = 0;
+  int number = 0;      // its place among the Function's stages
+  int written_as = 0;  // the number that directives know it by. Lowering may make several stages of one
   Origin where;
-  std::vector<Expr> indices, values, predicates;
+  Expr runs_if = boolean(true);  // a condition on the arguments
+  std::vector<Expr> indices, values, predicates, stops;
   std::vector<Expr> pure;             // per dimension: the variable that is the whole index, or null
   std::vector<ReductionAxis> domain;  // innermost first
   std::optional<ExternCall> extern_call;
@@ -137,12 +157,28 @@ struct PlannedStage {
   std::vector<Footprint> reads;  // of other Functions
   Footprint self;                // what it reads and writes of its own
   ExprSet inexact_indices;
+  /// The dimensions in which it scatters anywhere. A step that would write outside the stage's box is left out.
+  std::vector<size_t> clipped;
   std::vector<Function*> locals;  // computed anew at each point
   std::vector<Case> cases;        // none, or several of which exactly one holds
-  std::vector<Choice> choices;    // in place of cases, where those would be too many. Inner ones come first
+  ExprSet testable;               // the parts of its conditions that read data, and may be evaluated in any step
+  std::optional<Scan> scan;
+
+  /// The conditions whose selects must not evaluate the side that is not chosen. Regions and productions add to it, and
+  /// they are written before the stage is.
+  ExprSet branches_on;
 
   std::string name() const;
-  /// Every expression of the definition.
+  /// On one of its sources.
+  const Footprint& footprint_on(const Function& source) const {
+    return *std::ranges::find(reads, &source, &Footprint::source);
+  }
+  bool is_ragged() const { return std::ranges::any_of(domain, &ReductionAxis::is_ragged); }
+  /// The min and the extent of each ragged axis in turn.
+  std::vector<Expr> ragged_bounds() const;
+  /// What each step evaluates: the predicates, the indices, the values and the stops.
+  std::vector<Expr> step_expressions() const;
+  /// Those, and then the ragged bounds.
   std::vector<Expr> expressions() const;
   void rewrite(const std::function<Expr(const Expr&)>& change);
   bool has_floats() const;
@@ -173,6 +209,7 @@ struct StorageDimension {
   const Directive* bounded_by = nullptr;
   const Directive* folded_by = nullptr;
   bool is_open = false;  // of a local Function: its one point may lie anywhere
+  bool is_lazy = false;  // of a local Function: the steps that are taken may reach only a small part of its region
 };
 
 struct Function {
@@ -201,6 +238,7 @@ struct Function {
   const Directive* needs_loops = nullptr;
 
   Function* part_of = nullptr;           // of an rfactor intermediate: the Function that it was split from
+  bool finds_winner = false;             // it does the work of an atomic selection of that Function
   std::vector<Function*> named_readers;  // as the user wrote them, before inlining
   /// A Func with updates that is not placed is copied for each read, and that one point is computed just before it.
   std::vector<Expr> local_point;
@@ -208,7 +246,8 @@ struct Function {
 
   std::vector<PlannedStage*> readers;
   std::vector<Function*> fused_with;  // all that compute_with ties together, itself included
-  Expr is_wanted = boolean(true);     // a condition on the arguments, without which nothing reads it
+  Expr is_wanted = boolean(true);     // TEMPORARY
+  bool may_be_skipped = false;        // it is read only under guards, or by what may be skipped
   size_t order = 0;                   // producers come first
   bool is_viewed = false;             // an extern stage reads or writes it
 
@@ -259,6 +298,9 @@ std::vector<Function*> sources_of(const Plan& plan, std::span<const Expr> expres
 
 /// The loads from `function` in an expression list.
 std::vector<Expr> loads_from(const Function& function, std::span<const Expr> expressions);
+
+/// A load of each element of a Function.
+std::vector<Expr> elements_at(const Function& function, const std::vector<Expr>& indices);
 
 /// Makes loads from one Function read another.
 Expr redirect(const Expr& load_node, const Function& from, const Function& to);

@@ -16,14 +16,15 @@ const Directive& some_fusion(const std::vector<Function*>& group) {
 
 PlannedStage& find_parent(const Plan& plan, const PlannedStage& child, const Level& level) {
   const Directive& directive = *child.compute_with;
-  const auto parent = std::ranges::find(plan.stored, level.func.id, &Function::id);
+  const auto is_named = [&](const Function* function) { return function->id == level.func.id && !function->finds_winner; };
+  const auto parent = std::ranges::find_if(plan.stored, is_named);
   if (level.kind != Level::Kind::loop || parent == plan.stored.end() || (*parent)->local_to != nullptr) {
     refuse(directive, level.func.name + " is inlined or is not in this pipeline, so it has no loop to share");
   }
   if (*parent == child.owner) refuse(directive, "the stages of " + child.owner->name + " cannot share a loop");
   std::deque<PlannedStage>& stages = (*parent)->stages;
-  if (level.stage >= static_cast<int>(stages.size())) refuse(directive, level.func.name + " has no such update");
-  if (level.stage >= 0) return stages[static_cast<size_t>(level.stage)];
+  if (level.stage > stages.back().written_as) refuse(directive, level.func.name + " has no such update");
+  if (level.stage >= 0) return *std::ranges::find(stages, level.stage, &PlannedStage::written_as);
   const auto has_loop = [&](const PlannedStage& stage) { return stage.schedule.position_of(level.loop).has_value(); };
   const auto last = std::find_if(stages.rbegin(), stages.rend(), has_loop);
   return last == stages.rend() ? stages.front() : *last;
@@ -35,14 +36,26 @@ bool same_level(const Level& a, const Level& b) {
   return a.func.id == b.func.id && a.loop == b.loop && (a.stage == b.stage || a.stage < 0 || b.stage < 0);
 }
 
+/// Its loops down to `position` must be the same in every branch, and the same for all its points.
+void check_can_share(const PlannedStage& stage, size_t position, const Directive& directive) {
+  const LoopSchedule& general = stage.schedule;
+  for (const LoopSchedule* branch : general.branches()) {
+    for (size_t p = 0; p <= position; ++p) {
+      if (p < branch->loops.size() && branch->label(p) == general.label(p) && branch->loops[p].kind == general.loops[p].kind)
+        continue;
+      refuse(directive, "a specialization of " + stage.name() + " moves, splits or marks its loop over " +
+                            general.label(p)->name + ", which is to be shared");
+    }
+    if ((stage.is_ragged() || !stage.stops.empty()) && branch->first_domain_loop() <= position)
+      refuse(directive, "each point of " + stage.name() + " has steps of its own, so it cannot share a loop over them");
+  }
+}
+
 void fuse(const Plan& plan, PlannedStage& child) {
   const Directive& directive = *child.compute_with;
   const Level& level = std::get<ComputeWith>(directive.action).level;
   PlannedStage& parent = find_parent(plan, child, level);
   const std::string both = child.name() + " and " + parent.name();
-  if (!child.schedule.specializations.empty() || !parent.schedule.specializations.empty()) {
-    refuse(directive, both + " cannot share loops if one is specialized");
-  }
   if (!same_level(child.owner->compute.level, parent.owner->compute.level))
     refuse(directive, both + " must be computed at the same level");
   const size_t position = find_loop(parent, parent.schedule, level.loop, directive);
@@ -54,6 +67,8 @@ void fuse(const Plan& plan, PlannedStage& child) {
       refuse(directive, both + " run their loops over " + child.schedule.label(p)->name + " in different ways");
     }
   }
+  check_can_share(parent, position, directive);
+  check_can_share(child, position, directive);
   for (const PlannedStage* ancestor = &parent; ancestor != nullptr; ancestor = ancestor->fused_parent) {
     if (ancestor == &child) refuse(directive, both + " are each computed with the other");
   }

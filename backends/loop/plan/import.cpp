@@ -1,5 +1,7 @@
 #include "loop/plan/import.hpp"
 
+#include <weft/ir/define.hpp>
+
 #include "loop/math/powers.hpp"
 #include "loop/plan/indices.hpp"
 #include "loop/support/large_stack.hpp"
@@ -181,7 +183,7 @@ void Importer::define(Function& function, const Image& image) {
 void Importer::define_stage(Function& function, const Definition& definition) {
   PlannedStage& stage = plan_.add_stage(function, definition.where);
   const Function* self = stage.number == 0 ? nullptr : &function;
-  if (definition.domain) stage.domain = axes_of(*definition.domain);
+  if (definition.domain) stage.domain = axes_of(*definition.domain, self);
   std::vector<VariablePtr> labels;
   for (const NodePtr& node : definition.indices) {
     stage.indices.push_back(index_expression(node, self));
@@ -192,6 +194,7 @@ void Importer::define_stage(Function& function, const Definition& definition) {
   }
   for (const NodePtr& node : definition.values) stage.values.push_back(expression(node, self));
   for (const NodePtr& node : definition.predicates) stage.predicates.push_back(expression(node, self));
+  for (const NodePtr& node : definition.stops) stage.stops.push_back(expression(node, self));
   stage.schedule = default_loops(stage, labels);
 }
 
@@ -218,15 +221,33 @@ void Importer::define_extern_stage(Function& function, const Image& image) {
   }
 }
 
-const std::vector<ReductionAxis>& Importer::axes_of(const Domain& domain) {
-  if (const auto found = domains_.find(&domain); found != domains_.end()) return found->second;
-  std::vector<ReductionAxis> axes;
-  for (const Axis& axis : domain.axes) {
-    const Expr first = uniform(axis.min, "the min of an RDom", domain.where);
-    axes.push_back(
-        plan_.reduction_axis(axis.variable, first, uniform(axis.extent, "the extent of an RDom", domain.where)));
+std::vector<ReductionAxis> Importer::axes_of(const Domain& domain, const Function* self) {
+  const auto bound = [&](const NodePtr& node) {
+    const bool varies = std::ranges::any_of(NodeOrder({&node, 1}), [](const NodePtr& part) {
+      return is_var(*part) || reads_func(*part) || part->op == Op::load_self;
+    });
+    return varies ? index_expression(node, self) : uniform(node, "a bound of an RDom", domain.where);
+  };
+  if (!domains_.contains(&domain)) {
+    std::vector<ReductionAxis> axes;
+    for (const Axis& axis : domain.axes) {
+      const Expr first = bound(axis.min);
+      axes.push_back(plan_.reduction_axis(axis.variable, first, bound(axis.extent)));
+    }
+    return domains_[&domain] = std::move(axes);
   }
-  return domains_[&domain] = std::move(axes);
+  // A clone shares the domain, but its bounds may read the clone itself.
+  std::vector<ReductionAxis> axes = domains_.at(&domain);
+  for (size_t a = 0; a < axes.size(); ++a) {
+    if (!axes[a].is_ragged) continue;
+    axes[a].min = bound(domain.axes[a].min);
+    axes[a].extent = bound(domain.axes[a].extent);
+  }
+  return axes;
+}
+
+const Expr& Importer::variable_of(const VariablePtr& axis, const Domain& domain) const {
+  return std::ranges::find(domains_.at(&domain), axis, &ReductionAxis::label)->variable;
 }
 
 Expr Importer::coordinate(const VariablePtr& variable) {
@@ -283,7 +304,7 @@ Expr Importer::convert(const ir::Node& node, const Function* self) {
   switch (node.op) {
     case Op::variable:
       if (!node.domain) return cast(node.type, coordinate(node.variable));
-      return cast(node.type, std::ranges::find(axes_of(*node.domain), node.variable, &ReductionAxis::label)->variable);
+      return cast(node.type, variable_of(node.variable, *node.domain));
     case Op::buffer_min:
     case Op::buffer_extent:
     case Op::buffer_stride: return shape_field(node);

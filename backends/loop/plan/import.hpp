@@ -31,7 +31,8 @@ class Importer {
   void declare_arguments(const Pipeline& pipeline);
   void define_stage(Function& function, const Definition& definition);
   void define_extern_stage(Function& function, const Image& image);
-  const std::vector<ReductionAxis>& axes_of(const Domain& domain);
+  std::vector<ReductionAxis> axes_of(const Domain& domain, const Function* self);
+  const Expr& variable_of(const VariablePtr& axis, const Domain& domain) const;
   Expr expression(const NodePtr& node, const Function* self);
   Expr convert(const ir::Node& node, const Function* self);
   Expr index_expression(const NodePtr& node, const Function* self);

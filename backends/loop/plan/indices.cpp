@@ -1,8 +1,7 @@
 #include "loop/plan/indices.hpp"
 
 #include "loop/plan/exact.hpp"
-
-#include <set>
+#include "loop/plan/footprints.hpp"
 
 namespace weft::ir::loop {
 namespace {
@@ -17,33 +16,102 @@ Expr checked_index(const Expr& index, const Interval& bounds, const Function& so
                .message = std::make_shared<const Message>(Message{Errc::out_of_bounds, text})});
 }
 
-class StageAnalyzer {
- public:
-  StageAnalyzer(Plan& plan, PlannedStage& stage)
-      : plan_(plan),
-        stage_(stage),
-        bounds_(plan.facts, plan.contents, sample_intervals(stage)),
-        arithmetic_(plan, bounds_, variables_of(stage)) {}
+/// The clamp changes no index that passes the check. It tells regions what the check ensures.
+Expr confined(const Expr& index, const Interval& limits, const Function& source, size_t d, const PlannedStage& stage) {
+  return min(max(checked_index(index, limits, source, d, stage.name(), stage.where), limits.lo), limits.hi);
+}
 
-  void run() {
+/// The `require` of an index that `confined` made, or null.
+Expr check_in(const Expr& index) {
+  if (index->op != Op::min || index[0]->op != Op::max || index[0][0]->op != Op::require) return {};
+  return index[0][0]->message->code == Errc::out_of_bounds ? index[0][0] : Expr();
+}
+
+/// The output whose Buffer must hold what a Function's updates scatter to: itself, or the one it does the work of.
+const Function* output_behind(const Function& function, size_t dimension) {
+  const Function* whole = &function;
+  while (!whole->is_output && whole->part_of != nullptr) whole = whole->part_of;
+  return whole->is_output && dimension < whole->rank() ? whole : nullptr;
+}
+
+/// Those in which each step reads only where it writes, so that no element depends on what is written to another.
+std::vector<bool> clippable_dimensions(const PlannedStage& stage) {
+  const Function& function = *stage.owner;
+  const auto reads_itself = [&](std::span<const Expr> some) { return !loads_from(function, some).empty(); };
+  const bool steers_itself = reads_itself(stage.indices) || reads_itself(stage.ragged_bounds()) ||
+                             reads_itself(stage.stops) || (!stage.stops.empty() && reads_itself(stage.predicates));
+  std::vector<bool> can(function.rank(), stage.number > 0 && !steers_itself);
+  for (const Expr& read : stage.number > 0 ? loads_from(function, stage.step_expressions()) : std::vector<Expr>()) {
+    for (size_t d = 0; d < can.size(); ++d) can[d] = can[d] && read[d] == stage.indices[d];
+  }
+  return can;
+}
+
+/// One way to bound a stage's variables, and the exact arithmetic that follows from it.
+struct Outlook {
+  Outlook(Plan& plan, const PlannedStage& stage, ExprMap<Interval> variables)
+      : bounds(plan.facts, plan.contents, std::move(variables)), arithmetic(plan, bounds, variables_of(stage)) {}
+
+  IntervalFinder bounds;
+  ExactArithmetic arithmetic;
+};
+
+/// Prepares the indices in some of a stage's expressions.
+class IndexPreparer {
+ public:
+  IndexPreparer(Plan& plan, PlannedStage& stage, std::span<const Expr> roots)
+      : plan_(plan), stage_(stage), whole_(plan, stage, sample_intervals(stage)), are_certain_(stage.stops.empty()) {
+    const ExprMap<Interval> taken = intervals_of_steps_taken(stage);
+    const auto is_lost = [&](const auto& each) {
+      return !each.second.is_bounded() && whole_.bounds(each.first).is_bounded();
+    };
+    if (std::ranges::any_of(taken, is_lost)) taken_.emplace(plan, stage, taken);
+    for_each_node(roots, [&](const Expr& e) { are_certain_ &= !is_guarding(e); });
+  }
+
+  void prepare_bounds() {
+    Rewriter reads = read_preparer();
+    Rewriter values = value_preparer();
+    for (ReductionAxis& axis : stage_.domain) {
+      if (!axis.is_ragged) continue;
+      for (Expr* bound : {&axis.min, &axis.extent}) *bound = plan_.simplify(values(reads(*bound)));
+    }
+    finish(stage_.ragged_bounds());
+  }
+
+  void prepare_steps() {
     extract_constraints();
-    Rewriter indices([&](const Expr& e) {
-      return e->op == Op::load ? load(e->storage, prepared(e->operands, plan_.owner(e->storage))) : e;
-    });
-    stage_.rewrite(std::ref(indices));
+    const auto rewrite = [&](const std::function<Expr(const Expr&)>& change) {
+      for (auto* list : {&stage_.predicates, &stage_.indices, &stage_.values, &stage_.stops})
+        std::ranges::transform(*list, list->begin(), change);
+    };
+    Rewriter reads = read_preparer();
+    rewrite(std::ref(reads));
     stage_.indices = prepared(stage_.indices, *stage_.owner);
-    Rewriter values([&](const Expr& e) { return arithmetic_.of_value_node(e); });
-    stage_.rewrite([&](const Expr& e) { return plan_.simplify(values(e)); });
-    stage_.obligations = arithmetic_.obligations();
-    record_footprints();
+    Rewriter values = value_preparer();
+    rewrite([&](const Expr& e) { return plan_.simplify(values(e)); });
+    std::vector<Expr> roots = stage_.step_expressions();
+    roots.push_back(load(stage_.owner->storages[0], stage_.indices));
+    finish(roots);
   }
 
  private:
+  Outlook& taken() { return taken_ ? *taken_ : whole_; }
+
+  Rewriter read_preparer() {
+    return Rewriter([this](const Expr& e) {
+      return e->op == Op::load ? load(e->storage, prepared(e->operands, plan_.owner(e->storage))) : e;
+    });
+  }
+  Rewriter value_preparer() {
+    return Rewriter([this](const Expr& e) { return whole_.arithmetic.of_value_node(e); });
+  }
+
   void extract_constraints() {
     std::vector<Expr> others;
     for (const Expr& predicate : stage_.predicates) {
       for (const Expr& part : flatten(Op::bit_and, predicate)) {
-        const Expr exact = is_pure(part) ? arithmetic_.of_predicate(part) : Expr();
+        const Expr exact = is_pure(part) ? taken().arithmetic.of_predicate(part) : Expr();
         if (exact && exact->op == Op::eq && exact[0]->type == Type::index) {
           stage_.constraints.push_back(Linear(exact[0] - exact[1]));
           stage_.constraints.push_back(Linear(exact[1] - exact[0]));
@@ -59,63 +127,96 @@ class StageAnalyzer {
 
   std::vector<Expr> prepared(std::vector<Expr> indices, Function& source) {
     for (size_t d = 0; d < indices.size(); ++d) {
-      indices[d] = arithmetic_.of_index(indices[d]);
-      const bool is_own_variable = &source == stage_.owner && indices[d] == stage_.pure[d];
-      if (!is_own_variable && !is_bounded(indices[d])) indices[d] = confined(indices[d], source, d);
+      const bool is_own = &source == stage_.owner;
+      if (is_own && indices[d] == stage_.pure[d]) continue;
+      if (const Function* output = is_own ? output_behind(source, d) : nullptr) {
+        indices[d] = into_buffer(indices[d], *output, d, indices[d]->reads_memory);
+      } else if (!source.is_func() || source.is_output) {
+        indices[d] = into_buffer(indices[d], source, d, false);
+      } else if (source.local_to == &stage_ && source.is_pure_in(d)) {
+        indices[d] = into_local(indices[d], source, d);
+      } else {
+        indices[d] = into_storage(indices[d], source, d);
+      }
     }
     return indices;
   }
 
-  bool is_bounded(const Expr& index) { return bounds_(index).is_bounded(); }
+  /// A Buffer has the size that the caller gave it, so what the entry check cannot judge is checked as it runs.
+  Expr into_buffer(const Expr& written, const Function& source, size_t d, bool is_scatter) {
+    const Expr index = taken().arithmetic.of_index(written, are_certain_ && !is_scatter);
+    if (!is_scatter && taken().bounds(index).is_bounded()) return index;
+    if (stage_.extern_call) refuse_unbounded(source, d);
+    return confined(taken_ || stage_.is_ragged() ? taken().arithmetic.of_checked_index(index) : index,
+                    source.dimensions[d].bound_min ? declared_bounds(source, d) : source.given_bounds(d), source, d,
+                    stage_);
+  }
 
-  /// The clamp changes no index that passes the check. It tells regions what the check ensures.
-  Expr confined(const Expr& index, Function& source, size_t d) {
-    StorageDimension& dimension = source.dimensions[d];
-    if (source.local_to == &stage_ && source.is_pure_in(d)) {
-      dimension.is_open = true;
+  /// A local copy is computed at one point, which may lie anywhere.
+  Expr into_local(const Expr& written, Function& local, size_t d) {
+    const Expr index = taken().arithmetic.of_index(written, are_certain_);
+    if (taken().bounds(index).is_bounded()) return index;
+    const Expr exact = taken().arithmetic.of_checked_index(index);
+    if (!whole_.bounds(exact).is_bounded()) {
+      local.dimensions[d].is_open = true;
       return index;
     }
-    if ((source.is_func() && !dimension.bound_min) || stage_.extern_call) {
-      fail(Errc::bad_schedule, stage_.where,
-           stage_.name() + " indexes " + source.name + " in dimension " + std::to_string(d) +
-               " with a value that has no known bounds, so there is no telling how much of " + source.name +
-               " is needed; clamp the index, or give " + source.name + " a bound()");
-    }
-    const Interval limits = source.is_func()
-                                ? Interval{dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1}
-                                : source.given_bounds(d);
-    return min(max(checked_index(index, limits, source, d, stage_.name(), stage_.where), limits.lo), limits.hi);
+    local.dimensions[d].is_lazy = true;
+    if (plan_.facts.range(exact).within(range_of(Type::i32))) return exact;
+    return confined(exact, {loop::index(INT32_MIN), loop::index(INT32_MAX)}, local, d, stage_);
   }
 
-  void record_footprints() {
-    stage_.self = {stage_.owner, std::vector<std::vector<Expr>>(stage_.owner->rank())};
-    record(stage_.self, stage_.indices);
-    std::unordered_map<const Function*, size_t> places;
-    for_each_node(stage_.expressions(), [&](const Expr& e) {
+  Expr into_storage(const Expr& written, const Function& source, size_t d) {
+    const bool is_own = &source == stage_.owner;
+    // A Func that is needed over less than its steps could reach would otherwise be stored over all of that.
+    const bool prefers_clipping = is_own && taken_ && is_clippable_[d];
+    Outlook& outlook = prefers_clipping ? taken() : whole_;
+    const Expr index = outlook.arithmetic.of_index(written, are_certain_);
+    if (outlook.bounds(index).is_bounded()) return index;
+    if (stage_.extern_call) refuse_unbounded(source, d);
+    if (source.dimensions[d].bound_min) return confined(index, declared_bounds(source, d), source, d, stage_);
+    if (is_own && is_clippable_[d]) {
+      if (std::ranges::count(stage_.clipped, d) == 0) stage_.clipped.push_back(d);
+      return index;
+    }
+    IntervalFinder keen(plan_.facts, plan_.contents, sample_intervals(stage_), {}, IntervalFinder::Rules::keen);
+    if (!keen(index).is_bounded()) refuse_unbounded(source, d);
+    return index;
+  }
+
+  static Interval declared_bounds(const Function& function, size_t d) {
+    const StorageDimension& dimension = function.dimensions[d];
+    return {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1};
+  }
+
+  [[noreturn]] void refuse_unbounded(const Function& source, size_t d) const {
+    fail(Errc::bad_schedule, stage_.where,
+         stage_.name() + " indexes " + source.name + " in dimension " + std::to_string(d) +
+             " with a value that has no known bounds, so there is no telling how much of " + source.name +
+             " is needed; clamp the index, or give " + source.name + " a bound()");
+  }
+
+  void finish(std::span<const Expr> roots) {
+    std::ranges::copy(whole_.arithmetic.obligations(), std::back_inserter(stage_.obligations));
+    if (taken_) std::ranges::copy(taken_->arithmetic.obligations(), std::back_inserter(stage_.obligations));
+    std::optional<IntervalFinder> keen;
+    for_each_node(roots, [&](const Expr& e) {
       if (e->op != Op::load) return;
-      Function& source = plan_.owner(e->storage);
-      if (&source == stage_.owner) return record(stage_.self, e->operands);
-      const auto [place, is_new] = places.try_emplace(&source, stage_.reads.size());
-      if (is_new) stage_.reads.push_back({&source, std::vector<std::vector<Expr>>(source.rank())});
-      if (source.local_to == &stage_) source.local_point = e->operands;
-      record(stage_.reads[place->second], e->operands);
+      for (const Expr& index : e->operands) {
+        if (!whole_.bounds(index).is_bounded() && !keen)
+          keen.emplace(plan_.facts, plan_.contents, sample_intervals(stage_), std::vector<Linear>(), IntervalFinder::Rules::keen);
+        const Interval values = whole_.bounds(index).is_bounded() ? whole_.bounds(index) : (*keen)(index);
+        if (index->has_approximations || values.inexact) stage_.inexact_indices.insert(index);
+      }
     });
-    std::erase_if(stage_.locals, [&](const Function* local) { return !places.contains(local); });
-  }
-
-  void record(Footprint& footprint, const std::vector<Expr>& indices) {
-    for (size_t d = 0; d < indices.size(); ++d) {
-      if (!recorded_.emplace(footprint.source, d, indices[d].get()).second) continue;
-      footprint.indices[d].push_back(indices[d]);
-      if (indices[d]->has_approximations || bounds_(indices[d]).inexact) stage_.inexact_indices.insert(indices[d]);
-    }
   }
 
   Plan& plan_;
   PlannedStage& stage_;
-  IntervalFinder bounds_;
-  ExactArithmetic arithmetic_;
-  std::set<std::tuple<const Function*, size_t, const Node*>> recorded_;
+  Outlook whole_;                 // over all the steps that could be taken
+  std::optional<Outlook> taken_;  // over those that are, where that may be far fewer
+  bool are_certain_;
+  std::vector<bool> is_clippable_ = clippable_dimensions(stage_);
 };
 
 /// The values that an element can take through `value`, leaving out the value it already holds.
@@ -143,6 +244,7 @@ std::unordered_set<const Storage*> storages_in_indices(const Plan& plan) {
     std::vector<Expr> feeding;
     for (const PlannedStage& stage : (*function)->stages) {
       feeding.insert(feeding.end(), stage.indices.begin(), stage.indices.end());
+      std::ranges::copy(stage.ragged_bounds(), std::back_inserter(feeding));
       for_each_node(stage.expressions(), [&](const Expr& e) {
         if (e->op == Op::load) feeding.insert(feeding.end(), e->operands.begin(), e->operands.end());
       });
@@ -157,8 +259,16 @@ std::unordered_set<const Storage*> storages_in_indices(const Plan& plan) {
 /// Analysis goes from a reader to its local copies, because it finds which of their dimensions are open.
 void analyze_function(Plan& plan, Function& function) {
   for (PlannedStage& stage : function.stages) {
-    StageAnalyzer(plan, stage).run();
-    for (Function* local : stage.locals) analyze_function(plan, *local);
+    if (stage.is_ragged()) {
+      stage.obligations = prepare_ragged_axes(plan, stage);
+      IndexPreparer(plan, stage, stage.ragged_bounds()).prepare_bounds();
+    }
+    IndexPreparer(plan, stage, stage.step_expressions()).prepare_steps();
+    const std::vector<Function*> sources = stage.locals.empty() ? stage.locals : sources_of(plan, stage.expressions());
+    for (Function* local : stage.locals) {
+      if (std::ranges::count(sources, local) != 0) analyze_function(plan, *local);
+    }
+    find_footprints(plan, stage);
   }
 }
 
@@ -191,7 +301,57 @@ ExprMap<Interval> sample_intervals(const PlannedStage& stage) {
   for (size_t d = 0; d < stage.pure.size(); ++d) {
     if (stage.owner->dimensions[d].is_open) intervals[stage.pure[d]] = {};
   }
+  for (const ReductionAxis& axis : stage.domain) {
+    if (axis.has_no_bounds) intervals[axis.variable] = {};
+  }
   return intervals;
+}
+
+ExprMap<Interval> intervals_of_steps_taken(const PlannedStage& stage) {
+  ExprMap<Interval> intervals = sample_intervals(stage);
+  bool is_lazy = false;
+  for (size_t d = 0; d < stage.pure.size(); ++d) {
+    if (stage.owner->dimensions[d].is_lazy) intervals[stage.pure[d]] = {};
+    is_lazy |= stage.owner->dimensions[d].is_lazy;
+  }
+  for (const ReductionAxis& axis : stage.domain) {
+    if (is_open_ended(stage, axis) || (axis.is_ragged && is_lazy)) intervals[axis.variable] = {};
+  }
+  return intervals;
+}
+
+bool is_open_ended(const PlannedStage& stage, const ReductionAxis& axis) {
+  return !stage.stops.empty() || axis.has_no_bounds || axis.min->reads_memory || axis.extent->reads_memory;
+}
+
+std::vector<Obligation> prepare_ragged_axes(Plan& plan, PlannedStage& stage) {
+  Outlook lazily(plan, stage, intervals_of_steps_taken(stage));
+  IntervalFinder bounds(plan.facts, plan.contents, sample_intervals(stage));
+  for (ReductionAxis& axis : stage.domain) {
+    if (!axis.is_ragged) continue;
+    for (Expr* bound : {&axis.min, &axis.extent}) *bound = lazily.arithmetic.of_bound(*bound);
+    const Interval values = hull(bounds(axis.min), bounds(axis.min + axis.extent));
+    axis.has_no_bounds = !values.is_bounded() || values.inexact;
+  }
+  return lazily.arithmetic.obligations();
+}
+
+std::optional<Interval> limits_of_checked(const Expr& index) {
+  const Expr check = check_in(index);
+  return check ? std::optional(Interval{check[3], check[4]}) : std::nullopt;
+}
+
+Expr without_check(const Expr& index) {
+  const Expr check = check_in(index);
+  return check ? check[1] : index;
+}
+
+bool is_inside_buffer(Plan& plan, const Interval& interval, const Function& source, size_t dimension) {
+  if (source.is_func() || !interval.is_bounded()) return false;
+  const Interval given = source.given_bounds(dimension);
+  const Facts::Scope scope(plan.facts);
+  plan.facts.assume(le(given.lo, given.hi));
+  return plan.facts.proves_le(given.lo, interval.lo) && plan.facts.proves_le(interval.hi, given.hi);
 }
 
 void bound_contents(Plan& plan, const Function& function, size_t element) {
@@ -202,7 +362,9 @@ void bound_contents(Plan& plan, const Function& function, size_t element) {
   for (const PlannedStage& stage : function.stages) {
     ExprMap<Interval> variables;
     for (const Expr& variable : variables_of(stage)) variables[variable] = {};
-    for (const ReductionAxis& axis : stage.domain) variables[axis.variable] = {axis.min, axis.min + axis.extent - 1};
+    for (const ReductionAxis& axis : stage.domain) {
+      if (!axis.is_ragged) variables[axis.variable] = {axis.min, axis.min + axis.extent - 1};
+    }
     IntervalFinder bounds(plan.facts, plan.contents, std::move(variables));
     std::vector<Expr> values{stage.values[element]};
     if (stage.number > 0) collect_new_values(std::exchange(values, {})[0], storage, 4, values);

@@ -62,6 +62,9 @@ class Inliner {
     Rewriter rewrite([&](const Expr& e) { return expand(e); });
     stage.rewrite(std::ref(rewrite));
     for (Expr& index : stage.indices) index = canonical_index(index);
+    for (ReductionAxis& axis : stage.domain) {
+      if (axis.is_ragged) axis.min = canonical_index(axis.min);
+    }
     // A read that was only an argument which its callee ignores is gone, and so is the need for its local copy.
     const std::vector<Function*> sources = sources_of(plan_, stage.expressions());
     std::erase_if(stage.locals, [&](Function* local) { return std::ranges::count(sources, local) == 0; });

@@ -3,9 +3,11 @@
 // Pure loops always may: an update reads and writes its Func only at its own pure coordinates. Two iterations of the
 // reduction conflict if one writes an element that the other reads or writes.
 #include "loop/ir/print_expr.hpp"
+#include "loop/plan/indices.hpp"
 #include "loop/plan/reduction.hpp"
 #include "loop/plan/steps.hpp"
 
+#include <bit>
 #include <numeric>
 
 namespace weft::ir::loop {
@@ -18,15 +20,47 @@ bool includes(const Axes& all, const Axes& some) {
   return std::ranges::equal(all, some, [](bool has, bool wanted) { return has || !wanted; });
 }
 
+/// A short period with which an expression repeats along a variable, because it uses only remainders of sums of it.
+std::optional<int64_t> period_of(const Expr& e, const Expr& variable) {
+  constexpr int64_t longest = 16;
+  int64_t period = 1;
+  ExprSet rising;  // sums of a multiple of the variable and something that repeats, if need be wrapped to 32 bits
+  bool repeats = true;
+  for_each_node(e, [&](const Expr& node) {
+    const auto rises = [&](const Expr& operand) { return rising.contains(operand); };
+    if (node != variable && std::ranges::none_of(node->operands, rises)) return;
+    const int64_t constant = node->operands.size() == 2 ? constant_of(node[1]).value_or(0) : 0;
+    const int64_t modulus = std::abs(constant) > longest ? 0 : node->op == Op::mod ? constant : node->op == Op::bit_and ? constant + 1 : 0;
+    const bool is_exact = node->op == Op::mod && node->type == Type::index;
+    if (modulus > 0 && (is_exact || std::has_single_bit(static_cast<uint64_t>(modulus)))) {
+      period = std::min(std::lcm(period, modulus), longest + 1);
+      return;
+    }
+    const bool is_integer_cast = node->op == Op::cast && node->type == Type::i32 && node[0]->type == Type::index;
+    repeats &= node == variable || is_sum(node->op) || is_integer_cast || (node->op == Op::mul && constant != 0);
+    rising.insert(node);
+  });
+  return repeats && !rising.contains(e) && period <= longest ? std::optional(period) : std::nullopt;
+}
+
 class ConflictFinder {
  public:
   ConflictFinder(Plan& plan, const PlannedStage& update) : plan_(plan), update_(update) {
     accesses_ = loads_from(*update.owner, update.expressions());
     accesses_.push_back(load(update.owner->storages[0], update.indices));
+    for (Expr& access : accesses_) {
+      std::vector<Expr> indices = access->operands;
+      std::ranges::transform(indices, indices.begin(), without_check);
+      access = with_operands(access, std::move(indices));
+    }
+    written_ = accesses_.back()->operands;
   }
 
   /// An access that may meet the write of another iteration, which agrees on `fixed` but not on all of `differing`.
   std::optional<Expr> find(const Axes& differing, const Axes& fixed) {
+    if (!update_.stops.empty() && !includes(fixed, differing)) return accesses_.back();
+    // Its predicate leaves one step for each element.
+    if (update_.owner->finds_winner && &update_ == &update_.owner->stages.back()) return std::nullopt;
     for (const Expr& access : accesses_) {
       if (!includes(axes_that_agree(access, fixed), differing) && !never_meets_write(access, fixed)) return access;
     }
@@ -34,8 +68,9 @@ class ConflictFinder {
   }
 
   std::string describe(const Expr& access) const {
+    if (!update_.stops.empty()) return "its `until` may end it at any step, before those that follow";
     const std::string write = print(accesses_.back());
-    if (access->operands == update_.indices) return "two iterations may both write " + write;
+    if (access->operands == written_) return "two iterations may both write " + write;
     return "one iteration writes " + write + " where another may read " + print(access);
   }
 
@@ -43,8 +78,8 @@ class ConflictFinder {
   /// The axes on which two iterations must agree if the access of one is the write of the other.
   Axes axes_that_agree(const Expr& access, Axes agreed) {
     for (size_t round = 0; round < agreed.size(); ++round) {
-      for (size_t d = 0; d < update_.indices.size(); ++d) {
-        if (access[d] == update_.indices[d]) learn_from_equal_index(Linear(access[d]), agreed);
+      for (size_t d = 0; d < written_.size(); ++d) {
+        if (access[d] == written_[d]) learn_from_equal_index(Linear(access[d]), agreed);
       }
     }
     return agreed;
@@ -83,19 +118,31 @@ class ConflictFinder {
     const auto is_below = [&](const Interval& a, const Interval& b) {
       return a.hi && b.lo && !a.inexact && !b.inexact && plan_.simplify.proves(lt(a.hi, b.lo));
     };
-    for (size_t d = 0; d < update_.indices.size(); ++d) {
-      const Expr& written = update_.indices[d];
+    for (size_t d = 0; d < written_.size(); ++d) {
+      const Expr& written = written_[d];
       if (is_below(bounds(written), bounds(access[d])) || is_below(bounds(access[d]), bounds(written))) return true;
       if (written->reads_memory || access[d]->reads_memory || written->has_effects) continue;
-      const Alignment gap = plan_.facts.alignment(Linear(written - substitute(access[d], other_iteration)).to_expr());
-      if (gap.remainder != 0) return true;
+      const Expr gap = Linear(written - substitute(access[d], other_iteration)).to_expr();
+      if (plan_.facts.alignment(gap).remainder != 0 || is_never_zero_in_its_period(gap)) return true;
     }
     return false;
+  }
+
+  /// As for the two halves of a double buffer, (t + 1) % 2 - t % 2.
+  bool is_never_zero_in_its_period(const Expr& gap) {
+    return std::ranges::any_of(update_.domain, [&](const ReductionAxis& axis) {
+      const int64_t period = period_of(gap, axis.variable).value_or(1);
+      for (int64_t phase = 0; phase < period && period > 1; ++phase) {
+        if (!plan_.simplify.proves(ne(substitute(gap, {{axis.variable, index(phase)}}), index(0)))) return false;
+      }
+      return period > 1;
+    });
   }
 
   Plan& plan_;
   const PlannedStage& update_;
   std::vector<Expr> accesses_;  // the write comes last
+  std::vector<Expr> written_;   // its indices
 };
 
 class UpdateChecker {
@@ -209,8 +256,8 @@ class UpdateChecker {
       return;
     }
     std::string advice = "; keep this loop serial";
-    if (accumulates) advice = "; use rfactor() or atomic()";
-    if (as_selection(update_)) advice = "; use rfactor()";
+    if (accumulates || as_selection(update_)) advice = "; use rfactor() or atomic()";
+    if (is_complex_product(update_)) advice = "; use rfactor()";
     refuse(*loop.marked_by, "the iterations of " + update_.name() + " at " + update_.where.text() + " over " +
                                 schedule_.label(position)->name +
                                 " cannot run at once: " + conflicts_.describe(*conflict) + advice);

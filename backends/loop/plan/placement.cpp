@@ -101,7 +101,7 @@ class Placer {
     std::vector<Site> candidates;
     for (Function* owner : owners->second) {
       for (PlannedStage& stage : owner->stages) {
-        const bool is_named = level.stage < 0 || level.stage == stage.number;
+        const bool is_named = level.stage < 0 || level.stage == stage.written_as;
         if (is_named && has_loop(stage, level.loop)) candidates.push_back({&stage, level.loop});
       }
     }

@@ -1,7 +1,9 @@
 #include <weft/ir/float_modes.hpp>
 
 #include "loop/plan/cases.hpp"
+#include "loop/plan/footprints.hpp"
 #include "loop/plan/indices.hpp"
+#include "loop/plan/reduction.hpp"
 #include "loop/plan/steps.hpp"
 #include "loop/support/large_stack.hpp"
 
@@ -44,6 +46,7 @@ void import_and_replay(Plan& plan, const Pipeline& pipeline, const LowerOptions&
   detail::need_stack_for(std::min<size_t>(deepest_definition(plan.source), max_expression_depth));
   Importer importer(plan, plan.source);
   replay_schedules(importer);
+  split_atomic_selections(plan);
 }
 
 void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options) {
@@ -52,11 +55,16 @@ void make_plan(Plan& plan, const Pipeline& pipeline, const LowerOptions& options
   inline_functions(plan);
   analyze_indices(plan);
   for (Function* function : plan.stored) {
-    for (PlannedStage& stage : function->stages) check_loops(plan, stage, options);
+    for (PlannedStage& stage : function->stages) {
+      move_domain_loops_inwards(stage);
+      check_loops(plan, stage, options);
+    }
+    function->stages.back().scan = scan_in(plan, *function);
   }
   fuse_stages(plan);
   place_functions(plan);
   find_cases(plan);
+  find_what_may_be_skipped(plan);
   number_origins(plan);
 }
 

@@ -21,7 +21,7 @@ class Matcher {
  public:
   explicit Matcher(const PlannedStage& update) : update_(update) {
     for_each_node(update.expressions(), [&](const Expr& e) {
-      const bool is_own = e->op == Op::load && std::ranges::count(update.owner->storages, e->storage) != 0;
+      const bool is_own = e->op == Op::load && is_changed(e->storage);
       if (is_own || std::ranges::any_of(e->operands, [&](const Expr& o) { return reads_self(o); })) own_.insert(e);
     });
   }
@@ -31,7 +31,8 @@ class Matcher {
   /// Whether the points that the update visits, and where it writes, are free of what it has written.
   bool has_fixed_targets() const {
     const auto reads = [&](const Expr& e) { return reads_self(e); };
-    return std::ranges::none_of(update_.indices, reads) && std::ranges::none_of(update_.predicates, reads);
+    return update_.stops.empty() && std::ranges::none_of(update_.indices, reads) &&
+           std::ranges::none_of(update_.predicates, reads) && std::ranges::none_of(update_.ragged_bounds(), reads);
   }
 
   Expr held(size_t element) const { return load(update_.owner->storages[element], update_.indices); }
@@ -79,7 +80,48 @@ class Matcher {
     return is_keyed ? std::optional(result) : std::nullopt;
   }
 
+  /// Each element is `held(0) * factors[0] + held(1) * factors[1]`, for a rotation and a scaling.
+  bool is_complex_product() const {
+    std::array<Factors, 2> rows;
+    if (update_.values.size() != 2 || !add_factors(update_.values[0], false, rows[0]) ||
+        !add_factors(update_.values[1], false, rows[1]))
+      return false;
+    const auto& [a, b] = rows[0];
+    const auto& [c, d] = rows[1];
+    return a.value && b.value && a == d && b == Factor{c.value, !c.is_negated};
+  }
+
  private:
+  struct Factor {
+    Expr value;
+    bool is_negated = false;
+    bool operator==(const Factor&) const = default;
+  };
+  using Factors = std::array<Factor, 2>;
+
+  bool add_factors(const Expr& e, bool is_negated, Factors& factors) const {
+    if (e->op == Op::neg) return add_factors(e[0], !is_negated, factors);
+    if (is_sum(e->op))
+      return add_factors(e[0], is_negated, factors) && add_factors(e[1], is_negated != (e->op == Op::sub), factors);
+    if (e->op != Op::mul && (e->op != Op::fma || !add_factors(e[2], is_negated, factors))) return false;
+    std::array<Expr, 2> operands{e[0], e[1]};
+    for (Expr& operand : operands) {
+      for (; operand->op == Op::neg; is_negated = !is_negated) operand = Expr(operand[0]);
+    }
+    if (reads_self(operands[1])) std::swap(operands[0], operands[1]);
+    const size_t k = operands[0] == held(0) ? 0 : 1;
+    if (operands[0] != held(k) || reads_self(operands[1]) || factors[k].value) return false;
+    factors[k] = {operands[1], is_negated};
+    return true;
+  }
+
+  /// The passes of an atomic selection each settle one element, which the next may then read freely.
+  bool is_changed(const StoragePtr& storage) const {
+    const std::vector<StoragePtr>& storages = update_.owner->storages;
+    const auto element = static_cast<size_t>(std::ranges::find(storages, storage) - storages.begin());
+    return element < storages.size() && !(update_.owner->finds_winner && update_.values[element] == held(element));
+  }
+
   std::optional<Accumulation> fused(const Expr& e, const Expr& self) const {
     if (reads_self(e[0]) || reads_self(e[1])) return std::nullopt;
     const auto inner = accumulation(e[2], self);
@@ -131,6 +173,37 @@ Expr Selection::replaces(const Expr& candidate_key, const Expr& held_key) const 
 std::optional<Selection> as_selection(const PlannedStage& update) {
   const Matcher matcher(update);
   return matcher.has_fixed_targets() ? matcher.selection() : std::nullopt;
+}
+
+bool is_complex_product(const PlannedStage& update) {
+  const Matcher matcher(update);
+  return matcher.has_fixed_targets() && matcher.is_complex_product();
+}
+
+Expr ordinal_of_step(const PlannedStage& update) {
+  Expr place = integer(Type::i64, 0);
+  for (auto axis = update.domain.rbegin(); axis != update.domain.rend(); ++axis)
+    place = place * cast(Type::i64, axis->extent) + cast(Type::i64, axis->variable - axis->min);
+  return place;
+}
+
+std::optional<Scan> scan_in(Plan& plan, const Function& function) {
+  constexpr int64_t furthest = 1024;
+  const PlannedStage& update = function.stages.back();
+  if (update.domain.empty() || update.is_ragged() || !update.stops.empty() || !update.clipped.empty()) return std::nullopt;
+  const auto offset_of = [&](const Expr& written) { return Linear(written - update.domain.back().variable).to_expr(); };
+  const auto along = std::ranges::find_if(update.indices, [&](const Expr& e) { return is_uniform(offset_of(e)); });
+  if (along == update.indices.end()) return std::nullopt;
+  Scan scan{static_cast<size_t>(along - update.indices.begin()), offset_of(*along)};
+  const auto is_pure_there = [&](const PlannedStage& stage) { return bool(stage.pure[scan.dimension]); };
+  if (!std::all_of(function.stages.begin(), function.stages.end() - 1, is_pure_there)) return std::nullopt;
+  for (const Expr& read : loads_from(function, update.expressions())) {
+    const Linear distance(*along - read[scan.dimension]);
+    const int64_t most = plan.facts.upper_bound(distance).value_or(INT64_MAX);
+    if (most > furthest || !plan.facts.proves_at_most_zero(distance.times(-1))) return std::nullopt;
+    scan.reach = std::max(scan.reach, most);
+  }
+  return scan;
 }
 
 }  // namespace weft::ir::loop

@@ -34,4 +34,13 @@ struct Selection {
 
 std::optional<Selection> as_selection(const PlannedStage& update);
 
+/// Whether a tuple of two is multiplied, as a complex number, by one that does not read the Func.
+bool is_complex_product(const PlannedStage& update);
+
+/// The place of a step in the written order, which decides the ties of a selection wherever the step ends up.
+Expr ordinal_of_step(const PlannedStage& update);
+
+/// Of the Function's last update, if it is one. Then its stages can run a row at a time, and so can slide.
+std::optional<Scan> scan_in(Plan& plan, const Function& function);
+
 }  // namespace weft::ir::loop

@@ -5,12 +5,6 @@
 namespace weft::ir::loop {
 namespace {
 
-std::vector<Expr> loads_of(const Function& function, const std::vector<Expr>& at) {
-  std::vector<Expr> loads;
-  for (const StoragePtr& storage : function.storages) loads.push_back(load(storage, at));
-  return loads;
-}
-
 std::vector<Expr> select_all(const Expr& condition, const std::vector<Expr>& a, const std::vector<Expr>& b) {
   std::vector<Expr> chosen;
   for (size_t k = 0; k < b.size(); ++k) chosen.push_back(select(condition, a[k], b[k]));
@@ -29,7 +23,7 @@ class Factorizer {
 
   Function& run() {
     check();
-    if (selection_) selection_->candidate.push_back(ordinal());
+    if (selection_) selection_->candidate.push_back(ordinal_of_step(update_));
     apply_reduction_steps();
     for (const RFactor::Kept& kept : rfactor_.kept) {
       kept_.push_back(
@@ -38,7 +32,7 @@ class Factorizer {
     Function& partial = declare_partial();
     define_partial_update(partial);
     define_merge(partial);
-    if (accumulations_) update_.note_regrouping(directive_);
+    if (!selection_) update_.note_regrouping(directive_);
     return partial;
   }
 
@@ -46,9 +40,8 @@ class Factorizer {
   void check() {
     const LoopSchedule& schedule = update_.schedule;
     if (update_.domain.empty()) refuse(directive_, update_.name() + " has no reduction domain");
-    if (directive_.branch != 0 || !schedule.specializations.empty()) {
-      refuse(directive_, update_.name() + " is specialized; call rfactor first, and specialize the two halves");
-    }
+    if (!update_.stops.empty())
+      refuse(directive_, update_.name() + " has an `until`, which may end it at any step, so its steps cannot be regrouped");
     if (function_.rank() + rfactor_.kept.size() > WEFT_MAX_RANK) {
       fail(Errc::limit, directive_.where, "rfactor: the intermediate would have too many dimensions");
     }
@@ -65,20 +58,11 @@ class Factorizer {
     }
     accumulations_ = as_accumulation(update_);
     if (!accumulations_) selection_ = as_selection(update_);
-    if (!accumulations_ && !selection_) {
+    if (!accumulations_ && !selection_ && !is_complex_product(update_)) {
       refuse(directive_, update_.name() + " at " + update_.where.text() +
-                             " is not a sum, product, minimum, maximum, bitwise reduction or argmin-like selection, so "
-                             "its steps cannot be regrouped");
+                             " is not a sum, product, minimum, maximum, bitwise reduction, complex product or "
+                             "argmin-like selection, so its steps cannot be regrouped");
     }
-  }
-
-  /// The place of an iteration in the written order, which decides ties wherever the iteration ends up.
-  Expr ordinal() const {
-    Expr place = integer(Type::i64, 0);
-    for (auto axis = update_.domain.rbegin(); axis != update_.domain.rend(); ++axis) {
-      place = place * cast(Type::i64, axis->extent) + cast(Type::i64, axis->variable - axis->min);
-    }
-    return place;
   }
 
   /// Turns the splits and fuses of RVars into a new domain, with a predicate for each tail.
@@ -150,7 +134,7 @@ class Factorizer {
     update_.rewrite(change);
     if (accumulations_) {
       for (Accumulation& element : *accumulations_) element.term = change(element.term);
-    } else {
+    } else if (selection_) {
       for (Expr& element : selection_->candidate) element = change(element);
     }
   }
@@ -159,7 +143,7 @@ class Factorizer {
   std::vector<Expr> start_values() const {
     std::vector<Expr> values;
     for (size_t k = 0; k < function_.storages.size(); ++k) {
-      Op op = accumulations_ ? (*accumulations_)[k].op : Op::add;
+      Op op = accumulations_ ? (*accumulations_)[k].op : !selection_ && k == 0 ? Op::mul : Op::add;
       if (selection_ && k == selection_->key) op = selection_->prefers_less ? Op::min : Op::max;
       values.push_back(identity_of(op, function_.storages[k]->type));
     }
@@ -198,17 +182,25 @@ class Factorizer {
       stage.indices.push_back(variable);
       stage.pure.push_back(variable);
       stage.schedule.variables[kept_[i]] = {rfactor_.kept[i].pure, variable, false};
+      if (const ReductionAxis& axis = axes_.at(kept_[i]); axis.is_ragged)
+        stage.predicates.insert(stage.predicates.begin(), both(le(axis.min, variable), lt(variable, axis.min + axis.extent)));
     }
     for (const size_t variable : order_) {
       if (std::ranges::count(kept_, variable) == 0) stage.domain.push_back(axes_.at(variable));
     }
-    const std::vector<Expr> held = loads_of(partial, stage.indices);
+    const std::vector<Expr> held = elements_at(partial, stage.indices);
     if (selection_) {
       const size_t key = selection_->key;
       stage.values =
           select_all(selection_->replaces(selection_->candidate[key], held[key]), selection_->candidate, held);
-    } else {
+    } else if (accumulations_) {
       for (size_t k = 0; k < held.size(); ++k) stage.values.push_back((*accumulations_)[k].applied_to(held[k]));
+    } else {
+      Rewriter to_partial([&](const Expr& e) {
+        const auto element = std::ranges::find(function_.storages, e->storage);
+        return e->op != Op::load || element == function_.storages.end() ? e : held[element - function_.storages.begin()];
+      });
+      for (const Expr& value : update_.values) stage.values.push_back(to_partial(value));
     }
     stage.rewrite([&](const Expr& e) { return substitute(e, renamed_); });
   }
@@ -244,20 +236,25 @@ class Factorizer {
 
   std::vector<Expr> slices_of(const Function& partial, std::vector<Expr> at) const {
     for (const size_t variable : kept_) at.push_back(axes_.at(variable).variable);
-    return loads_of(partial, at);
+    return elements_at(partial, at);
   }
 
   void define_merge(const Function& partial) {
     keep_merge_loops();
-    const std::vector<Expr> held = loads_of(function_, update_.indices);
+    const std::vector<Expr> held = elements_at(function_, update_.indices);
     if (accumulations_) {
       const std::vector<Expr> slices = slices_of(partial, update_.indices);
       for (size_t k = 0; k < held.size(); ++k)
         update_.values[k] = Accumulation{(*accumulations_)[k].op, slices[k]}.applied_to(held[k]);
       return;
     }
+    if (!selection_) {
+      const std::vector<Expr> slice = slices_of(partial, update_.indices);
+      update_.values = {held[0] * slice[0] - held[1] * slice[1], held[0] * slice[1] + held[1] * slice[0]};
+      return;
+    }
     // The Func has no room for an ordinal, so the best slice is found aside and merged in the first iteration.
-    const std::vector<Expr> best = loads_of(define_best_slice(partial), update_.indices);
+    const std::vector<Expr> best = elements_at(define_best_slice(partial), update_.indices);
     const Expr has_chosen = le(integer(Type::i64, 0), best.back());
     update_.values =
         select_all(both(has_chosen, selection_->replaces(best[selection_->key], held[selection_->key])), best, held);
@@ -271,10 +268,10 @@ class Factorizer {
     best.part_of = &function_;
     define_pure(plan_, best, function_.labels, [&](const std::vector<Expr>&) { return start_values(); });
     PlannedStage& stage = plan_.add_stage(best, update_.where);
-    stage.indices = stage.pure = best.stages[0].pure;
+    stage.indices = stage.pure = update_.pure;  // which the bounds of a ragged axis use
     stage.domain = update_.domain;
     stage.schedule = default_loops(stage, best.labels);
-    const std::vector<Expr> held = loads_of(best, stage.indices);
+    const std::vector<Expr> held = elements_at(best, stage.indices);
     const std::vector<Expr> slice = slices_of(partial, stage.indices);
     const size_t key = selection_->key;
     const Expr wins_tie = selection_->first_wins ? lt(slice.back(), held.back()) : lt(held.back(), slice.back());
@@ -298,10 +295,55 @@ class Factorizer {
   ExprMap<Expr> renamed_;
 };
 
+/// When the branch's own loops run, given that those of `schedule` or of a branch in it do. Null if it is not there.
+Expr when_taken(const LoopSchedule& schedule, int branch) {
+  Expr is_left = boolean(true);
+  for (const LoopSchedule& special : schedule.specializations) {
+    if (const Expr inside = when_taken(special, branch)) return both(both(is_left, special.condition), inside);
+    is_left = both(is_left, negate(special.condition));
+  }
+  return schedule.branch == branch ? is_left : Expr();
+}
+
+/// Where the branch would have been taken, any other may now be.
+void remove_branch(LoopSchedule& schedule, int branch) {
+  if (schedule.branch == branch) {
+    LoopSchedule last = std::move(schedule.specializations.back());
+    schedule.specializations.pop_back();
+    last.specializations.insert(last.specializations.begin(), schedule.specializations.begin(), schedule.specializations.end());
+    last.condition = schedule.condition;
+    schedule = std::move(last);
+    return;
+  }
+  std::erase_if(schedule.specializations,
+                [&](const LoopSchedule& special) { return special.branch == branch && special.specializations.empty(); });
+  for (LoopSchedule& special : schedule.specializations) {
+    if (when_taken(special, branch)) remove_branch(special, branch);
+  }
+}
+
+/// rfactor changes what an update computes, which all its branches share. So the one branch becomes a stage of its own.
+PlannedStage& with_only_branch(PlannedStage& stage, int branch) {
+  if (stage.schedule.specializations.empty()) return stage;
+  PlannedStage alone = stage;
+  const std::vector<LoopSchedule*> branches = stage.schedule.branches();
+  alone.schedule = **std::ranges::find(branches, branch, &LoopSchedule::branch);
+  alone.schedule.specializations.clear();
+  alone.compute_with = nullptr;
+  const Expr is_taken = when_taken(stage.schedule, branch);
+  alone.runs_if = both(stage.runs_if, is_taken);
+  stage.runs_if = both(stage.runs_if, negate(is_taken));
+  remove_branch(stage.schedule, branch);
+  std::deque<PlannedStage>& stages = stage.owner->stages;
+  const auto place = stages.insert(stages.begin() + stage.number + 1, std::move(alone));
+  for (auto later = place; later != stages.end(); ++later) ++later->number;
+  return *place;
+}
+
 }  // namespace
 
 Function& apply_rfactor(Importer& importer, PlannedStage& stage, const Directive& directive) {
-  return Factorizer(importer, stage, directive).run();
+  return Factorizer(importer, with_only_branch(stage, directive.branch), directive).run();
 }
 
 }  // namespace weft::ir::loop

@@ -24,11 +24,17 @@ size_t find_loop(const PlannedStage& stage, const LoopSchedule& schedule, const 
 /// Splits an update in two, and returns the intermediate Function.
 Function& apply_rfactor(Importer& importer, PlannedStage& stage, const Directive& directive);
 
+/// Gives the work of each atomic argmin-like update to a Function whose updates are accumulations.
+void split_atomic_selections(Plan& plan);
+
 /// Places at the root the Funcs whose inlining would take exponential time.
 void store_runaway_chains(Plan& plan);
 
 /// Replaces reads of Funcs that get no storage, and fills Plan::stored.
 void inline_functions(Plan& plan);
+
+/// Where each point has a domain or an end of its own, puts the loops over the points outside those over the domain.
+void move_domain_loops_inwards(PlannedStage& stage);
 
 /// Refuses loop orders and loop kinds that could change a value.
 void check_loops(Plan& plan, PlannedStage& stage, const LowerOptions& options);

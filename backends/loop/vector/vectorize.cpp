@@ -247,7 +247,9 @@ class Vectorizer {
     const Expr begin = frozen(loop.begin, where, out);
     const Expr end = frozen(loop.end, where, out);
     const Expr extent = (indices_.linear(end) - indices_.linear(begin)).to_expr();
-    if (varies(begin) || varies(end)) {
+    if (loop.only_while) {
+      out.push_back({loop_with_exit(loop, begin, end, extent, where), where});
+    } else if (varies(begin) || varies(end)) {
       out.push_back({loop_of_each_lane(loop, begin, extent, where), where});
     } else if (loop.kind != LoopKind::vectorized || lanes_ > 1 || is_masked_ ||
                !add_vectorized(loop, begin, end, extent, where, out)) {
@@ -294,6 +296,15 @@ class Vectorizer {
       Block body = std::exchange(result.body, {});
       add_if({lt(step, extent), std::move(body)}, where, result.body);
     }
+    return result;
+  }
+
+  /// It ends when its last lane does, and its body masks the lanes that are done.
+  For loop_with_exit(For loop, const Expr& begin, const Expr& end, const Expr& extent, const Origin& where) {
+    const Expr condition = rewritten(loop.only_while);
+    if (varies(condition)) guard_body(loop);
+    For result = varies(begin) || varies(end) ? loop_of_each_lane(loop, begin, extent, where) : scalar_loop(loop, begin, end);
+    result.only_while = condition;
     return result;
   }
 

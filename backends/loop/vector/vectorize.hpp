@@ -8,10 +8,10 @@ namespace weft::ir::loop {
 /// Afterwards, outside the launches:
 ///
 /// - Every loop is serial or parallel. A vectorized loop's variable is replaced by its begin plus a lane_id. A loop
-/// that
-///   cannot be treated so is left serial. What a vectorized loop allocates gains a last dimension, innermost in memory,
-///   for the lane.
-/// - A loop whose end is a vector starts at 0, and its body is an If that repeats the test.
+///   that cannot be treated so is left serial. What a vectorized loop allocates gains a last dimension, innermost in
+///   memory, for the lane.
+/// - A loop whose end is a vector starts at 0, and its body is an If that repeats the test. So does the body of a loop
+///   whose `only_while` is a vector.
 /// - Each variable is bound once.
 /// - Lets are inlined, but for the loads and effects in them, which stay where they were. So the bounds of loops and
 ///   of allocations are pure.

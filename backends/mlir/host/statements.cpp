@@ -346,15 +346,17 @@ class Statements {
     return sums;
   }
 
+  /// Over the active lanes, where the others count as 0.
+  Value largest_active(const Expr& e, Binary larger) {
+    Value lanes = values_(e);
+    if (kernel_.mask && Builder::lanes(lanes) > 1)
+      lanes = builder_.select(kernel_.mask, lanes, builder_.constant(lanes.getType(), 0));
+    return builder_.reduce(larger, lanes);
+  }
+
   /// Affine bounds where there are any, if need be by counting from 0 and adding `start`.
   LoopBounds bounds_of(const For& loop, Value& start) {
-    if (varies(loop.end)) {
-      Value ends = values_(loop.end);
-      if (kernel_.mask && Builder::lanes(ends) > 1) {
-        ends = builder_.select(kernel_.mask, ends, builder_.constant(ends.getType(), 0));
-      }
-      return {{Sum{}}, {Sum{{{builder_.reduce(Binary::smax, ends), 1}}}}};
-    }
+    if (varies(loop.end)) return {{Sum{}}, {Sum{{{largest_active(loop.end, Binary::smax), 1}}}}};
     Indices& indices = kernel_.indices;
     LoopBounds plain{{values_.sum(indices.linear(loop.begin))}, {values_.sum(indices.linear(loop.end))}};
     // What follows assumes that no index wraps.
@@ -377,7 +379,36 @@ class Statements {
     });
   }
 
+  /// Carries the counter after the tokens.
+  void add_with_exit(const For& loop) {
+    const Value end = largest_active(loop.end, Binary::smax);
+    const Expr polls = when_to_poll(kernel_, loop, loop_depth_);
+    const Carried carried(chains_, {&loop.body});
+    const auto with_counter = [&](Value counter) {
+      ValueList all = carried.get();
+      all.push_back(counter);
+      return all;
+    };
+    const auto condition = [&](ValueSpan now) {
+      values_.start_statement();
+      const Value is_going = largest_active(loop.only_while, Binary::bit_or);
+      return builder_.binary(Binary::bit_and, is_going, builder_.compare(Compare::slt, now.back(), end));
+    };
+    const auto body = [&](ValueSpan now) {
+      carried.set(now);
+      values_.bind(loop.variable, now.back());
+      poll(kernel_, polls);
+      emit(loop.body);
+      return with_counter(builder_.binary(Binary::add, now.back(), builder_.index(1)));
+    };
+    const ValueList first = with_counter(values_(loop.begin));
+    ++loop_depth_;
+    arrays_.around_loop([&] { carried.set(builder_.while_loop(first, condition, body)); });
+    --loop_depth_;
+  }
+
   void add(const For& loop) {
+    if (loop.only_while) return add_with_exit(loop);
     Value start;
     const LoopBounds bounds = bounds_of(loop, start);
     const auto bind = [&](Value counter) {

@@ -7,6 +7,12 @@
 
 namespace weft::detail {
 
+inline NodePtr choose_at_edge(const NodePtr& is_outside, const NodePtr& outside, const NodePtr& inside) {
+  const auto choice = ir::copy_node(*ir::choose(is_outside, outside, inside));
+  choice->bits = ir::covers_both_sides;
+  return choice;
+}
+
 /// One bounded dimension.
 class BoundedAxis {
  public:
@@ -23,7 +29,7 @@ class BoundedAxis {
   NodePtr source_of(const NodePtr& x, Edge edge) const {
     if (edge == Edge::repeat) return ir::clamped(x, low_, high_);
     const NodePtr wrapped = ir::apply(Op::add, wrap_offset(ir::apply(Op::sub, x, low_), edge), low_);
-    return ir::clamped(ir::choose(excludes(x), wrapped, x), low_, high_);
+    return ir::clamped(choose_at_edge(excludes(x), wrapped, x), low_, high_);
   }
 
  private:
@@ -67,7 +73,7 @@ WEFT_DEFINITION std::shared_ptr<ir::Image> extend(const char* name, const ir::Im
   std::vector<NodePtr> values(source->types.size());
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = ir::load(source, inside, i, where);
-    if (is_outside && !exterior.empty()) values[i] = ir::choose(is_outside, checked(exterior[i], where), values[i]);
+    if (is_outside && !exterior.empty()) values[i] = choose_at_edge(is_outside, checked(exterior[i], where), values[i]);
   }
   ir::define(*func, point, values, where);
   return func;

@@ -14,11 +14,17 @@ class InlineReduction {
       : name_(name), where_(where), operand_(operand), axis_(std::move(axis)) {
     ir::NodeOrder nodes({&operand, 1});
     if (!axis_) find_axis(nodes);
-    predicates_ = ir::take_predicates(*axis_);
-    nodes.add(predicates_);
-    const ir::Rewrite rewrite(nodes, [this](const NodePtr& node) { return localized(node); });
+    ir::take_domain(*axis_, update_);
+    nodes.add(update_.predicates);
+    nodes.add(update_.stops);
+    // The operand comes first, since the order of the dimensions is that of the loops.
+    for (const NodePtr& node : nodes) localized(node);
+    const auto localize = [this](const NodePtr& node) { return localized(node); };
+    update_.domain = ir::with_bounds_rewritten(update_.domain, localize);
+    const ir::Rewrite rewrite(nodes, localize);
     operand_ = rewrite(operand_);
-    rewrite.apply_to(predicates_);
+    rewrite.apply_to(update_.predicates);
+    rewrite.apply_to(update_.stops);
   }
 
   /// `op` is add, mul, min or max.
@@ -33,7 +39,7 @@ class InlineReduction {
   std::vector<NodePtr> locate(Op op) const {
     std::vector<NodePtr> initial;
     std::vector<NodePtr> next;
-    for (const ir::Axis& axis : axis_->domain->axes) {
+    for (const ir::Axis& axis : update_.domain->axes) {
       initial.push_back(axis.min);
       next.push_back(coordinate(axis));
     }
@@ -41,14 +47,14 @@ class InlineReduction {
     initial.push_back(identity(op));
     next.push_back(operand_);
     // Predicates may exclude the mins, so a first point that only equals the identity must win too.
-    if (!predicates_.empty()) {
+    if (!update_.predicates.empty()) {
       initial.push_back(ir::number(Type::boolean, 1));
       next.push_back(ir::number(Type::boolean, 0));
     }
     const auto func = start(initial);
     const NodePtr best = own(func, value);
     NodePtr wins = op == Op::min ? ir::compare(Op::lt, operand_, best) : ir::compare(Op::lt, best, operand_);
-    if (!predicates_.empty()) {
+    if (!update_.predicates.empty()) {
       wins = ir::apply(Op::bit_or, wins,
                        ir::apply(Op::bit_and, own(func, value + 1), ir::compare(Op::eq, operand_, best)));
     }
@@ -73,7 +79,7 @@ class InlineReduction {
 
   /// Each Var, and each axis of another RDom, becomes a dimension.
   NodePtr localized(const NodePtr& node) {
-    if (node->domain == axis_->domain) return ir::closed(node);
+    if (node->domain == axis_->domain) return ir::closed(node, update_.domain);
     if (!ir::is_var(*node) && !ir::is_rvar(*node)) return node;
     if (seen_.add(node->variable.get())) {
       arguments_.push_back(node);
@@ -87,7 +93,7 @@ class InlineReduction {
 
   NodePtr coordinate(const ir::Axis& axis) const {
     const auto node = ir::read(axis.variable);
-    node->domain = axis_->domain;
+    node->domain = update_.domain;
     return node;
   }
 
@@ -112,7 +118,7 @@ class InlineReduction {
   }
 
   std::vector<NodePtr> finish(const std::shared_ptr<ir::Image>& func, std::span<const NodePtr> values) const {
-    ir::define(*func, {point_, {values.begin(), values.end()}, axis_->domain, predicates_, where_});
+    ir::define(*func, {point_, {values.begin(), values.end()}, update_.domain, update_.predicates, update_.stops, where_});
     std::vector<NodePtr> results(values.size());
     for (size_t i = 0; i < results.size(); ++i) results[i] = ir::load(func, arguments_, i, where_);
     return results;
@@ -122,7 +128,7 @@ class InlineReduction {
   Location where_;
   NodePtr operand_;
   NodePtr axis_;
-  std::vector<NodePtr> predicates_;
+  ir::Definition update_;  // its domain and conditions
   ir::Numbering seen_;
   std::vector<NodePtr> point_;      // the Func's own Vars
   std::vector<NodePtr> arguments_;  // what they stand for where the reduction is used

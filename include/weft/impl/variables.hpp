@@ -34,8 +34,12 @@ inline std::vector<NodePtr> make_axes(std::span<const Range> ranges, std::string
   for (const Range& range : ranges) {
     const auto axis =
         ir::read(ir::make_variable(ir::Variable::Kind::reduction, Type::i32, axis_name(name, axes.size()), where));
-    for (const NodePtr& bound : {range.min.node(), range.extent.node()}) {
-      ir::check_uniform(checked(bound, where), Errc::bad_definition, "a bound of " + axis->variable->name, where);
+    for (const NodePtr& node :
+         ir::NodeOrder(std::array{checked(range.min.node(), where), checked(range.extent.node(), where)})) {
+      if (!ir::is_point_hash(*node)) continue;
+      ir::fail(Errc::bad_definition, where,
+               "a bound of " + axis->variable->name + " depends on " + node->variable->name +
+                   ", which differs from step to step: give the bound a Func of its own");
     }
     axis->domain = domain;
     axis->open_predicates = predicates;
@@ -57,6 +61,25 @@ inline const ir::Axis& axis_of(const ir::Node& rvar, const Location& where) {
     }
   }
   ir::fail(Errc::bad_definition, where, rvar.variable->name + " is not an axis of an RDom, so it has no min or extent");
+}
+
+inline void add_condition(const ir::Node& axis, const NodePtr& condition, bool is_stop, const Location& where) {
+  const ir::NodeOrder nodes(std::array{checked(condition, where)});
+  // The list must not own itself.
+  const ir::Rewrite close(nodes,
+                          [&](const NodePtr& node) { return node->domain == axis.domain ? ir::closed(node) : node; });
+  const auto is_taken = std::make_shared<std::atomic<bool>>(false);
+  axis.open_predicates->push_back({close(condition), is_stop, is_taken});
+  std::vector<ir::ImagePtr> read;
+  for (const NodePtr& node : nodes) {
+    if (ir::reads_func(*node)) read.push_back(node->image);
+  }
+  for (const ir::Image* func : ir::ImageOrder(read)) {
+    ir::Readers& readers = *func->readers;
+    const std::scoped_lock lock(readers.mutex);
+    std::erase_if(readers.conditions, [](const ir::Readers::Condition& earlier) { return earlier.is_taken->load(); });
+    readers.conditions.push_back({is_stop ? "until" : "where", is_taken, axis.domain, func->definitions.size(), where});
+  }
 }
 
 }  // namespace detail
@@ -86,22 +109,12 @@ WEFT_DEFINITION RVar RDom::operator[](const detail::Located<int>& axis) const {
 }
 
 WEFT_DEFINITION const RDom& RDom::where(const Expr<bool>& condition, ir::Location where) const {
-  const ir::NodeOrder nodes(std::array{detail::checked(condition.node(), where)});
-  // The list must not own itself.
-  const ir::Rewrite close(
-      nodes, [this](const ir::NodePtr& node) { return node->domain == domain() ? ir::closed(node) : node; });
-  const auto is_taken = std::make_shared<std::atomic<bool>>(false);
-  axes_[0]->open_predicates->push_back({close(condition.node()), is_taken});
-  std::vector<ir::ImagePtr> read;
-  for (const ir::NodePtr& node : nodes) {
-    if (ir::reads_func(*node)) read.push_back(node->image);
-  }
-  for (const ir::Image* func : ir::ImageOrder(read)) {
-    ir::Readers& readers = *func->readers;
-    const std::scoped_lock lock(readers.mutex);
-    std::erase_if(readers.conditions, [](const ir::Readers::Condition& earlier) { return earlier.is_taken->load(); });
-    readers.conditions.push_back({is_taken, domain(), func->definitions.size(), where});
-  }
+  detail::add_condition(*axes_[0], condition.node(), false, where);
+  return *this;
+}
+
+WEFT_DEFINITION const RDom& RDom::until(const Expr<bool>& condition, ir::Location where) const {
+  detail::add_condition(*axes_[0], condition.node(), true, where);
   return *this;
 }
 

@@ -168,7 +168,13 @@ class Executor {
       if (!run_steps(run, stage.predicates_end)) return false;
       if (is_excluded(run)) continue;
       fault = first_fault(run, stage.predicates);
-      if (fault != 0) break;
+      bool has_stopped = false;
+      for (size_t i = 0; i < stage.stops.size() && fault == 0 && !has_stopped; ++i) {
+        if (!run_steps(run, stage.stop_ends[i])) return false;
+        fault = run.registers[stage.stops[i]].fault;
+        has_stopped = run.registers[stage.stops[i]].bits != 0;
+      }
+      if (fault != 0 || has_stopped) break;
       if (!run_steps(run, stage.steps.size())) return false;
       fault = write(run);
     }

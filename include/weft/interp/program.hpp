@@ -43,13 +43,16 @@ struct Passing {
 /// One definition. Register d holds the pure Var of dimension d, and the axes of the RDom follow the last of those.
 struct StageCode {
   std::vector<Instruction> code;
-  /// The instructions that are not leaves: first those that the bounds need, then the predicates, then the rest.
+  /// The instructions that are not leaves: first those that the bounds need, then the predicates, then each stop, then
+  /// the rest.
   Registers steps;
   size_t bounds_end = 0;
   size_t predicates_end = 0;
+  std::vector<size_t> stop_ends;
 
   Registers bounds;  // the min and the extent of each axis in turn
   Registers predicates;
+  Registers stops;
   Registers indices;
   Registers values;
 
@@ -239,6 +242,10 @@ class Translator {
     stage.bounds_end = stage.steps.size();
     stage.predicates = builder.add(definition.predicates);
     stage.predicates_end = stage.steps.size();
+    for (const ir::NodePtr& stop : definition.stops) {
+      stage.stops.push_back(builder.add({&stop, 1})[0]);
+      stage.stop_ends.push_back(stage.steps.size());
+    }
     stage.indices = builder.add(definition.indices);
     stage.values = builder.add(definition.values);
     return std::move(stage);

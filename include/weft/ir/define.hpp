@@ -42,14 +42,38 @@ inline NodePtr closed(const NodePtr& node) {
   return copy;
 }
 
-/// The conditions that `where` has put on an axis's RDom so far, for a definition or a reduction over it.
-inline std::vector<NodePtr> take_predicates(const Node& axis) {
-  std::vector<NodePtr> conditions;
+/// An axis of a domain that has been rewritten, as a Definition holds it.
+inline NodePtr closed(const NodePtr& axis, const std::shared_ptr<const Domain>& domain) {
+  if (axis->domain == domain) return closed(axis);
+  const auto copy = read(axis->variable);
+  copy->domain = domain;
+  return copy;
+}
+
+/// The domain itself if `rule`, as for Rewrite, changes none of its bounds.
+template <class Rule>
+std::shared_ptr<const Domain> with_bounds_rewritten(const std::shared_ptr<const Domain>& domain, Rule rule) {
+  const NodeOrder nodes(bounds_of({.domain = domain}));
+  const Rewrite rewrite(nodes, rule);
+  const auto copy = std::make_shared<Domain>(*domain);
+  bool is_changed = false;
+  for (Axis& axis : copy->axes) {
+    for (NodePtr* bound : {&axis.min, &axis.extent}) {
+      is_changed |= rewrite(*bound) != *bound;
+      *bound = rewrite(*bound);
+    }
+  }
+  return is_changed ? copy : domain;
+}
+
+/// Gives a definition an axis's RDom, with the conditions that `where` and `until` have put on it so far.
+inline void take_domain(const Node& axis, Definition& definition) {
+  definition.domain = axis.domain;
+  if (!axis.open_predicates) return;
   for (const Predicate& predicate : *axis.open_predicates) {
     predicate.is_taken->store(true, std::memory_order_relaxed);
-    conditions.push_back(predicate.condition);
+    (predicate.is_stop ? definition.stops : definition.predicates).push_back(predicate.condition);
   }
-  return conditions;
 }
 
 /// Checks that `reader` may read `image`, and notes that it does.
@@ -79,12 +103,16 @@ class Definer {
     nodes_.add(definition_.values);
     find_domain();
     nodes_.add(definition_.predicates);
+    nodes_.add(definition_.stops);
+    nodes_.add(bounds_of(definition_));
     for (const NodePtr& node : nodes_) check(*node);
     check_for_cycle();
-    const Rewrite rewrite(nodes_, [this](const NodePtr& node) { return finished(node); });
-    rewrite.apply_to(definition_.indices);
-    rewrite.apply_to(definition_.values);
-    rewrite.apply_to(definition_.predicates);
+    // The bounds get reads of the Func that are theirs alone, since those see it as it is before the first step.
+    const auto finish = [this](const NodePtr& node) { return finished(node); };
+    if (definition_.domain) definition_.domain = with_bounds_rewritten(definition_.domain, finish);
+    const Rewrite rewrite(nodes_, finish);
+    for (auto* list : {&definition_.indices, &definition_.values, &definition_.predicates, &definition_.stops})
+      rewrite.apply_to(*list);
   }
 
  private:
@@ -109,9 +137,7 @@ class Definer {
 
   void find_domain() {
     for (const NodePtr& node : nodes_) {
-      if (!node->domain || definition_.domain) continue;
-      definition_.domain = node->domain;
-      if (node->open_predicates) append(definition_.predicates, take_predicates(*node));
+      if (node->domain && !definition_.domain) take_domain(*node, definition_);
     }
   }
 
@@ -159,7 +185,8 @@ class Definer {
 
   NodePtr finished(const NodePtr& node) {
     if (is_point_hash(*node)) return point_hash();
-    if (node->image.get() != &func_) return closed(node);
+    if (node->domain) return closed(node, definition_.domain);
+    if (node->image.get() != &func_) return node;
     const auto own_read = copy_node(*node);
     own_read->op = Op::load_self;
     own_read->image = nullptr;

@@ -92,7 +92,8 @@ class FloatModeApplier {
     std::vector<NodePtr*> roots;
     for (Definition& definition : copy->definitions) {
       if (definition.domain) definition.domain = domain_under(definition.domain, mode);
-      for (auto* list : {&definition.predicates, &definition.indices, &definition.values}) add_all(roots, *list);
+      for (auto* list : {&definition.predicates, &definition.stops, &definition.indices, &definition.values})
+        add_all(roots, *list);
     }
     apply(roots, mode, true);
     if (copy->extern_stage) apply_to_extern_stage(*copy->extern_stage, mode);

@@ -10,7 +10,8 @@
 
 namespace weft::ir {
 
-/// `f(indices...) = values`, once for each point of the domain where every predicate holds.
+/// `f(indices...) = values`, once for each point of the domain where every predicate holds. For each point
+/// of the pure Vars, it ends before the first such step at which one of `stops` holds. They are tested in order.
 ///
 /// In an update, an index that is just a Var is pure: every read of the Func itself has that Var in the same place.
 /// No other Var appears anywhere in the definition.
@@ -19,6 +20,7 @@ struct Definition {
   std::vector<NodePtr> values = {};   // one per tuple element
   std::shared_ptr<const Domain> domain = {};
   std::vector<NodePtr> predicates = {};
+  std::vector<NodePtr> stops = {};
   Location where = {};
 };
 
@@ -52,8 +54,9 @@ struct ConstantData {
 
 /// What the front end notes on a Func as others read it, which they may do on any thread.
 struct Readers {
-  /// A `where` whose condition reads the Func.
+  /// A `where` or an `until` whose condition reads the Func.
   struct Condition {
+    std::string name;
     std::shared_ptr<const std::atomic<bool>> is_taken;
     std::weak_ptr<const Domain> domain;
     size_t definitions = 0;  // that the Func had by then

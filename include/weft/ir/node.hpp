@@ -29,9 +29,13 @@ struct Variable {
 };
 using VariablePtr = std::shared_ptr<const Variable>;
 
-/// A condition that was given to RDom::where.
+/// The `bits` of a boundary condition's select. Its indices are clamped already, so its condition narrows no region.
+inline constexpr uint64_t covers_both_sides = 1;
+
+/// A condition that was given to RDom::where or RDom::until.
 struct Predicate {
   NodePtr condition;
+  bool is_stop = false;  // it is from `until`
   /// Set once a definition or a reduction has taken it. The Funcs that it reads share this.
   std::shared_ptr<std::atomic<bool>> is_taken;
 };
@@ -62,12 +66,13 @@ struct Node {
   std::shared_ptr<const ForeignFunction> foreign;  // call_extern
   std::string message;  // require and print: each "{}" stands for the next detail, and "{{" and "}}" for braces
   Location where;       // where it is known
-  /// An axis of an RDom, until a Definition takes it: the conditions given to `where` so far. The Domain cannot hold
-  /// them, since they may read a Func that owns the Domain.
+  /// An axis of an RDom, until a Definition takes it: the conditions given to `where` and `until` so far. The Domain
+  /// cannot hold them, since they may read a Func that owns the Domain.
   std::shared_ptr<std::vector<Predicate>> open_predicates;
 };
 
-/// One axis of a reduction domain. Its bounds are i32, and depend on no Var, RVar or Func.
+/// One axis of a reduction domain. Its bounds are i32. In a Definition they may use its pure Vars and read any image,
+/// and are evaluated once for each point of those Vars, before its first step.
 struct Axis {
   VariablePtr variable;
   NodePtr min, extent;

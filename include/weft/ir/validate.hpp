@@ -70,19 +70,19 @@ class Validator {
     }
   }
 
-  /// A `where` that reads a Func, and that nothing has taken, was meant for an update of that Func if there is one that
-  /// follows it or that runs over its RDom.
+  /// A `where` or an `until` that reads a Func, and that nothing has taken, was meant for an update of that Func if
+  /// there is one that follows it or that runs over its RDom.
   static void check_conditions_on(const Image& func) {
     const std::scoped_lock lock(func.readers->mutex);
-    for (const auto& [is_taken, domain, definitions, where] : func.readers->conditions) {
+    for (const auto& [name, is_taken, domain, definitions, where] : func.readers->conditions) {
       for (size_t i = 1; i < func.definitions.size() && !is_taken->load(); ++i) {
         const Definition& update = func.definitions[i];
         const bool is_too_late =
             update.domain && !domain.owner_before(update.domain) && !update.domain.owner_before(domain);
         if (i < definitions && !is_too_late) continue;
         fail(Errc::bad_definition, where,
-             "this `where` reads " + func.name + ", but has no effect on its update at " + update.where.text() +
-                 (is_too_late ? ", which was made first: call `where` before the update"
+             "this `" + name + "` reads " + func.name + ", but has no effect on its update at " + update.where.text() +
+                 (is_too_late ? ", which was made first: call `" + name + "` before the update"
                               : ", which uses no axis of that RDom: use one in it, as in `+ 0 * r`"));
       }
     }

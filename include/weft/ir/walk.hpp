@@ -97,6 +97,7 @@ inline NodeOrder nodes_of(const Image& func) {
   for (const Definition& definition : func.definitions) {
     order.add(bounds_of(definition));
     order.add(definition.predicates);
+    order.add(definition.stops);
     order.add(definition.indices);
     order.add(definition.values);
   }

@@ -111,7 +111,8 @@ WEFT_API std::vector<Range> ranges_of(const ir::ImagePtr& image, const Location&
 
 }  // namespace detail
 
-/// A box that an update or an inline reduction runs over, axis 0 fastest. An extent below 1 makes it empty.
+/// A box that an update or an inline reduction runs over, axis 0 fastest. An extent below 1 makes it empty. Its bounds
+/// may use the update's pure Vars and read images, so each point of those Vars may have a box of its own.
 class RDom {
   std::vector<ir::NodePtr> axes_;  // first, since the RVars are made from it
 
@@ -148,6 +149,8 @@ class RDom {
 
   /// Keeps only the points where the condition holds, in the definitions and reductions that are made from now on.
   WEFT_API const RDom& where(const Expr<bool>& condition, ir::Location where = ir::Location::current()) const;
+  /// For each point of the pure Vars, ends those definitions before the first step at which the condition holds.
+  WEFT_API const RDom& until(const Expr<bool>& condition, ir::Location where = ir::Location::current()) const;
 
   /// The recorded forms, for backends. Only an RDom with one axis is a value.
   WEFT_API const ir::NodePtr& node() const;

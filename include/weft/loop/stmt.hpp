@@ -59,9 +59,13 @@ struct For {
   /// Vectorized and unrolled loops: a constant that `end - begin` never exceeds. The loop may be shorter, or empty.
   int64_t max_extent = 0;
   bool may_partition = true;
+  /// Of a serial or an unrolled loop, or null: a condition that is tested before each iteration. It has no effects and
+  /// does not use `variable`, so once it is false the loop is over. If it is a vector it masks the lanes, and the loop
+  /// is over when none is left.
+  Expr only_while = {};
 };
 
-/// Only scripts have these.
+/// Scripts and kernels have these.
 struct While {
   Expr condition;
   Block body;
