@@ -205,6 +205,8 @@ Value Expressions::primitive(const Expr& e) {
     case Op::le: return compare(Compare::fle, Compare::sle, Compare::ule);
     case Op::abs: return builder_.unary(is_float(type) ? Unary::fabs : Unary::abs, operands[0]);
     case Op::popcount: return builder_.unary(Unary::popcount, operands[0]);
+    case Op::count_leading_zeros: return builder_.unary(Unary::leading_zeros, operands[0]);
+    case Op::count_trailing_zeros: return builder_.unary(Unary::trailing_zeros, operands[0]);
     case Op::neg: return builder_.unary(Unary::fneg, operands[0]);
     case Op::sqrt: return builder_.unary(Unary::sqrt, operands[0]);
     case Op::floor: return builder_.unary(Unary::floor, operands[0]);
@@ -230,6 +232,7 @@ Value Expressions::primitive(const Expr& e) {
     case Op::bit_not:
     case Op::halving_add... Op::rounding_mul_shift_right:
     case Op::hypot:
+    case Op::fract:
     case Op::is_nan:
     case first_math_function ... last_math_function:
     // These come from the facts or from the environment.

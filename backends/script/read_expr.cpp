@@ -2,6 +2,7 @@
 
 #include <weft/ir/build.hpp>
 #include <weft/ir/format.hpp>
+#include <weft/ir/formulas.hpp>
 
 #include <algorithm>
 
@@ -42,6 +43,8 @@ std::string advice_on_calling(std::string_view name) {
   if (name == "len") return "write a.extent[0]";
   if (name == "sum" || name == "any" || name == "all" || name == "sorted") return "write it as a loop";
   if (name == "print") return "it is a statement; in an expression write printed(value, \"text {}\", details...)";
+  if (name == "print_when")
+    return "write printed_when(condition, value, \"text {}\", details...), or print under an if";
   if (loop::is_builtin(name)) return "it belongs in a statement of its own";
   return "declare a C function before the pipeline, as in: name = extern(\"symbol\", f32, [f32, i32])";
 }
@@ -348,7 +351,9 @@ Expr ExprReader::call(const Syntax& e) {
   if (const Operation* operation = loop::find_operation(name)) return operation_call(e, *operation);
   if (name == "cast" || name == "saturating_cast" || name == "reinterpret" || name == "from_bits")
     return conversion_call(e);
-  if (name == "require" || name == "printed") return effect_call(e);
+  if (name == "require" || name == "printed" || name == "printed_when") return effect_call(e);
+  if (name == "div_round_to_zero" || name == "mod_round_to_zero") return round_to_zero_call(e);
+  if (name == "fast_inverse" || name == "fast_inverse_sqrt") return inverse_call(e);
   if (Expr leaf = leaf_call(e)) return leaf;
   if (name == "approx") return approx_call(e);
   if (name == "clamp") {
@@ -384,6 +389,29 @@ Expr ExprReader::operation_call(const Syntax& e, const Operation& operation) {
     result = apply(e, operation.op, {{&e, result}, operand(more)});
   }
   return result;
+}
+
+Expr ExprReader::round_to_zero_call(const Syntax& e) {
+  const Arguments given = arguments(e, {"a, b", 2, 2});
+  const std::array sides{operand(given[0]), operand(given[1])};
+  const Type type = shared_type(e, sides);
+  if (!is_integer(type)) fail(e, in_quotes(e.callee()) + " takes integers, not " + type_name(type));
+  return round_to_zero(
+      e.callee() == "div_round_to_zero" ? Op::div : Op::mod, as_type(sides[0], type), as_type(sides[1], type),
+      [&](Op op, const Expr& a, const Expr& b) { return loop::make(op, type, {a, b}); },
+      [&](int64_t value) { return loop::integer(type, value); });
+}
+
+Expr ExprReader::inverse_call(const Syntax& e) {
+  const Operand given = operand(arguments(e, {"value", 1, 1})[0]);
+  const Type own = shared_type(e, {&given, 1});
+  if (!loop::accepts(loop::Accepts::numbers, own))
+    fail(e, in_quotes(e.callee()) + " takes a number, not " + type_name(own));
+  const Type type = is_float(own) ? own : loop::default_float_type;
+  const Type working = is_half(type) ? Type::f32 : type;
+  Expr divisor = loop::cast(working, as_type(given, type));
+  if (e.callee() == "fast_inverse_sqrt") divisor = loop::make(Op::sqrt, working, {divisor});
+  return loop::cast(type, loop::make(Op::div, working, {loop::real(working, 1), divisor}));
 }
 
 Expr ExprReader::leaf_call(const Syntax& e) const {
@@ -444,18 +472,23 @@ ExprReader::Report ExprReader::failure(const Syntax& check, const Syntax* messag
 Expr ExprReader::effect_call(const Syntax& e) {
   loop::NodeFields fields;
   Report report;
+  Expr prints_if;
   if (e.callee() == "require") {
     const Arguments given = arguments(e, {"condition, value, \"message\"", 3, 3});
     fields = {.op = Op::require, .operands = {condition(given[0]), alone(given[1])}};
     report = failure(e, &given[2]);
   } else {
-    const Arguments given = arguments(e, {"value, \"text {}\", details...", 2, any_number});
-    fields = {.op = Op::print, .operands = {alone(given[0])}};
-    report.message.text = string(given[1]);
-    for (const Syntax& detail : given.positional.subspan(2)) report.details.push_back(alone(detail));
+    const size_t first = e.callee() == "printed_when" ? 1 : 0;
+    const std::string usage = std::string(first == 1 ? "condition, " : "") + "value, \"text {}\", details...";
+    const Arguments given = arguments(e, {usage, first + 2, any_number});
+    if (first == 1) prints_if = condition(given[0]);
+    fields = {.op = Op::print, .bits = prints_if ? conditional_print : 0, .operands = {alone(given[first])}};
+    report.message.text = string(given[first + 1]);
+    for (const Syntax& detail : given.positional.subspan(first + 2)) report.details.push_back(alone(detail));
   }
   fields.type = fields.operands.back()->type;
   fields.operands.insert(fields.operands.end(), report.details.begin(), report.details.end());
+  if (prints_if) fields.operands.push_back(prints_if);
   fields.message = std::make_shared<const loop::Message>(std::move(report.message));
   return loop::make(std::move(fields));
 }

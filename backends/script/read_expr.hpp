@@ -84,6 +84,8 @@ class ExprReader : public Reader {
   Expr call(const Syntax& e);
   Expr cast_call(const Syntax& e, Type type);
   Expr operation_call(const Syntax& e, const Operation& operation);
+  Expr round_to_zero_call(const Syntax& e);
+  Expr inverse_call(const Syntax& e);
   /// lane_id and its kin. Null for any other name.
   Expr leaf_call(const Syntax& e) const;
   Expr approx_call(const Syntax& e);

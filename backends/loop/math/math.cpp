@@ -2,7 +2,7 @@
 // coefficients were rounded to f32 one at a time from the lowest, refitting the others after each.
 #include "loop/math/math.hpp"
 
-#include "loop/math/parts.hpp"
+#include "loop/math/table.hpp"
 
 #include <array>
 
@@ -20,20 +20,11 @@ class F32Expander : public Parts<float> {
     const Expr bounded = limit(x, -104.5, 89);
     const Expr rounded = mul_add(bounded, number(std::numbers::log2e / 2), number(rounder));
     const Expr m = rounded - number(rounder);
-    const Pair step = split_constant(-2 * std::numbers::ln2);
+    const Pair step = precise(-2 * std::numbers::ln2);
     const Expr r = mul_add(m, step.tail, mul_add(m, step.head, bounded));
     const Expr scale = power_of_two(bits(rounded));
     return polynomial(r, {1, 1, 0.50000036f, 0.16666616f, 0.041661203f, 0.008335976f, 0.0014105384f, 0.0001962824f}) *
            scale * scale;
-  }
-
-  Expr log(const Expr& x) const {
-    const auto [exponent, f] = decompose(x);
-    const Expr curve = polynomial(f, {-0.49999988f, 0.33333325f, -0.2500161f, 0.20002013f, -0.1660843f, 0.14180596f,
-                                      -0.132475f, 0.12914729f, -0.0762317f});
-    const Pair ln2 = split_constant(std::numbers::ln2);
-    const Expr value = mul_add(exponent, ln2.head, f + mul_add(f * f, curve, exponent * ln2.tail));
-    return log_with_special_cases(x, value);
   }
 
   Expr pow(const Expr& x, const Expr& y) const {
@@ -117,17 +108,12 @@ class F32Expander : public Parts<float> {
     return mul_add(minus(near_one), power_of_two(bits(rounded)), number(1));
   }
 
-  static Pair split_constant(double value) {
-    const auto head = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & short_mask);
-    return {number(head), number(value - head)};
-  }
-
   static Pair two_words(double value) { return {number(value), number(value - static_cast<float>(value))}; }
 
   Pair log2(const Expr& x) const {
     const auto [exponent, f] = decompose(x);
     const Pair series = log_series(f, {0.6000023f, 0.4282064f, 0.35129213f});
-    return split_sum(exponent, multiply(series, split_constant(2 * std::numbers::log2e / 3)));
+    return split_sum(exponent, multiply(series, precise(2 * std::numbers::log2e / 3)));
   }
 
   /// The error before the last rounding is under half an ulp, so a power that f32 can hold comes out exact.
@@ -139,7 +125,7 @@ class F32Expander : public Parts<float> {
     const Expr in_range = eq(sum, bounded);
     const Pair f{select(in_range, x.head - n, number(0)), select(in_range, x.tail, number(0))};
 
-    const Pair linear = multiply(split(f), split_constant(std::numbers::ln2));
+    const Pair linear = multiply(split(f), precise(std::numbers::ln2));
     return scale_in_halves(exp2_near_zero(f.head + f.tail, linear), bits(rounded));
   }
 
@@ -164,14 +150,14 @@ class F32Expander : public Parts<float> {
     const auto wide_product = [&](const Expr& w) { return cast(Type::u64, mantissa) * cast(Type::u64, w); };
     const Expr lower = wide_product(window(1)) + (wide_product(window(2)) >> 32);
     const Expr high = mantissa * window(0) + cast(Type::u32, lower >> 32);
-    return to_angle(a, high, cast(Type::u32, lower), split_constant(last_bit_angle));
+    return to_angle(a, high, cast(Type::u32, lower), precise(last_bit_angle));
   }
 };
 
 }  // namespace
 
 Expr expand_math(const Expr& call, bool use_fma) {
-  return call->type == Type::f32 ? expand_with(F32Expander(use_fma), call) : expand_f64(call, use_fma);
+  return call->type == Type::f32 ? expand_with<float>(F32Expander(use_fma), call) : expand_f64(call, use_fma);
 }
 
 Shortcut shortcut_for(const Expr& call) {

@@ -1,7 +1,7 @@
 // The f64 functions. Most polynomials are Taylor series, cut where a term falls below a tenth of an ulp. Those of atan
 // and erfc converge too slowly, and are weighted least-squares fits at Chebyshev nodes. Their coefficients were rounded
 // one at a time from the lowest, refitting the others after each.
-#include "loop/math/parts.hpp"
+#include "loop/math/table.hpp"
 
 #include <array>
 
@@ -18,34 +18,19 @@ constexpr std::array<uint32_t, 38> two_over_pi{
     0xe25fff78, 0x16603fbc, 0xbc462d68, 0x29b47db4, 0xd9fb3c9f, 0x2c26dd3d, 0x18fd9a79, 0x7fa8b5d4,
     0x9eeb1faf, 0x97c5ecf4, 0x1ce7de29, 0x4a4ba9af, 0xed7ec47e, 0x35742158};
 
-double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
 double alternating(int n) { return n % 2 == 0 ? 1 : -1; }
 
-std::vector<double> terms(int first, int last, double (*term)(int)) {
-  std::vector<double> result;
-  for (int n = first; n <= last; ++n) result.push_back(term(n));
-  return result;
-}
-
-class F64Expander : public Parts<double> {
+class F64Expander : public Exponentials<double> {
  public:
-  using Parts::Parts;
+  using Exponentials::Exponentials;
 
   Expr exp(const Expr& x) const { return exp_of_sum({limit(x, -exp_range, exp_range), {}}); }
-
-  /// ln(1 + f) = 2 atanh(s) = 2 s + s r, where s = f / (2 + f). And 2 s = f - s f, in which f is exact.
-  Expr log(const Expr& x) const {
-    const auto [exponent, f] = decompose(x);
-    const Expr s = f / (f + number(2));
-    const Expr r = s * s * polynomial(s * s, terms(1, 10, [](int n) { return 2.0 / (2 * n + 1); }));
-    return log_with_special_cases(x, mul_add(exponent, ln2_.head, f + mul_add(s, r - f, exponent * ln2_.tail)));
-  }
 
   Expr pow(const Expr& x, const Expr& y) const {
     const auto [exponent, f] = decompose(unary(Op::abs, x));
     const Pair two_thirds{number(0x1.555555p-1), number(0x1.5555555555555p-27)};
     const Pair near = multiply(log_series(f, terms(2, 12, [](int n) { return 3.0 / (2 * n + 1); })), two_thirds);
-    const Pair logarithm = split_sum(exponent * ln2_.head, {near.head, near.tail + exponent * ln2_.tail});
+    const Pair logarithm = split_sum(exponent * ln2().head, {near.head, near.tail + exponent * ln2().tail});
     // Past 2^70 only a base of 1 stays in range. The limit keeps infinities out of the product.
     const Pair power = multiply(split(limit(y, -0x1p70, 0x1p70)), logarithm);
     const Expr bounded = limit(power.head, -exp_range, exp_range);
@@ -100,33 +85,7 @@ class F64Expander : public Parts<double> {
   }
 
  private:
-  /// Past this, exp is 0 or infinite.
-  static constexpr double exp_range = 750;
-
-  /// 2^n (1 + excess). The low bits of `biased` are n plus twice the bias.
-  struct Exponential {
-    Expr biased;
-    Pair excess;
-  };
-
-  /// The tail of `x` is tiny, or null.
-  Exponential exponential(const Pair& x) const {
-    const Expr rounded = mul_add(x.head, number(std::numbers::log2e), number(rounder + exponent_bias));
-    const Expr minus_n = number(rounder + exponent_bias) - rounded;
-    const Expr head = mul_add(minus_n, ln2_.head, x.head);
-    const Expr tail = x.tail ? mul_add(minus_n, ln2_.tail, x.tail) : minus_n * ln2_.tail;
-    const Expr r = head + tail;
-    const Expr curve = polynomial(r, terms(2, 13, [](int n) { return 1 / factorial(n); }));
-    return {bits(rounded), {head, mul_add(r * r, curve, tail)}};
-  }
-
-  /// The error before the last rounding is under half an ulp, so a power that f64 can hold comes out exact.
-  Expr exp_of_sum(const Pair& x) const {
-    const auto [biased, excess] = exponential(x);
-    const Expr head = number(1) + excess.head;
-    const Expr lost = (number(1) - head) + excess.head;
-    return scale_in_halves(head + (lost + excess.tail), biased);
-  }
+  Expr exp_of_sum(const Pair& x) const { return value_of(exponential(x)); }
 
   /// Multiplies the mantissa by the 192 bits of 2/pi that matter at its exponent, in 32-bit digits. No f64 is nearer
   /// than 2^-62 to a multiple of pi/2, so the top 128 bits of the product are enough.
@@ -147,13 +106,11 @@ class F64Expander : public Parts<double> {
     const auto joined = [&](size_t i) { return (columns[i] << 32) | (columns[i + 1] & digit); };
     return to_angle(a, joined(0), joined(2), {number(0x1.921fb5p-62), number(0x1.110b4611a6263p-88)});
   }
-
-  Pair ln2_{number(0x1.62e42f8p-1), number(0x1.be8e7bcd5e4f2p-27)};
 };
 
 }  // namespace
 
-Expr math::expand_f64(const Expr& call, bool use_fma) { return expand_with(F64Expander(use_fma), call); }
+Expr math::expand_f64(const Expr& call, bool use_fma) { return expand_with<double>(F64Expander(use_fma), call); }
 
 Shortcut math::usual_circular_f64(const Expr& call) { return F64Expander(true).usual_circular(call->op, call[0]); }
 

@@ -1,4 +1,4 @@
-// What the f32 and the f64 math functions share. Only their two files include this.
+// What the f32 and the f64 math functions share. Only this folder includes it.
 //
 // Contraction is harmless here because no step depends on how a product was rounded: where extra precision is needed,
 // the factors are shortened to half their bits, so that their product is exact. Only the shortcuts count on a real fma.
@@ -10,6 +10,7 @@
 #include <bit>
 #include <limits>
 #include <numbers>
+#include <tuple>
 
 namespace weft::ir::loop::math {
 
@@ -30,6 +31,15 @@ inline Expr shifted_word(std::span<const uint32_t> digits, size_t i, const Expr&
   return (pick(pick, i, 32) << shift) | ((pick(pick, i + 1, 32) >> 1) >> (word(31) - shift));
 }
 
+inline double factorial(int n) { return n < 2 ? 1 : n * factorial(n - 1); }
+
+template <class Float = double>
+std::vector<Float> terms(int first, int last, double (*term)(int)) {
+  std::vector<Float> result;
+  for (int n = first; n <= last; ++n) result.push_back(static_cast<Float>(term(n)));
+  return result;
+}
+
 /// A value held as an unevaluated sum, with half as many bits again as one float.
 struct Pair {
   Expr head;
@@ -46,6 +56,7 @@ template <class Float>
 class Parts {
  public:
   explicit Parts(bool use_fma) : use_fma_(use_fma) {}
+  bool uses_fma() const { return use_fma_; }
 
  protected:
   using Limits = std::numeric_limits<Float>;
@@ -83,7 +94,17 @@ class Parts {
     return x * power_of_two(biased >> 1) * power_of_two(biased - (biased >> 1));
   }
 
+  static Coefficients of_type(const std::vector<float>& for_f32, const std::vector<double>& for_f64) {
+    return std::get<const Coefficients&>(std::tie(for_f32, for_f64));
+  }
+
   // These give a short head.
+  /// `beyond` is what the constant has past a double.
+  static Pair precise(double constant, double beyond = 0) {
+    const auto head = std::bit_cast<Float>(std::bit_cast<Bits>(static_cast<Float>(constant)) & short_mask);
+    return {number(head), number((constant - head) + beyond)};
+  }
+  static Pair ln2() { return precise(std::numbers::ln2, 0x1.abc9e3b39803fp-56); }
   static Pair split(const Expr& x) { return {shortened(x), x - shortened(x)}; }
   static Pair split(const Pair& x) {
     const Expr head = shortened(x.head + x.tail);
@@ -154,12 +175,6 @@ class Parts {
     const Expr z = square.head + square.tail;
     const Expr rest = mul_add(z * z, polynomial(z, coefficients), square.tail);
     return split(multiply(s, split_sum(number(3), {square.head, rest})));
-  }
-
-  /// `regular` is the logarithm of a positive, finite x.
-  static Expr log_with_special_cases(const Expr& x, const Expr& regular) {
-    const Expr off_domain = select(eq(x, number(0)), number(-infinity), number(not_a_number));
-    return select(lt(number(0), x), select(eq(x, number(infinity)), x, regular), off_domain);
   }
 
   /// `regular` is |x|^y for a finite x other than 0. The special cases are those of C's pow.
@@ -236,35 +251,6 @@ class Parts {
  private:
   bool use_fma_;
 };
-
-/// Has `expander` rewrite a call of a math function.
-template <class Expander>
-Expr expand_with(const Expander& expander, const Expr& call) {
-  struct Expansion {
-    Op op;
-    Expr (*expand)(const Expander&, const Expr&);
-  };
-  constexpr auto circular = [](const Expander& with, const Expr& e) { return with.circular(e->op, e[0]); };
-  constexpr auto expansions = std::to_array<Expansion>({
-      {Op::exp, [](const Expander& with, const Expr& e) { return with.exp(e[0]); }},
-      {Op::log, [](const Expander& with, const Expr& e) { return with.log(e[0]); }},
-      {Op::pow, [](const Expander& with, const Expr& e) { return with.pow(e[0], e[1]); }},
-      {Op::sin, circular},
-      {Op::cos, circular},
-      {Op::tan, circular},
-      {Op::tanh, [](const Expander& with, const Expr& e) { return with.tanh(e[0]); }},
-      {Op::atan2, [](const Expander& with, const Expr& e) { return with.atan2(e[0], e[1]); }},
-      {Op::erf, [](const Expander& with, const Expr& e) { return with.erf(e[0]); }},
-  });
-  static_assert(std::ranges::all_of(rows::all,
-                                    [&](const Operation& row) {
-                                      return !is_transcendental(row.op) ||
-                                             std::ranges::count(expansions, row.op, &Expansion::op) == 1;
-                                    }),
-                "each math function needs an expansion");
-  const auto found = std::ranges::find(expansions, call->op, &Expansion::op);
-  return found == expansions.end() ? call : found->expand(expander, call);
-}
 
 // In math_f64.cpp.
 Expr expand_f64(const Expr& call, bool use_fma);

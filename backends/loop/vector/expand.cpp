@@ -208,6 +208,7 @@ Expr expand_float(const Expr& e) {
     case Op::max: return select(lt(b, a), a, b);
     case Op::absd: return unary(Op::abs, a - b);
     case Op::hypot: return expand_hypot(unary(Op::abs, a), unary(Op::abs, b));
+    case Op::fract: return a - unary(Op::trunc, a);
     case Op::is_nan: return ne(a, a);
     default: return {};
   }

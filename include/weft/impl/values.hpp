@@ -98,7 +98,14 @@ WEFT_DEFINITION NodePtr widening(Op op, Type result, Type mixed, const Term& a, 
   return ir::apply(op, ir::convert(result, nodes[0]), ir::convert(result, nodes[1]));
 }
 
+WEFT_DEFINITION NodePtr round_to_zero(Op op, Type type, const Term& a, const Term& b) {
+  const std::array terms{a, b};
+  const std::vector<NodePtr> nodes = coerce_operands(terms, type);
+  return ir::round_to_zero(op, nodes[0], nodes[1]);
+}
+
 WEFT_DEFINITION NodePtr random_float(const Index& seed) { return ir::random_float(seed.node()); }
+WEFT_DEFINITION NodePtr random_uint(const Index& seed) { return ir::random_uint(seed.node()); }
 
 /// Adds to the message of a `require` or a `print`, with a space between words.
 inline void add_words(ir::Node& node, std::initializer_list<Word> words) {
@@ -118,13 +125,24 @@ WEFT_DEFINITION NodePtr require(const Term& condition, const Term& value, std::i
   return node;
 }
 
-WEFT_DEFINITION NodePtr print(const Term& value, std::initializer_list<Word> more) {
-  const Location where = place_of({&value, 1});
+inline std::shared_ptr<ir::Node> make_print(const Term& value, std::initializer_list<Word> more,
+                                            const Location& where) {
   const auto node = ir::make_node(Op::print, value.type, {{node_of(value, where)}}, where);
   Word first("");
   first.value = value;
   add_words(*node, {first});
   add_words(*node, more);
+  return node;
+}
+
+WEFT_DEFINITION NodePtr print(const Term& value, std::initializer_list<Word> more) {
+  return make_print(value, more, place_of({&value, 1}));
+}
+
+WEFT_DEFINITION NodePtr print_when(const Term& condition, const Term& value, std::initializer_list<Word> more) {
+  const auto node = make_print(value, more, place_of({{condition, value}}));
+  node->bits = ir::conditional_print;
+  node->operands.push_back(node_of(condition, node->where));
   return node;
 }
 

@@ -113,6 +113,8 @@ class IntervalRule {
     const bool is_finite = std::ranges::all_of(x_, [&](const NumberInterval& a) { return magnitude(a) < all.high; });
     const ir::Operation::Shape shape = operation(op_).shape;
     if (shape == ir::Operation::Shape::wave) return is_finite ? NumberInterval{-1, 1} : all;
+    if (shape == ir::Operation::Shape::valley)
+      return IntervalRule(op_, type_, types_, {{absolute(x_[0])}}).at_corners();
     if (shape != ir::Operation::Shape::other) return at_corners();
     switch (op_) {
       case Op::cast:
@@ -124,6 +126,7 @@ class IntervalRule {
       case Op::hypot: return IntervalRule(op_, type_, types_, {{absolute(x_[0]), absolute(x_[1])}}).at_corners();
       case Op::div: return is_finite && !holds_zero(x_[1]) ? at_corners() : all;
       case Op::abs: return absolute(x_[0]);
+      case Op::fract: return is_finite ? fraction() : all;
       default: return all;
     }
   }
@@ -150,13 +153,23 @@ class IntervalRule {
         return a.low < 0 && b.low < 0
                    ? all
                    : NumberInterval{0, std::min(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
-      case Op::popcount: return {0, static_cast<Bound>(ir::bits_of(type_))};
+      case Op::count_leading_zeros: return a.low >= 0 ? at_corners() : any_count();
+      case Op::count_trailing_zeros:
+      case Op::popcount: return any_count();
       case Op::saturating_add:
       case Op::saturating_sub:
       case Op::halving_add:
       case Op::rounding_halving_add: return at_corners();
       default: return all;
     }
+  }
+
+  NumberInterval any_count() const { return {0, static_cast<Bound>(ir::bits_of(type_))}; }
+
+  /// It lies between 0 and its operand.
+  NumberInterval fraction() const {
+    const Bound largest = ir::scalar::largest_fraction(type_);
+    return {std::clamp(x_[0].low, -largest, Bound{0}), std::clamp(x_[0].high, Bound{0}, largest)};
   }
 
   static NumberInterval power_of_two(const NumberInterval& exponent) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/ir/define.hpp>
+#include <weft/ir/formulas.hpp>
 
 namespace weft::ir {
 
@@ -76,12 +77,25 @@ inline NodePtr lerp(const NodePtr& a, const NodePtr& b, const NodePtr& weight) {
   return convert(type, flip(lerp_unsigned(flip(a), flip(b), fixed_weight(plain, weight))));
 }
 
-inline NodePtr random_float(const NodePtr& seed) {
+/// `op` is div or mod.
+inline NodePtr round_to_zero(Op op, const NodePtr& a, const NodePtr& b) {
+  const auto folded = [](Op step, const NodePtr& p, const NodePtr& q) {
+    if (p->op != Op::constant || q->op != Op::constant) return apply(step, p, q);
+    const std::array types{p->type, q->type};
+    const std::array bits{p->bits, q->bits};
+    return constant(p->type, evaluate(step, p->type, types.data(), bits.data()));
+  };
+  return round_to_zero(op, a, b, folded, [&](int64_t value) { return number(a->type, value); });
+}
+
+inline NodePtr random_uint(const NodePtr& seed) {
   const NodePtr point =
       read(std::make_shared<Variable>(Variable{Variable::Kind::pure, Type::u32, "random_float()", {}, true}));
-  const NodePtr hash =
-      mix_into(point, mix_into(mix_into(number(Type::u32, 0), number(Type::u32, new_random_stream())), seed));
-  const NodePtr top_bits = convert(Type::f32, convert(Type::i32, apply(Op::shift_right, hash, 8)));
+  return mix_into(point, mix_into(mix_into(number(Type::u32, 0), number(Type::u32, new_random_stream())), seed));
+}
+
+inline NodePtr random_float(const NodePtr& seed) {
+  const NodePtr top_bits = convert(Type::f32, convert(Type::i32, apply(Op::shift_right, random_uint(seed), 8)));
   return apply(Op::mul, top_bits, constant(Type::f32, detail::bits_of_value(0x1p-24F)));
 }
 

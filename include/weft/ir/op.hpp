@@ -2,10 +2,12 @@
 //
 // Each has one row in the table below, from which the verifier, the script format, the constant folder and the range
 // rules all work. A math function needs a row here, a function in lang/math.hpp, and its arithmetic in
-// backends/loop/math/parts.hpp. Until it has the first and the last, the library does not compile.
+// backends/loop/math/table.hpp. Until it has the first and the last, the library does not compile.
 #pragma once
 
 #include <weft/ir/scalar.hpp>
+
+#include <optional>
 
 namespace weft::ir {
 
@@ -63,6 +65,8 @@ enum class Op : uint8_t {
   shift_left,
   shift_right,
   popcount,
+  count_leading_zeros,  // of 0: the type's width
+  count_trailing_zeros,
   saturating_add,
   saturating_sub,
   halving_add,
@@ -78,6 +82,7 @@ enum class Op : uint8_t {
   ceil,
   trunc,
   round,
+  fract,   // a - trunc(a), which nothing is fused into
   is_nan,  // gives a boolean
 
   // Math functions, whose last bits depend on who computes them. A new one goes between the first and the last.
@@ -89,6 +94,19 @@ enum class Op : uint8_t {
   tan,
   tanh,
   atan2,
+  exp2,
+  expm1,
+  log2,
+  log1p,
+  cbrt,
+  asin,
+  acos,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
+  erfc,
   erf,
 
   // Effects.
@@ -100,6 +118,9 @@ enum class Op : uint8_t {
 /// The `bits` of a float operation that need not round as IEEE says: one under FloatMode::fast, or one that is left to
 /// a GPU's driver. Nothing may be concluded about its value.
 inline constexpr uint64_t approximate = 1;
+
+/// The `bits` of a `print` that prints only where its last operand holds. That operand is a boolean, and no detail.
+inline constexpr uint64_t conditional_print = 1;
 
 inline constexpr Op first_math_function = Op::exp;
 inline constexpr Op last_math_function = Op::erf;
@@ -129,15 +150,22 @@ struct Operation {
   enum class Shape : uint8_t {
     other,
     rises,
-    rises_from_zero,  // and is NaN below it
-    sigmoid,          // rises from -1 to 1
-    wave,             // stays from -1 to 1, and is NaN at the infinities
+    rises_in_domain,  // and is NaN outside it
+    falls_in_domain,
+    valley,   // rises with the operand's magnitude
+    sigmoid,  // rises from -1 to 1
+    wave,     // stays from -1 to 1, and is NaN at the infinities
   };
   enum Trait : uint8_t {
     ends_with_amount = 1,  // the last operand is a shift, of any integer type
     reassociates = 2,      // under FloatMode::fast
     divides = 4,           // it takes a division, a root or an fma, which not every device rounds exactly
     accumulates = 8,       // an update may apply it in any order
+    bounded = 16,          // it is finite at both ends of its domain
+  };
+  /// The operands that give a number. An end that is left out is infinite.
+  struct Domain {
+    std::optional<double> low, high;
   };
   /// The result may have bits above its type's.
   using FoldBits = uint64_t (*)(const Operands&);
@@ -153,6 +181,7 @@ struct Operation {
   FoldReals fold_reals = nullptr;  // takes the place of fold_bits for floats
   unsigned traits = 0;
   Shape shape = Shape::other;
+  Domain domain = {};
 
   constexpr bool has(Trait trait) const { return (traits & trait) != 0; }
 };
@@ -174,17 +203,24 @@ constexpr Operation on_numbers(Op op, std::string_view name, Operation::FoldBits
   return {op, name, arithmetic, numbers, 2, on_integers, on_floats, traits};
 }
 constexpr Operation on_floats(Op op, std::string_view name, size_t operands, Operation::FoldReals fold,
-                              unsigned traits = 0, Operation::Shape shape = other) {
-  return {op, name, arithmetic, floats, operands, nullptr, fold, traits, shape};
+                              unsigned traits = 0, Operation::Shape shape = other, Operation::Domain domain = {}) {
+  return {op, name, arithmetic, floats, operands, nullptr, fold, traits, shape, domain};
 }
 /// `name` is also the C library's.
 constexpr Operation math_function(Op op, std::string_view name, size_t operands, Operation::FoldReals fold,
-                                  Operation::Shape shape = other) {
-  return on_floats(op, name, operands, fold, divides, shape);
+                                  Operation::Shape shape = other, Operation::Domain domain = {}, unsigned traits = 0) {
+  return on_floats(op, name, operands, fold, divides | traits, shape, domain);
 }
+
+constexpr Operation::Domain from(double low) { return {low, std::nullopt}; }
+inline constexpr Operation::Domain up_to_one_in_size{-1.0, 1.0};
 
 constexpr uint64_t low_bits(scalar::Wide value) { return static_cast<uint64_t>(value); }
 constexpr uint64_t truth(bool holds) { return holds ? 1 : 0; }
+
+inline uint64_t leading_zeros(X x) {
+  return low_bits(x[0] == 0 ? bits_of(x.result) : std::countl_zero(x[0] << (64 - bits_of(x.result))));
+}
 
 inline double fused_product(X x) {
   if (x.result == Type::f64) return std::fma(x.real(0), x.real(1), x.real(2));
@@ -253,6 +289,9 @@ inline constexpr std::array<Operation, static_cast<size_t>(Op::call_extern) + 1>
             ends_with_amount),
     on_bits(Op::popcount, "popcount", integers, 1,
             [](X x) { return low_bits(std::popcount(x[0] << (64 - bits_of(x.result)))); }),
+    on_bits(Op::count_leading_zeros, "count_leading_zeros", integers, 1, leading_zeros),
+    on_bits(Op::count_trailing_zeros, "count_trailing_zeros", integers, 1,
+            [](X x) { return low_bits(x[0] == 0 ? bits_of(x.result) : std::countr_zero(x[0])); }),
     on_bits(Op::saturating_add, "saturating_add", integers, 2,
             [](X x) { return scalar::saturate(x.result, x.wide(0) + x.wide(1)); }),
     on_bits(Op::saturating_sub, "saturating_sub", integers, 2,
@@ -267,22 +306,38 @@ inline constexpr std::array<Operation, static_cast<size_t>(Op::call_extern) + 1>
             ends_with_amount),
 
     on_floats(Op::fma, "fma", 3, fused_product, divides),
-    on_floats(Op::sqrt, "sqrt", 1, [](X x) { return std::sqrt(x.real(0)); }, divides, rises_from_zero),
+    on_floats(Op::sqrt, "sqrt", 1, [](X x) { return std::sqrt(x.real(0)); }, divides, rises_in_domain, from(0)),
     on_floats(Op::hypot, "hypot", 2, hypotenuse, divides),
     on_floats(Op::floor, "floor", 1, [](X x) { return std::floor(x.real(0)); }, 0, rises),
     on_floats(Op::ceil, "ceil", 1, [](X x) { return std::ceil(x.real(0)); }, 0, rises),
     on_floats(Op::trunc, "trunc", 1, [](X x) { return std::trunc(x.real(0)); }, 0, rises),
     on_floats(Op::round, "round", 1, [](X x) { return std::nearbyint(x.real(0)); }, 0, rises),
+    on_floats(Op::fract, "fract", 1, [](X x) { return x.real(0) - std::trunc(x.real(0)); }),
     on_bits(Op::is_nan, "is_nan", floats, 1, [](X x) { return truth(scalar::is_nan(x.types[0], x[0])); }),
 
     math_function(Op::exp, "exp", 1, [](X x) { return std::exp(x.real(0)); }, rises),
-    math_function(Op::log, "log", 1, [](X x) { return std::log(x.real(0)); }, rises_from_zero),
+    math_function(Op::log, "log", 1, [](X x) { return std::log(x.real(0)); }, rises_in_domain, from(0)),
     math_function(Op::pow, "pow", 2, [](X x) { return std::pow(x.real(0), x.real(1)); }),
     math_function(Op::sin, "sin", 1, [](X x) { return std::sin(x.real(0)); }, wave),
     math_function(Op::cos, "cos", 1, [](X x) { return std::cos(x.real(0)); }, wave),
     math_function(Op::tan, "tan", 1, [](X x) { return std::tan(x.real(0)); }),
     math_function(Op::tanh, "tanh", 1, [](X x) { return std::tanh(x.real(0)); }, sigmoid),
     math_function(Op::atan2, "atan2", 2, [](X x) { return std::atan2(x.real(0), x.real(1)); }),
+    math_function(Op::exp2, "exp2", 1, [](X x) { return std::exp2(x.real(0)); }, rises),
+    math_function(Op::expm1, "expm1", 1, [](X x) { return std::expm1(x.real(0)); }, rises),
+    math_function(Op::log2, "log2", 1, [](X x) { return std::log2(x.real(0)); }, rises_in_domain, from(0)),
+    math_function(Op::log1p, "log1p", 1, [](X x) { return std::log1p(x.real(0)); }, rises_in_domain, from(-1)),
+    math_function(Op::cbrt, "cbrt", 1, [](X x) { return std::cbrt(x.real(0)); }, rises),
+    math_function(Op::asin, "asin", 1, [](X x) { return std::asin(x.real(0)); }, rises_in_domain,
+                  up_to_one_in_size, bounded),
+    math_function(Op::acos, "acos", 1, [](X x) { return std::acos(x.real(0)); }, falls_in_domain,
+                  up_to_one_in_size, bounded),
+    math_function(Op::sinh, "sinh", 1, [](X x) { return std::sinh(x.real(0)); }, rises),
+    math_function(Op::cosh, "cosh", 1, [](X x) { return std::cosh(x.real(0)); }, valley),
+    math_function(Op::asinh, "asinh", 1, [](X x) { return std::asinh(x.real(0)); }, rises),
+    math_function(Op::acosh, "acosh", 1, [](X x) { return std::acosh(x.real(0)); }, rises_in_domain, from(1)),
+    math_function(Op::atanh, "atanh", 1, [](X x) { return std::atanh(x.real(0)); }, rises_in_domain, up_to_one_in_size),
+    math_function(Op::erfc, "erfc", 1, [](X x) { return std::erfc(x.real(0)); }, falls_in_domain, {}, bounded),
     math_function(Op::erf, "erf", 1, [](X x) { return std::erf(x.real(0)); }, sigmoid),
 
     {Op::require, "require", effect},
@@ -310,6 +365,7 @@ constexpr bool is_comparison(Op op) { return operation(op).kind == Operation::Ki
 constexpr bool is_foldable(Op op) { return operation(op).operands != 0; }
 constexpr bool is_sum(Op op) { return op == Op::add || op == Op::sub; }
 constexpr bool is_extreme(Op op) { return op == Op::min || op == Op::max; }
+constexpr bool is_bit_count(Op op) { return op >= Op::popcount && op <= Op::count_trailing_zeros; }
 constexpr bool is_shift(Op op) { return operation(op).has(Operation::ends_with_amount); }
 constexpr bool is_transcendental(Op op) { return op >= first_math_function && op <= last_math_function; }
 constexpr bool is_reassociable(Op op) { return operation(op).has(Operation::reassociates); }

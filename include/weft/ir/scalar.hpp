@@ -62,6 +62,9 @@ constexpr uint64_t infinity(Type type) {
   }
 }
 
+/// The largest size of a `fract`, of an f32 or an f64.
+constexpr double largest_fraction(Type type) { return type == Type::f32 ? 1 - 0x1p-24 : 1 - 0x1p-53; }
+
 constexpr bool is_nan(Type type, uint64_t bits) { return is_float(type) && (bits & ~sign_bit(type)) > infinity(type); }
 
 inline uint64_t float_to_integer(Type to, Type from, uint64_t bits) {

@@ -30,6 +30,7 @@ struct Word {
 WEFT_API NodePtr require(const Term& condition, const Term& value, std::initializer_list<Word> message,
                          const Location& where);
 WEFT_API NodePtr print(const Term& value, std::initializer_list<Word> more);
+WEFT_API NodePtr print_when(const Term& condition, const Term& value, std::initializer_list<Word> more);
 
 using ForeignPtr = std::shared_ptr<const ir::ForeignFunction>;
 using Invoker = uint64_t (*)(void* address, const uint64_t* arguments);
@@ -54,6 +55,14 @@ auto require(const detail::Located<Expr<bool>>& condition, const A& value, const
 template <detail::Operands A, detail::MessagePart... Parts>
 auto print(const A& value, const Parts&... more) {
   return detail::wrap<detail::ValueType<A>>(detail::print(detail::term(value), {more...}));
+}
+
+/// The same, but it writes only where the condition holds. The words are evaluated either way.
+template <detail::Condition C, detail::Operand A, detail::MessagePart... Parts>
+  requires detail::Operands<C, A>
+auto print_when(const C& condition, const A& value, const Parts&... more) {
+  return detail::wrap<detail::ValueType<A>>(
+      detail::print_when(detail::term(condition), detail::term(value), {more...}));
 }
 
 template <class Signature>

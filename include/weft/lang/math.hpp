@@ -72,7 +72,14 @@ WEFT_API NodePtr clamp(Type type, const Term& value, const Term& low, const Term
 WEFT_API NodePtr lerp(Type type, const Term& a, const Term& b, Type weight_type, const Term& weight);
 /// `mixed` is the type that the operands take first, or `Type{}` if they have none in common.
 WEFT_API NodePtr widening(Op op, Type result, Type mixed, const Term& a, const Term& b);
+/// `op` is div or mod.
+WEFT_API NodePtr round_to_zero(Op op, Type type, const Term& a, const Term& b);
 WEFT_API NodePtr random_float(const Index& seed);
+WEFT_API NodePtr random_uint(const Index& seed);
+
+/// The type in which a float function of several steps is computed, so that a 16-bit result is rounded once.
+template <class T>
+using AtLeastFloat = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <class T, class Values>
 Expr<T> mux_of(const Index& index, const Values& values) {
@@ -350,6 +357,26 @@ template <detail::Integers A>
 auto popcount(const A& a) {
   return detail::stage<detail::Mixed<A>>(ir::Op::popcount, a);
 }
+/// Of 0, each gives the type's width.
+template <detail::Integers A>
+auto count_leading_zeros(const A& a) {
+  return detail::stage<detail::Mixed<A>>(ir::Op::count_leading_zeros, a);
+}
+template <detail::Integers A>
+auto count_trailing_zeros(const A& a) {
+  return detail::stage<detail::Mixed<A>>(ir::Op::count_trailing_zeros, a);
+}
+/// As C++'s `/` and `%`, but a divisor of 0 gives 0, and `lowest / -1` wraps.
+template <class A, detail::Integers<A> B>
+auto div_round_to_zero(const A& a, const B& b) {
+  using T = detail::Mixed<A, B>;
+  return detail::wrap<T>(detail::round_to_zero(ir::Op::div, detail::type_of<T>, detail::term(a), detail::term(b)));
+}
+template <class A, detail::Integers<A> B>
+auto mod_round_to_zero(const A& a, const B& b) {
+  using T = detail::Mixed<A, B>;
+  return detail::wrap<T>(detail::round_to_zero(ir::Op::mod, detail::type_of<T>, detail::term(a), detail::term(b)));
+}
 template <class A, detail::Integers<A> B>
 auto saturating_add(const A& a, const B& b) {
   return detail::stage<detail::Mixed<A, B>>(ir::Op::saturating_add, a, b);
@@ -410,6 +437,58 @@ auto erf(const A& a) {
   return detail::stage<detail::Real<A>>(ir::Op::erf, a);
 }
 template <detail::Numeric A>
+auto exp2(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::exp2, a);
+}
+template <detail::Numeric A>
+auto expm1(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::expm1, a);
+}
+template <detail::Numeric A>
+auto log2(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::log2, a);
+}
+template <detail::Numeric A>
+auto log1p(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::log1p, a);
+}
+template <detail::Numeric A>
+auto cbrt(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::cbrt, a);
+}
+template <detail::Numeric A>
+auto asin(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::asin, a);
+}
+template <detail::Numeric A>
+auto acos(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::acos, a);
+}
+template <detail::Numeric A>
+auto sinh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::sinh, a);
+}
+template <detail::Numeric A>
+auto cosh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::cosh, a);
+}
+template <detail::Numeric A>
+auto asinh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::asinh, a);
+}
+template <detail::Numeric A>
+auto acosh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::acosh, a);
+}
+template <detail::Numeric A>
+auto atanh(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::atanh, a);
+}
+template <detail::Numeric A>
+auto erfc(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::erfc, a);
+}
+template <detail::Numeric A>
 auto floor(const A& a) {
   return detail::stage<detail::Real<A>>(ir::Op::floor, a);
 }
@@ -425,6 +504,22 @@ auto trunc(const A& a) {
 template <detail::Numeric A>
 auto round(const A& a) {
   return detail::stage<detail::Real<A>>(ir::Op::round, a);
+}
+/// `a - trunc(a)`, which is negative for a negative `a`.
+template <detail::Numeric A>
+auto fract(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::fract, a);
+}
+/// `1 / a`. A processor's estimate would differ between scalars and vectors, so none is used.
+template <detail::Numeric A>
+auto fast_inverse(const A& a) {
+  return detail::stage<detail::Real<A>>(ir::Op::div, 1, a);
+}
+/// `1 / sqrt(a)`
+template <detail::Numeric A>
+auto fast_inverse_sqrt(const A& a) {
+  using T = detail::Real<A>;
+  return weft::cast<T>(weft::fast_inverse(detail::stage<detail::AtLeastFloat<T>>(ir::Op::sqrt, a)));
 }
 template <class A, detail::Numeric<A> B>
 auto pow(const A& a, const B& b) {
@@ -442,8 +537,7 @@ auto atan(const A& a) {
 template <class A, detail::Numeric<A> B>
 auto hypot(const A& a, const B& b) {
   using T = detail::Real<A, B>;
-  using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
-  return weft::cast<T>(detail::stage<Wide>(ir::Op::hypot, a, b));
+  return weft::cast<T>(detail::stage<detail::AtLeastFloat<T>>(ir::Op::hypot, a, b));
 }
 /// `a * b + c`, rounded once.
 template <class A, class B, detail::Numeric<A, B> C>
@@ -469,5 +563,10 @@ Expr<bool> is_finite(const A& a) {
 inline Expr<float> random_float(const detail::Index& seed = 0) {
   return detail::wrap<float>(detail::random_float(seed));
 }
+/// The same, over every value of the type.
+inline Expr<uint32_t> random_uint(const detail::Index& seed = 0) {
+  return detail::wrap<uint32_t>(detail::random_uint(seed));
+}
+inline Expr<int32_t> random_int(const detail::Index& seed = 0) { return cast<int32_t>(weft::random_uint(seed)); }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 // of the overload, so its comment says what to do.
 #pragma once
 
+#include <weft/lang/effects.hpp>
 #include <weft/lang/math.hpp>
 
 namespace weft {
@@ -81,6 +82,10 @@ template <class A, detail::NotIntegers<A> B>
 void halving_add(const A&, const B&) = delete;  // needs integers that mix: cast one
 template <class A, detail::NotIntegers<A> B>
 void rounding_halving_add(const A&, const B&) = delete;  // needs integers that mix: cast one
+template <class A, detail::NotIntegers<A> B>
+void div_round_to_zero(const A&, const B&) = delete;  // needs integers that mix: cast one
+template <class A, detail::NotIntegers<A> B>
+void mod_round_to_zero(const A&, const B&) = delete;  // needs integers that mix: cast one
 
 template <detail::NotNumeric A>
 void operator-(const A&) = delete;  // needs a number: cast it
@@ -90,6 +95,10 @@ template <detail::NotBitwise A>
 void operator~(const A&) = delete;  // needs an integer or a bool
 template <detail::NotIntegers A>
 void popcount(const A&) = delete;  // needs an integer
+template <detail::NotIntegers A>
+void count_leading_zeros(const A&) = delete;  // needs an integer
+template <detail::NotIntegers A>
+void count_trailing_zeros(const A&) = delete;  // needs an integer
 
 template <class A, class Low, detail::NotNumeric<A, Low> High>
 void clamp(const A&, const Low&, const High&) = delete;  // no one of these types holds the other two: cast
@@ -138,5 +147,9 @@ void saturating_cast(const A&) = delete;  // needs integers or floats
 template <class T, detail::Operand A>
   requires(!detail::SameSize<A, T>)
 void reinterpret(const A&) = delete;  // the two types must have the same width
+
+template <detail::Operand C, class... A>
+  requires(!detail::Condition<C> && (detail::Staged<C> || ... || detail::Staged<A>))
+void print_when(const C&, const A&...) = delete;  // the condition must be a bool: compare with 0
 
 }  // namespace weft
