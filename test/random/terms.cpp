@@ -73,9 +73,11 @@ Term Terms::pointer() {
 }
 
 Term Terms::noise() {
-  Term uniform = expansion(Expansion::random_float, Type::f32, {numeral(dice_.between(0, 3))});
+  const bool is_whole = dice_.percent(30);
+  Term uniform = expansion(is_whole ? Expansion::random_uint : Expansion::random_float,
+                           is_whole ? Type::u32 : Type::f32, {numeral(dice_.between(0, 3))});
   uniform.bits = streams_++;
-  return operation(Op::mul, {uniform, numeral(Type::f32, 100)});
+  return is_whole ? uniform : operation(Op::mul, {uniform, numeral(Type::f32, 100)});
 }
 
 Term Terms::leaf(Type type) {
@@ -137,8 +139,10 @@ Term Terms::vary_integer(const Term& a, const Term& b) {
   const int bytes = ir::size_of(type);
   switch (dice_.below(11)) {
     case 0: return one_of({Op::bit_and, Op::bit_or, Op::bit_xor}, {a, b});
-    case 1: return one_of({Op::bit_not, Op::popcount}, {a});
-    case 2: return one_of({Op::div, Op::mod}, {a, b});
+    case 1: return one_of({Op::bit_not, Op::popcount, Op::count_leading_zeros, Op::count_trailing_zeros}, {a});
+    case 2:
+      if (dice_.percent(70)) return one_of({Op::div, Op::mod}, {a, b});
+      return expansion(dice_.pick({Expansion::div_round_to_zero, Expansion::mod_round_to_zero}), type, {a, b});
     case 3: return cast(type, operation(Op::absd, integer_type(bytes, false), {a, b}));
     case 4:
     case 5: {
@@ -165,12 +169,16 @@ Term Terms::vary_integer(const Term& a, const Term& b) {
 Term Terms::vary_float(const Term& a, const Term& b) {
   if (flavor_.inexact && dice_.percent(50)) {
     if (dice_.percent(25)) return one_of({Op::pow, Op::atan2}, {a, b});
+    if (dice_.percent(60))
+      return one_of({Op::exp2, Op::expm1, Op::log2, Op::log1p, Op::cbrt, Op::asin, Op::acos, Op::sinh, Op::cosh,
+                     Op::asinh, Op::acosh, Op::atanh, Op::erfc},
+                    {a});
     return one_of({Op::exp, Op::log, Op::sin, Op::cos, Op::tan, Op::tanh, Op::erf}, {a});
   }
   switch (dice_.below(6)) {
     case 0: return dice_.percent(50) ? operation(Op::fma, {a, b, leaf(a.type)}) : operation(Op::hypot, {a, b});
     case 1: return operation(Op::sqrt, {dice_.percent(80) ? operation(Op::abs, {a}) : a});
-    case 2: return one_of({Op::floor, Op::ceil, Op::trunc, Op::round}, {a});
+    case 2: return one_of({Op::floor, Op::ceil, Op::trunc, Op::round, Op::fract}, {a});
     case 3: return one_of({Op::div, Op::div, Op::mod, Op::absd}, {a, b});
     case 4: {
       const Term known = operation(Op::select, {operation(Op::is_nan, {a}), numeral(a.type, 7), a});
@@ -248,7 +256,7 @@ Term Terms::index(int favorite) {
   Term a = favorite < std::ssize(coordinates) && dice_.percent(93) ? coordinates[favorite] : coordinate();
   if (dice_.percent(62)) return a;
   const Term rate = numeral(dice_.pick({2, 2, 2, 3, 4}));
-  switch (dice_.below(21)) {
+  switch (dice_.below(22)) {
     case 0:
     case 1:
     case 2: return operation(Op::mul, {a, rate});
@@ -273,6 +281,9 @@ Term Terms::index(int favorite) {
       const Term place = operation(Op::add, {scaled, real(Type::f32, dice_.pick({0.1, -0.3, 0.9}))});
       return cast(Type::i32, dice_.percent(50) ? operation(Op::floor, {place}) : place);
     }
+    case 20:
+      return expansion(dice_.pick({Expansion::div_round_to_zero, Expansion::mod_round_to_zero}), Type::i32,
+                       {plus(a, -dice_.between(0, 4)), rate});
     default: return numeral(dice_.between(-1, 3));
   }
 }
@@ -283,7 +294,9 @@ Term Terms::index_from_float(const Term& data) {
   const Term value = operation(Op::div, {convert(data, type), numeral(type, 30)});
   const Term low = numeral(type, dice_.between(-2, 1));
   Term bounded = clamp(value, low, numeral(type, 2));
-  if (flavor_.inexact && dice_.percent(50)) bounded = one_of({Op::tanh, Op::sin, Op::erf}, {value});
+  if (dice_.percent(20)) bounded = operation(Op::fract, {value});
+  if (flavor_.inexact && dice_.percent(50))
+    bounded = one_of({Op::tanh, Op::sin, Op::erf, Op::erfc, Op::asin, Op::acos}, {value});
   if (dice_.percent(50))
     bounded = operation(Op::add, {operation(Op::mul, {bounded, real(type, 1.5)}), numeral(type, 3)});
   return operation(dice_.pick({Op::cast, Op::saturating_cast}), Type::i32, {bounded});
@@ -291,6 +304,8 @@ Term Terms::index_from_float(const Term& data) {
 
 Term Terms::index_from(const Term& data) {
   if (dice_.percent(20)) return index_from_float(data);
+  if (dice_.percent(10))
+    return cast(Type::i32, one_of({Op::count_leading_zeros, Op::count_trailing_zeros}, {convert(data, Type::u8)}));
   switch (dice_.below(4)) {
     case 0: {
       const Term high = numeral(dice_.between(0, 5));

@@ -1,5 +1,6 @@
 // Measures the f64 functions against libm in long double. The bounds are those of docs/math.md.
 // WEFT_MATH_SAMPLES sets how many arguments each function gets, and prints the worst errors.
+// WEFT_MATH_FUNCTIONS lists the functions to measure, with commas between them.
 #include "loop/math/math.hpp"
 
 #include <weft/ir/op.hpp>
@@ -38,6 +39,19 @@ const Function functions[] = {
     {"tanh", Op::tanh, 3, [](Wide a, Wide) { return std::tanh(a); }},
     {"atan2", Op::atan2, 2.5, [](Wide a, Wide b) { return std::atan2(a, b); }},
     {"erf", Op::erf, 2, [](Wide a, Wide) { return std::erf(a); }},
+    {"exp2", Op::exp2, 1.5, [](Wide a, Wide) { return std::exp2(a); }},
+    {"expm1", Op::expm1, 1.5, [](Wide a, Wide) { return std::expm1(a); }},
+    {"log2", Op::log2, 1.5, [](Wide a, Wide) { return std::log2(a); }},
+    {"log1p", Op::log1p, 1.5, [](Wide a, Wide) { return std::log1p(a); }},
+    {"cbrt", Op::cbrt, 1, [](Wide a, Wide) { return std::cbrt(a); }},
+    {"asin", Op::asin, 2.5, [](Wide a, Wide) { return std::asin(a); }},
+    {"acos", Op::acos, 1.5, [](Wide a, Wide) { return std::acos(a); }},
+    {"sinh", Op::sinh, 2, [](Wide a, Wide) { return std::sinh(a); }},
+    {"cosh", Op::cosh, 1.5, [](Wide a, Wide) { return std::cosh(a); }},
+    {"asinh", Op::asinh, 2, [](Wide a, Wide) { return std::asinh(a); }},
+    {"acosh", Op::acosh, 2.5, [](Wide a, Wide) { return std::acosh(a); }},
+    {"atanh", Op::atanh, 2, [](Wide a, Wide) { return std::atanh(a); }},
+    {"erfc", Op::erfc, 4.5, [](Wide a, Wide) { return std::erfc(a); }},
 };
 
 /// Fuses every product into the sums that use it, as a GPU's compiler may.
@@ -67,7 +81,7 @@ class Expansion {
     if (op != Op::pow && op != Op::atan2) arguments.pop_back();
     for_each_node(expanded(make(op, Type::f64, arguments), fusing), [&](const Expr& e) {
       if (e->op == Op::variable) return;
-      REQUIRE((e->op < Op::exp || e->op > Op::erf));
+      REQUIRE(!weft::ir::is_transcendental(e->op));
       REQUIRE((fusing != Fusing::none || e->op != Op::fma));
       places[e] = values_.size();
       values_.push_back(e->bits);
@@ -132,6 +146,16 @@ std::vector<std::pair<double, double>> edge_samples(Op op) {
                                   0x1p53 - 1,
                                   0x1p53,
                                   6381956970095103 * 0x1p797,
+                                  0.5 + 0x1p-53,
+                                  26.6,
+                                  27.2,
+                                  710.4758600739439,
+                                  710.475860073944,
+                                  1024 - 0x1p-43,
+                                  1024,
+                                  1074.5,
+                                  0x1p60,
+                                  0x1p60 + 256,
                                   DBL_MAX,
                                   INFINITY,
                                   NAN};
@@ -170,6 +194,7 @@ TEST_CASE("each f64 function keeps its error bound, contracted or not") {
   const char* const asked = std::getenv("WEFT_MATH_SAMPLES");
   const auto spread = random_samples(asked != nullptr ? std::stoi(asked) : 4000);
   for (const Function& function : functions) {
+    if (!is_chosen(function.name)) continue;
     Expansion variants[] = {
         {function.op, Fusing::none}, {function.op, Fusing::as_on_a_cpu}, {function.op, Fusing::everywhere}};
     std::pair<double, double> worst;

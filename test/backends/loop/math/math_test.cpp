@@ -1,5 +1,6 @@
 // Measures the compiled f32 functions against libm in double. The bounds are those of docs/math.md.
 // WEFT_MATH_SAMPLES sets how many arguments each function gets, and prints the worst errors.
+// WEFT_MATH_FUNCTIONS lists the functions to measure, with commas between them.
 #include <weft/cpu.hpp>
 
 #include <doctest/doctest.h>
@@ -33,6 +34,21 @@ const Function functions[] = {
     {"tan", 4, [](const Value& a, const Value&) { return tan(a); }, [](double a, double) { return std::tan(a); }},
     {"tanh", 1.5, [](const Value& a, const Value&) { return tanh(a); }, [](double a, double) { return std::tanh(a); }},
     {"erf", 1.5, [](const Value& a, const Value&) { return erf(a); }, [](double a, double) { return std::erf(a); }},
+    {"exp2", 1.5, [](const Value& a, const Value&) { return exp2(a); }, [](double a, double) { return std::exp2(a); }},
+    {"expm1", 2, [](const Value& a, const Value&) { return expm1(a); }, [](double a, double) { return std::expm1(a); }},
+    {"log2", 1.5, [](const Value& a, const Value&) { return log2(a); }, [](double a, double) { return std::log2(a); }},
+    {"log1p", 1.5, [](const Value& a, const Value&) { return log1p(a); },
+     [](double a, double) { return std::log1p(a); }},
+    {"cbrt", 1, [](const Value& a, const Value&) { return cbrt(a); }, [](double a, double) { return std::cbrt(a); }},
+    {"asin", 2.5, [](const Value& a, const Value&) { return asin(a); }, [](double a, double) { return std::asin(a); }},
+    {"acos", 1.5, [](const Value& a, const Value&) { return acos(a); }, [](double a, double) { return std::acos(a); }},
+    {"sinh", 2, [](const Value& a, const Value&) { return sinh(a); }, [](double a, double) { return std::sinh(a); }},
+    {"cosh", 1.5, [](const Value& a, const Value&) { return cosh(a); }, [](double a, double) { return std::cosh(a); }},
+    {"asinh", 2, [](const Value& a, const Value&) { return asinh(a); }, [](double a, double) { return std::asinh(a); }},
+    {"acosh", 2.5, [](const Value& a, const Value&) { return acosh(a); },
+     [](double a, double) { return std::acosh(a); }},
+    {"atanh", 2, [](const Value& a, const Value&) { return atanh(a); }, [](double a, double) { return std::atanh(a); }},
+    {"erfc", 4.5, [](const Value& a, const Value&) { return erfc(a); }, [](double a, double) { return std::erfc(a); }},
     {"atan2", 2.5, [](const Value& a, const Value& b) { return atan2(a, b); },
      [](double a, double b) { return std::atan2(a, b); }},
     {"pow", 1, [](const Value& a, const Value& b) { return pow(a, b); },
@@ -68,11 +84,43 @@ struct Samples {
 /// Every pair of special and hard values, then arguments from the whole range and from where the results are finite.
 Samples make_samples(int count) {
   // 16367173 * 2^72 is the float nearest to a multiple of pi/2.
-  const float edges[] = {0,       FLT_TRUE_MIN, 1e-40f,     FLT_MIN,    1e-20f,     0.5f,
-                         0.625f,  0.99999994f,  1,          1.0000001f, 1.5707964f, 2,
-                         3,       3.1415927f,   4,          87.33655f,  88.72283f,  88.72284f,
-                         103.97f, 105,          8388607.5f, 16777215,   16777216,   16367173 * 0x1p72f,
-                         FLT_MAX, INFINITY,     NAN};
+  const float edges[] = {0,
+                         FLT_TRUE_MIN,
+                         1e-40f,
+                         FLT_MIN,
+                         1e-20f,
+                         0.5f,
+                         0.625f,
+                         0.99999994f,
+                         1,
+                         1.0000001f,
+                         1.5707964f,
+                         2,
+                         3,
+                         3.1415927f,
+                         4,
+                         87.33655f,
+                         88.72283f,
+                         88.72284f,
+                         103.97f,
+                         105,
+                         8388607.5f,
+                         16777215,
+                         16777216,
+                         16367173 * 0x1p72f,
+                         FLT_MAX,
+                         INFINITY,
+                         NAN,
+                         0.50000006f,
+                         9.2f,
+                         10.05f,
+                         89.41598f,
+                         89.41599f,
+                         127.99999f,
+                         128,
+                         149.5f,
+                         0x1p60f,
+                         0x1.000002p60f};
   Samples samples;
   for (const float a : edges) {
     for (const float b : edges) {
@@ -104,6 +152,7 @@ TEST_CASE("each function keeps its error bound, in every float mode, with and wi
                                               {{.float_mode = FloatMode::fast}, 8},
                                               {{.float_mode = FloatMode::contract, .target = without_fma}, 4}};
   for (const Function& function : functions) {
+    if (!is_chosen(function.name)) continue;
     std::vector<double> exact(samples.a.size());
     for (size_t i = 0; i < exact.size(); ++i) exact[i] = function.exact(samples.a[i], samples.b[i]);
     for (const auto& [options, lanes] : variants) {

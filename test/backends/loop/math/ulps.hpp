@@ -2,7 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
+#include <string>
+
+/// Whether WEFT_MATH_FUNCTIONS lists this function, or is not set.
+inline bool is_chosen(const std::string& name) {
+  const char* const list = std::getenv("WEFT_MATH_FUNCTIONS");
+  return list == nullptr || ("," + std::string(list) + ",").find("," + name + ",") != std::string::npos;
+}
 
 /// How far `got` is from a value held in a wider type. A wrong NaN, infinity, zero or sign is infinitely far off.
 template <class Float, class Wider>
