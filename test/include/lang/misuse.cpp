@@ -1,4 +1,5 @@
 // Each line that ends in "refused" must not compile. check_misuse makes sure that the compiler says so briefly.
+// Where a colon follows, the error must hold the words after it.
 #include <weft/interface.hpp>
 
 using namespace weft;
@@ -32,6 +33,11 @@ void misuse(const Expr<uint8_t>& u8, const Expr<uint32_t>& u32, const Expr<float
   select(flag, u32, x);                  // refused
   lerp(u8, u8, x);                       // refused
   saturating_add(f32, f32);              // refused
+  div_round_to_zero(f32, 2);             // refused
+  mod_round_to_zero(u32, x);             // refused
+  count_leading_zeros(f32);              // refused
+  count_trailing_zeros(flag);            // refused
+  print_when(x, x);                      // refused
   widening_mul(cast<int64_t>(x), 2);     // refused
   cast<int64_t>(pointer);                // refused
   reinterpret<float>(u8);                // refused
@@ -68,7 +74,6 @@ void misuse(const Expr<uint8_t>& u8, const Expr<uint32_t>& u32, const Expr<float
   f(u32);                     // refused
   picture(1);                 // refused
   picture(x, f32);            // refused
-  gain.set(1);                // refused
   foreign(pointer);           // refused
   foreign(pointer, x);        // refused
   f.split(x, x, y, 0.5);      // refused
@@ -79,4 +84,49 @@ void misuse(const Expr<uint8_t>& u8, const Expr<uint32_t>& u32, const Expr<float
   call(picture, picture);                           // refused
   call(picture, 1.0F, Buffer<const uint8_t, 2>());  // refused
   call(Buffer<uint16_t, 2>(), 1.0F, picture);       // refused
+}
+
+void halide_spellings(const Pipeline<void()>& pipeline) {
+  Var x;
+  RDom r(0, 4);
+  Input<uint8_t, 2> in;
+  Param<float> gain;
+  Func<int32_t, 1> f;
+  Func<std::tuple<int32_t, float>, 1> pair;
+  Buffer<uint8_t, 2> picture;
+
+  Func untyped;                    // refused: Func<float, 2>
+  Func named("named");             // refused: Func<float, 2>
+  gain.set(1);                     // refused: inputs(...)
+  in.set(picture);                 // refused: inputs(...)
+  gain.set_range(0, 1);            // refused: pipeline.require
+  pair(x)[1];                      // refused: get<1>
+  Tuple(x, x)[1];                  // refused: get<1>
+  argmin(f(r))[1];                 // refused: get<1>
+  in.dim(0).extent();              // refused: extent(d)
+  picture.dim(0);                  // refused
+  f.output_buffer().dim(0).min();  // refused: f.min(d)
+
+  picture = f.realize({8, 8});              // refused: realize<Cpu>
+  f.realize(picture);                       // refused: jit<Cpu>
+  pipeline.realize({8});                    // refused: jit<Cpu>
+  f.compile_jit();                          // refused: jit<Cpu>
+  f.compile_to_callable({in, gain});        // refused: jit<Cpu>
+  f.compile_to_file("f", {in, gain}, "f");  // refused: aot::write
+  f.compile_to_static_library("f", {});     // refused: aot::write
+  f.compile_to_assembly("f.s", {in});       // refused: to_assembly<Cpu>
+  f.compile_to_lowered_stmt("f.html", {});  // refused: script::lower
+  f.print_loop_nest();                      // refused: loop_nest(pipeline)
+  f.infer_input_bounds({8});                // refused: .required(
+  pipeline.add_requirement(x > 0, "text");  // refused: pipeline.require
+
+  gain.set_estimate(1);                // refused: autoschedule
+  in.set_estimates({{0, 8}, {0, 8}});  // refused: autoschedule
+  f.set_estimate(x, 0, 8);             // refused: autoschedule
+
+  ImageParam image;                                       // refused: Input<T, N>
+  (void)TailStrategy::GuardWithIf;                        // refused: Tail::guard
+  (void)MemoryType::Stack;                                // refused: Memory::
+  BoundaryConditions::repeat_edge(in);                    // refused: write repeat_edge
+  BoundaryConditions::constant_exterior(f, 0, {{0, 8}});  // refused: write constant_exterior
 }
