@@ -11,10 +11,11 @@
 // closures, which use values from outside (scalars, pointers and memrefs, and constants of any type). Passing on the
 // failure of a parallel loop, a spawn or an await is the backend's job. The calls in markers.hpp stand for the rest.
 //
-// Values.  `arith`, `math` (absf, absi, ceil, floor, trunc, roundeven, sqrt, fma, ctpop), and one-dimensional `vector`
-// operations (broadcast, extract, from_elements, shuffle, reduction). From the `llvm` dialect: calls, intrinsics,
-// globals, and operations on pointers. `index` has 64 bits. Float operations carry their own fast-math flags. f16
-// appears only in conversions that the machine has, and bf16 never, so no compiler helper is needed.
+// Values.  `arith`, `math` (absf, absi, ceil, floor, trunc, roundeven, sqrt, fma, ctpop, ctlz, cttz), and
+// one-dimensional `vector` operations (broadcast, extract, from_elements, shuffle, reduction). From the `llvm` dialect:
+// calls, intrinsics, globals, and operations on pointers. `index` has 64 bits. Float operations carry their own
+// fast-math flags. f16 appears only in conversions that the machine has, and bf16 never, so no compiler helper is
+// needed.
 //
 // Memory.  A memref is only an address. Its type is `memref<?xT, "name">`, and it is made by a
 // `builtin.unrealized_conversion_cast` from an `!llvm.ptr`, so converting every memref type to `!llvm.ptr` removes the

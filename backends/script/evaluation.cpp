@@ -174,6 +174,7 @@ class Evaluation final : ThreadRunner {
       return x[1];
     }
     if (node.op == Op::print) {
+      if (loop::is_conditional_print(node) && x.back().bits == 0) return x[0];
       weft_rt_print(escape_braces(format(*node.message, operands.subspan(1), x.subspan(1))).c_str(), "", nullptr);
       return x[0];
     }

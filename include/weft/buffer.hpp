@@ -307,6 +307,7 @@ class Buffer {
   int32_t min(int d, Location where = Location::current()) const { return dim(d, where).min; }
   int32_t extent(int d, Location where = Location::current()) const { return dim(d, where).extent; }
   int64_t stride(int d, Location where = Location::current()) const { return dim(d, where).stride; }
+  void dim(int) const = delete;  // write min(d), extent(d) or stride(d)
   int32_t width(Location where = Location::current()) const
     requires(N > 0)
   {

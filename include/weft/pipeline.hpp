@@ -86,7 +86,7 @@ template <class... F>
 void outputs(const F&...) = delete;  // each output is a Func
 
 /// A pipeline whose signature is known only at run time. It shares its Funcs until it is compiled.
-class AnyPipeline {
+class AnyPipeline : public detail::from_halide::PipelineSpellings {
  public:
   WEFT_API AnyPipeline(std::string_view name, const std::vector<AnyInput>& inputs,
                        const std::vector<AnyOutput>& outputs, ir::Location where = ir::Location::current());

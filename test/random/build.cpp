@@ -106,10 +106,13 @@ class Builder {
     switch (static_cast<Expansion>(term.ref)) {
       case Expansion::lerp: return ir::lerp(operands[0], operands[1], operands[2]);
       case Expansion::mux: return ir::mux(operands[0], std::span(operands).subspan(1), {});
-      case Expansion::random_float: break;
+      case Expansion::div_round_to_zero: return ir::round_to_zero(Op::div, operands[0], operands[1]);
+      case Expansion::mod_round_to_zero: return ir::round_to_zero(Op::mod, operands[0], operands[1]);
+      case Expansion::random_float:
+      case Expansion::random_uint: break;
     }
     ir::random_streams_made = static_cast<uint32_t>(term.bits);  // copies of a term are one stream
-    return ir::random_float(operands[0]);
+    return term.type == Type::u32 ? ir::random_uint(operands[0]) : ir::random_float(operands[0]);
   }
 
   NodePtr node(const Term& term) {

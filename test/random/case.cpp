@@ -83,7 +83,7 @@ const char* name_of(Boundary boundary) {
 }
 
 const char* name_of(Expansion expansion) {
-  constexpr std::array names{"lerp", "mux", "random_float"};
+  constexpr std::array names{"lerp", "mux", "div_round_to_zero", "mod_round_to_zero", "random_float", "random_uint"};
   return names[static_cast<size_t>(expansion)];
 }
 

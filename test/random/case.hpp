@@ -13,7 +13,7 @@ using ir::Type;
 
 enum class Reduction : uint8_t { sum, product, minimum, maximum, argmin, argmax };
 enum class Foreign : uint8_t { mix, scale, peek, delay };  // see externs.hpp
-enum class Expansion : uint8_t { lerp, mux, random_float };
+enum class Expansion : uint8_t { lerp, mux, div_round_to_zero, mod_round_to_zero, random_float, random_uint };
 
 struct Term {
   enum class Kind : uint8_t {
@@ -26,7 +26,7 @@ struct Term {
     operation,  // `op`
     reduction,  // the Reduction `ref` of the operand; of an argmin or argmax, element `bits`
     call,       // the Foreign `ref`
-    expansion,  // the Expansion `ref`; of random_float, stream `bits`
+    expansion,  // the Expansion `ref`; of a random one, stream `bits`
   };
   Kind kind = Kind::constant;
   Type type = Type::i32;

@@ -45,7 +45,7 @@ TEST_CASE("the first seeds use every directive, tail, type, operation and bounda
   CHECK(tails.size() == 4);
   CHECK(types.size() == static_cast<size_t>(Type::pointer));
   CHECK(boundaries.size() == 5);
-  CHECK(expansions.size() == 3);
+  CHECK(expansions.size() == 6);
   for (int op = static_cast<int>(Op::cast); op <= static_cast<int>(Op::require); ++op) {
     CHECK_MESSAGE(ops.contains(static_cast<Op>(op)), "operation ", op);
   }

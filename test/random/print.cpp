@@ -145,44 +145,8 @@ class Printer {
     if (term.op == Op::bit_not) return (term.type == Type::boolean ? "(!" : "(~") + operands[0] + ")";
     if (term.op == Op::require) operands.emplace_back("\"always holds\"");
     const bool converts = term.op >= Op::cast && term.op <= Op::reinterpret;
-    return applied(function_name(term.op) + (converts ? "<" + type_name(term.type) + ">" : ""), operands);
-  }
-
-  static std::string function_name(Op op) {
-    static const std::map<Op, const char*> names{{Op::cast, "cast"},
-                                                 {Op::saturating_cast, "saturating_cast"},
-                                                 {Op::reinterpret, "reinterpret"},
-                                                 {Op::min, "min"},
-                                                 {Op::max, "max"},
-                                                 {Op::abs, "abs"},
-                                                 {Op::absd, "absd"},
-                                                 {Op::select, "select"},
-                                                 {Op::popcount, "popcount"},
-                                                 {Op::saturating_add, "saturating_add"},
-                                                 {Op::saturating_sub, "saturating_sub"},
-                                                 {Op::halving_add, "halving_add"},
-                                                 {Op::rounding_halving_add, "rounding_halving_add"},
-                                                 {Op::rounding_shift_right, "rounding_shift_right"},
-                                                 {Op::rounding_mul_shift_right, "rounding_mul_shift_right"},
-                                                 {Op::fma, "fma"},
-                                                 {Op::hypot, "hypot"},
-                                                 {Op::sqrt, "sqrt"},
-                                                 {Op::exp, "exp"},
-                                                 {Op::log, "log"},
-                                                 {Op::pow, "pow"},
-                                                 {Op::sin, "sin"},
-                                                 {Op::cos, "cos"},
-                                                 {Op::tan, "tan"},
-                                                 {Op::tanh, "tanh"},
-                                                 {Op::atan2, "atan2"},
-                                                 {Op::erf, "erf"},
-                                                 {Op::floor, "floor"},
-                                                 {Op::ceil, "ceil"},
-                                                 {Op::trunc, "trunc"},
-                                                 {Op::round, "round"},
-                                                 {Op::is_nan, "is_nan"},
-                                                 {Op::require, "require"}};
-    return names.at(op);
+    return applied(std::string(ir::operation(term.op).name) + (converts ? "<" + type_name(term.type) + ">" : ""),
+                   operands);
   }
 
   std::string reduction_text(const Term& term) {
@@ -199,7 +163,7 @@ class Printer {
   /// Declares a random stream on first use.
   std::string expansion_text(const Term& term) {
     std::string call = applied(name_of(static_cast<Expansion>(term.ref)), texts(term.operands, false));
-    if (static_cast<Expansion>(term.ref) != Expansion::random_float) return call;
+    if (static_cast<Expansion>(term.ref) < Expansion::random_float) return call;
     const std::string label = "noise" + to_string(term.bits);
     if (declared_.insert(label).second) line("auto " + label + " = " + call);
     return label;

@@ -44,6 +44,12 @@ Range range_of_operation(Op op, const Box& x) {
     case Op::select: return hull(x[1], x[2]);
     case Op::floor:
     case Op::cast: return a;
+    case Op::count_leading_zeros:
+    case Op::count_trailing_zeros: return {0, 8};
+    case Op::asin:
+    case Op::acos:
+    case Op::erfc: return {-2, 4};
+    case Op::fract:
     case Op::tanh:
     case Op::sin:
     case Op::erf: return {-1, 1};
@@ -90,6 +96,11 @@ Range range_of(const Case& c, const Term& term, const Box& vars) {
           term.type == Type::i32 && ir::is_float(term.operands[0].type) && term.op != Op::reinterpret;
       if (truncates) return hull(operands[0], {0, 0});  // 0 is for NaN
       return range_of_operation(term.op, operands);
+    }
+    case Term::Kind::expansion: {
+      const auto function = static_cast<Expansion>(term.ref);
+      if (function != Expansion::div_round_to_zero && function != Expansion::mod_round_to_zero) return {-far, far};
+      return hull(range_of(c, term.operands[0], vars), {0, 0});  // by a positive divisor
     }
     default: return {-far, far};
   }

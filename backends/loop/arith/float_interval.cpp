@@ -71,15 +71,40 @@ Interval fused_corners(const Interval& a, const Interval& b, const Interval& add
   return result;
 }
 
+/// The part of an operand's interval that gives a number.
+Interval in_domain(const Operation& row, Type type, const Interval& a) {
+  const auto [low, high] = row.domain;
+  const auto inside = [&](Expr end, double farthest) {
+    if (!end) return row.has(Operation::bounded) ? real(type, farthest) : end;
+    if (row.domain.low) end = max(end, real(type, *row.domain.low));
+    return row.domain.high ? min(end, real(type, *row.domain.high)) : end;
+  };
+  return {inside(a.lo, low.value_or(-most)), inside(a.hi, high.value_or(most)), a.inexact};
+}
+
+/// When an operand may be outside the domain.
+Expr leaves_domain(const Operation::Domain& domain, Type type, const Interval& a) {
+  const Expr below = !domain.low ? Expr() : a.lo ? lt(a.lo, real(type, *domain.low)) : boolean(true);
+  const Expr above = !domain.high ? Expr() : a.hi ? lt(real(type, *domain.high), a.hi) : boolean(true);
+  return any_of(below, above);
+}
+
 /// Of a function of one operand, from the Shape that its row declares.
-Interval by_shape(Op op, Type type, Interval operand) {
-  const Shape shape = operation(op).shape;
-  if (shape == Shape::sigmoid || shape == Shape::wave) return {real(type, -1), real(type, 1), true};
-  if (shape == Shape::rises_from_zero) {
-    operand = map_ends(operand, [&](const Expr& end) { return max(end, real(type, 0)); });
-  }
-  const Interval ends = rising(op, type, {operand});
+Interval by_shape(Op op, Type type, const Interval& operand) {
+  const Operation& row = operation(op);
+  if (row.shape == Shape::sigmoid || row.shape == Shape::wave) return {real(type, -1), real(type, 1), true};
+  Interval ends =
+      rising(op, type, {row.shape == Shape::valley ? absolute(operand, real(type, 0)) : in_domain(row, type, operand)});
+  if (row.shape == Shape::falls_in_domain) std::swap(ends.lo, ends.hi);
   return is_transcendental(op) ? with_room_for_error(ends, type) : ends;
+}
+
+/// A fract lies between 0 and its operand.
+Interval fraction(const Interval& a, Type type) {
+  const Expr lowest = real(type, -scalar::largest_fraction(type));
+  const Expr highest = real(type, scalar::largest_fraction(type));
+  return {a.lo ? max(min(a.lo, real(type, 0)), lowest) : lowest,
+          a.hi ? min(max(a.hi, real(type, 0)), highest) : highest, a.inexact};
 }
 
 bool is_square(const Expr& e) { return e->op != Op::div && e[0] == e[1]; }
@@ -121,8 +146,10 @@ Expr IntervalFinder::makes_nan(const Expr& e) {
   const Expr zero = real(e->type, 0);
   switch (operation(e->op).shape) {
     case Shape::rises:
+    case Shape::valley:
     case Shape::sigmoid: return {};
-    case Shape::rises_from_zero: return (*this)(e[0]).lo ? lt((*this)(e[0]).lo, zero) : boolean(true);
+    case Shape::rises_in_domain:
+    case Shape::falls_in_domain: return leaves_domain(operation(e->op).domain, e->type, (*this)(e[0]));
     case Shape::wave: return may_be_infinite(e[0]);
     case Shape::other: break;
   }
@@ -139,6 +166,7 @@ Expr IntervalFinder::makes_nan(const Expr& e) {
       const Expr holds_zero = divisor.is_bounded() ? both(le(divisor.lo, zero), le(zero, divisor.hi)) : boolean(true);
       return any_of(all_of(may_be_infinite(e[0]), may_be_infinite(e[1])), keeps_sign ? Expr() : holds_zero);
     }
+    case Op::fract: return may_be_infinite(e[0]);
     case Op::cast:
     case Op::neg:
     case Op::abs:
@@ -177,6 +205,7 @@ Interval IntervalFinder::float_ends(const Expr& e) {
     case Op::neg: result = negated(operand(0)); break;
     case Op::abs: result = size(0); break;
     case Op::hypot: result = rising(e->op, type, {size(0), size(1)}); break;
+    case Op::fract: result = fraction(operand(0), type); break;
     case Op::cast: result = rising(e->op, type, {operand(0)}); break;
     default:
       if (operation(e->op).shape == Shape::other) return {.nan = boolean(true)};

@@ -52,6 +52,19 @@ Range quotient(const Range& a, const Range& b) {
   return b.lo == 0 ? hull(result, {0, 0}) : result;
 }
 
+Range leading_zeros(const Range& a, int width) {
+  if (a.lo < 0 || a.hi >= 0x1p64L) return {0, static_cast<Number>(width)};
+  const auto at = [&](Number v) -> Number {
+    return width - static_cast<int>(std::bit_width(static_cast<uint64_t>(v)));
+  };
+  return {at(a.hi), at(a.lo)};
+}
+
+Range fraction(const Range& a, Number largest) {
+  return {std::clamp<Number>(a.lo, -largest, 0), std::clamp<Number>(a.hi, 0, largest),
+          a.may_be_nan || !std::isfinite(a.magnitude())};
+}
+
 Range remainder(const Range& a, const Range& b) {
   if (b.lo > 0 && b.lo == b.hi && a.magnitude() <= 0x1p62L && b.lo <= 0x1p62L) {
     const Number period = floor_quotient(a.lo, b.lo) * b.lo;
@@ -142,6 +155,8 @@ Range integer_range(const Expr& e, const OperandRange& of) {
     case Op::bit_xor: return bitwise(e->op, of(e[0]), of(e[1]));
     case Op::shift_left:
     case Op::shift_right: return shifted(e, of(e[0]), of(e[1]));
+    case Op::count_leading_zeros: return leading_zeros(of(e[0]), bits_of(e->type));
+    case Op::count_trailing_zeros:
     case Op::popcount: return {0, static_cast<Number>(bits_of(e->type))};
     case Op::saturating_add: return clamped(sum(), range_of(e->type));
     case Op::saturating_sub: return clamped(difference(), range_of(e->type));
@@ -230,6 +245,7 @@ Range float_range(const Expr& e, const OperandRange& of) {
     case Op::max: return extreme(e->op, of(e[0]), of(e[1]));
     case Op::neg: return {-of(e[0]).hi, -of(e[0]).lo, of(e[0]).may_be_nan};
     case Op::abs: return absolute(of(e[0]));
+    case Op::fract: return fraction(of(e[0]), scalar::largest_fraction(e->type));
     default: return any_float;
   }
 }

@@ -39,6 +39,13 @@ Expr expand_popcount(const Expr& a) {
   return cast(a->type, low + unary(Op::popcount, cast(Type::u32, bits / (int64_t{1} << 32))));
 }
 
+/// Copies the highest bit that is set into all below it, and counts the others.
+Expr expand_leading_zeros(const Expr& a) {
+  Expr filled = cast(unsigned_type(a->type), a);
+  for (int by = 1; by < bits_of(a->type); by *= 2) filled = filled | (filled >> by);
+  return cast(a->type, unary(Op::popcount, unary(Op::bit_not, filled)));
+}
+
 /// The product is exact in an f64. The sum is rounded to odd there, so that rounding it again is like rounding once.
 Expr fma_through_f64(const Expr& e) {
   if (e->type == Type::f64) {
@@ -83,6 +90,8 @@ Expr expand_for_device(const Expr& e, const DeviceTraits& device, bool may_appro
     case Op::saturating_sub: return expand_saturating(e);
     case Op::rounding_mul_shift_right: return expand_rounding_multiply(e);
     case Op::popcount: return expand_popcount(e[0]);
+    case Op::count_leading_zeros: return expand_leading_zeros(e[0]);
+    case Op::count_trailing_zeros: return unary(Op::popcount, unary(Op::bit_not, e[0]) & (e[0] - 1));
     case Op::trunc: return select(lt(e[0], zero(e->type)), unary(Op::ceil, e[0]), unary(Op::floor, e[0]));
     case Op::fma: return must_mend_rounding ? fma_through_f64(e) : Expr();
     case Op::div:

@@ -284,7 +284,7 @@ class IndexNarrower {
     const bool truncates =
         e->op == Op::cast && e[0]->type == Type::index && is_integer(e->type) && size_of(e->type) <= 4;
     if (truncates) return cast(e->type, low_bits(e[0]));
-    if (e->op == Op::reinterpret || e->op == Op::absd || !operands_fit(e)) return in_64_bits(e);
+    if (e->op == Op::reinterpret || e->op == Op::absd || is_bit_count(e->op) || !operands_fit(e)) return in_64_bits(e);
     std::vector<Expr> operands;
     for (const Expr& operand : e->operands) operands.push_back(exact(operand));
     return with_operands(e, std::move(operands));

@@ -176,7 +176,8 @@ ExprPrinter::Forms ExprPrinter::compose(const Expr& e) const {
     case Op::require:
       return {{"require(" + alone(e[0]) + ", " + alone(e[1]) + ", " + failure(*e->message, operands.subspan(2)) + ")"}};
     case Op::print:
-      return {{"printed(" + alone(e[0]) + ", " + with_details(e->message->text, operands.subspan(1)) + ")"}};
+      return {{(is_conditional_print(*e.get()) ? "printed_when(" + alone(operands.back()) + ", " : "printed(") +
+               alone(e[0]) + ", " + with_details(e->message->text, print_details(*e.get())) + ")"}};
     case Op::call_extern: return {extern_call(e)};
     case Op::add... Op::le:
     case Op::bit_and... last_math_function: break;

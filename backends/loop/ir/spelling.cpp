@@ -136,9 +136,13 @@ bool is_python_keyword(std::string_view name) {
 }
 
 bool may_name_extern(std::string_view name) {
+  // clang-format off
   static constexpr auto later = std::to_array<std::string_view>(
-      {"approx", "barrier", "block_id", "device_offset", "device_stride", "flat_view", "host_word", "host_wrote",
-       "hypot", "lane_id", "launch", "thread_id", "to_host"});
+      {"acos", "acosh", "approx", "asin", "asinh", "atanh", "barrier", "block_id", "cbrt", "cosh",
+       "count_leading_zeros", "count_trailing_zeros", "device_offset", "device_stride", "div_round_to_zero", "erfc",
+       "exp2", "expm1", "fast_inverse", "fast_inverse_sqrt", "flat_view", "fract", "host_word", "host_wrote", "hypot",
+       "lane_id", "launch", "log1p", "log2", "mod_round_to_zero", "printed_when", "sinh", "thread_id", "to_host"});
+  // clang-format on
   return std::ranges::binary_search(later, name);
 }
 

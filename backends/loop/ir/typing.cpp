@@ -39,7 +39,10 @@ bool is_well_typed(const Expr& e) {
     case Op::select:
       return operands.size() == 3 && e[0]->type == Type::boolean && e[1]->type == e->type && e[2]->type == e->type;
     case Op::require: return e->message && operands.size() >= 2 && e[0]->type == Type::boolean && e[1]->type == e->type;
-    case Op::print: return e->message && !operands.empty() && e[0]->type == e->type;
+    case Op::print:
+      if (is_conditional_print(*e.get()) && (operands.size() < 2 || operands.back()->type != Type::boolean))
+        return false;
+      return e->message && !operands.empty() && e[0]->type == e->type;
     case Op::call_extern:
       return e->foreign && e->type == e->foreign->result &&
              std::ranges::equal(operands, e->foreign->parameters, {}, [](const Expr& a) { return a->type; });

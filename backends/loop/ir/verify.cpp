@@ -150,7 +150,8 @@ class Verifier {
     if (e->storage && e->op != Op::load) field(e);
     if (e->op == Op::thread_id || e->op == Op::block_id) latest = id(e);
     lanes(e);
-    if (e->message && !is_probe(e)) message(*e->message, e->operands.size() - (e->op == Op::require ? 2 : 1));
+    if (e->message && !is_probe(e))
+      message(*e->message, e->operands.size() - (e->op == Op::require || is_conditional_print(*e.get()) ? 2 : 1));
     checked_[e.get()] = {latest, stmt_};
     return latest;
   }

@@ -32,7 +32,20 @@ using mlir::Value;
 using ValueList = llvm::SmallVector<Value, 4>;
 using ValueSpan = llvm::ArrayRef<Value>;
 
-enum class Unary : uint8_t { abs, popcount, fneg, fabs, sqrt, floor, ceil, trunc, round, freeze };
+enum class Unary : uint8_t {
+  abs,
+  popcount,
+  leading_zeros,
+  trailing_zeros,
+  fneg,
+  fabs,
+  sqrt,
+  floor,
+  ceil,
+  trunc,
+  round,
+  freeze
+};
 enum class Binary : uint8_t {
   add,
   sub,

@@ -160,6 +160,8 @@ Value Builder::unary(Unary op, Value a) {
   switch (op) {
     case Unary::abs: return pure<math::AbsIOp>(result, a, 0, a);
     case Unary::popcount: return pure<math::CtPopOp>(result, a, 0, a);
+    case Unary::leading_zeros: return pure<math::CountLeadingZerosOp>(result, a, 0, a);
+    case Unary::trailing_zeros: return pure<math::CountTrailingZerosOp>(result, a, 0, a);
     case Unary::fneg: return pure<arith::NegFOp>(result, a, 0, a);
     case Unary::fabs: return pure<math::AbsFOp>(result, a, 0, a);
     case Unary::sqrt: return pure<math::SqrtOp>(result, a, 0, a);

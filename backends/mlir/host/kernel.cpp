@@ -45,9 +45,16 @@ int most_lanes(ValueSpan values) {
 
 Value emit_print(HostKernel& kernel, const Expr& e) {
   const Value value = kernel.values(e[0]);
-  const Details details = details_of(kernel, std::span(e->operands).subspan(1));
+  const Details details = details_of(kernel, print_details(*e.get()));
+  Builder& builder = kernel.builder;
+  const Value wanted =
+      is_conditional_print(*e.get()) ? builder.resize(kernel.values(e->operands.back()), 8, false) : Value();
   for_each_lane(kernel, e->lanes, {}, [&](Value lane) {
-    return kernel.builder.call("weft_rt_print", {}, message_arguments(kernel, e->message->text, details, lane));
+    const auto print = [&] {
+      builder.call("weft_rt_print", {}, message_arguments(kernel, e->message->text, details, lane));
+    };
+    wanted ? builder.when(builder.resize(builder.extract(wanted, lane), 1, false), print) : print();
+    return Value();
   });
   return value;
 }

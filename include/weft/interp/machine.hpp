@@ -387,6 +387,7 @@ class Executor {
 
   static uint64_t print(const Run& run, const Instruction& instruction) {
     const std::vector<uint64_t> operands = bits_at(run, instruction.operands);
+    if (instruction.bits == ir::conditional_print && operands.back() == 0) return operands[0];
     std::fputs((message_of(run.stage, instruction, operands, 1) + "\n").c_str(), stderr);
     return operands[0];
   }

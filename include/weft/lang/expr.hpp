@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/ir/image.hpp>
+#include <weft/lang/halide_spellings.hpp>
 #include <weft/lang/typing.hpp>
 
 #include <span>
@@ -112,7 +113,7 @@ Expr(const A&) -> Expr<detail::ValueType<A>>;
 
 /// Several values that are computed together: one point of a `Func<std::tuple<T...>, N>`.
 template <class... T>
-class Tuple {
+class Tuple : public detail::from_halide::TupleSpellings {
  public:
   Tuple(const Expr<T>&... elements) : nodes_{elements.node()...} {}
   template <detail::Exactly<T>... A>

@@ -16,6 +16,7 @@ WEFT_API void set_float_mode(ir::Image& func, FloatMode mode, const Location& wh
 /// A shared handle. T is a scalar type, or a `std::tuple` of them.
 template <class T, int N>
 class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimensions<N>>,
+             public detail::from_halide::FuncSpellings,
              public detail::LoopDirectives<Func<T, N>> {
   static_assert(detail::is_storable<T>, "weft: a Func holds bool, an integer, a float, a pointer, or a tuple of them");
   static_assert(N >= 0 && N <= WEFT_MAX_RANK, "weft: a Func has from 0 to WEFT_MAX_RANK dimensions");

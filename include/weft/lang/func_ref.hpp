@@ -94,7 +94,7 @@ class FuncRef {
 
 /// `f(x, y)` of a tuple-valued Func. An update reads every element before it writes any.
 template <class... T>
-class FuncRef<std::tuple<T...>> {
+class FuncRef<std::tuple<T...>> : public detail::from_halide::TupleSpellings {
   static constexpr bool holds_numbers = (detail::is_numeric(detail::type_of<T>) && ...);
 
  public:

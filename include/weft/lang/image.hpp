@@ -176,7 +176,8 @@ using Dimensions = std::make_index_sequence<(N > 0 ? N : 0)>;
 
 /// An array argument of a pipeline. It holds no data: each call gives a Buffer.
 template <class T, int N>
-class Input : public detail::ImageHandle<Input<T, N>, Expr<T>, T, detail::Dimensions<N>> {
+class Input : public detail::ImageHandle<Input<T, N>, Expr<T>, T, detail::Dimensions<N>>,
+              public detail::from_halide::InputSpellings {
   static_assert(N >= 0 && N <= WEFT_MAX_RANK, "weft: an Input has from 0 to WEFT_MAX_RANK dimensions");
   static_assert(!std::is_const_v<T>, "weft: write Input<T, N> without const");
   using Handle = detail::ImageHandle<Input, Expr<T>, T, detail::Dimensions<N>>;

@@ -40,7 +40,7 @@ struct NameTheRankAsInArgmin2;
 
 /// What `argmin` and `argmax` give. An RDom's rank is not part of its type, so each use checks it.
 template <class T, size_t Rank, class Advice>
-class Extreme {
+class Extreme : public from_halide::TupleSpellings {
  public:
   template <class A>
   Extreme(const char* name, Op op, const RDom* domain, const A& operand, const Location& where)

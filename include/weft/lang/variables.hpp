@@ -68,7 +68,7 @@ class RVar : public detail::VariableHandle {
 
 /// A scalar argument of a pipeline. It holds no value: each call gives one.
 template <class T>
-class Param : public detail::VariableHandle {
+class Param : public detail::VariableHandle, public detail::from_halide::ParamSpellings {
   static_assert(detail::Scalar<T>, "weft: a Param holds bool, an integer, a float or a pointer");
 
  public:

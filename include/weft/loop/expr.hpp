@@ -128,6 +128,14 @@ inline bool varies(const Expr& e) { return e->lanes > 1; }
 /// Whether the operation itself is marked `approximate`.
 inline bool is_approximate(const NodeFields& node) { return may_be_approximate(node.op) && node.bits == approximate; }
 
+/// Whether it is a print whose last operand says where to print.
+inline bool is_conditional_print(const NodeFields& node) {
+  return node.op == Op::print && node.bits == conditional_print;
+}
+inline std::span<const Expr> print_details(const NodeFields& print) {
+  return std::span(print.operands).subspan(1, print.operands.size() - (is_conditional_print(print) ? 2 : 1));
+}
+
 /// Deeper expressions are refused with Errc::limit.
 inline constexpr uint32_t max_expression_depth = 250'000;
 

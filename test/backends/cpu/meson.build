@@ -14,3 +14,4 @@ test(
   timeout: 120,
 )
 test('cpu shapes', executable('shapes_test', 'shapes_test.cpp', dependencies: [test_dep, cpu_dep]), timeout: 240)
+test('print', executable('print_test', 'print_test.cpp', dependencies: [test_dep, cpu_dep]))

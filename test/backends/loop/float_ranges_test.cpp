@@ -79,6 +79,9 @@ class Sample {
     switch (dice_.below(10)) {
       case 0: return make(dice_.pick({Op::neg, Op::abs, Op::floor, Op::ceil, Op::trunc, Op::round}), type_, {a});
       case 1:
+        return make(dice_.pick({Op::fract, Op::exp2, Op::expm1, Op::log2, Op::log1p, Op::cbrt, Op::asin, Op::acos,
+                                Op::sinh, Op::cosh, Op::asinh, Op::acosh, Op::atanh, Op::erfc}),
+                    type_, {a});
       case 2:
         return make(dice_.pick({Op::sqrt, Op::exp, Op::log, Op::sin, Op::cos, Op::tan, Op::tanh, Op::erf}), type_, {a});
       case 3: return make(Op::fma, type_, {a, b, real_valued(dice_.below(depth))});

@@ -66,7 +66,9 @@ TEST_CASE("integer operations") {
                           Op::halving_add, Op::rounding_halving_add, Op::rounding_shift_right}) {
         all.push_back(binary(op, a, b));
       }
-      for (const Op op : {Op::neg, Op::abs, Op::bit_not, Op::popcount}) all.push_back(unary(op, a));
+      for (const Op op :
+           {Op::neg, Op::abs, Op::bit_not, Op::popcount, Op::count_leading_zeros, Op::count_trailing_zeros})
+        all.push_back(unary(op, a));
       for (const int divisor : {0, -1, 4, 7, -8}) all.insert(all.end(), {a / divisor, a % divisor});
       for (const int by : {-3, 1, bits_of(type) - 1, 200}) {
         all.push_back(binary(Op::shift_right, a, integer(Type::i32, by)));
@@ -88,7 +90,7 @@ TEST_CASE("float operations") {
       for (const Op op : {Op::add, Op::sub, Op::mul, Op::div, Op::mod, Op::min, Op::max, Op::absd}) {
         all.push_back(binary(op, a, b));
       }
-      for (const Op op : {Op::neg, Op::abs, Op::sqrt, Op::floor, Op::ceil, Op::trunc, Op::round}) {
+      for (const Op op : {Op::neg, Op::abs, Op::sqrt, Op::floor, Op::ceil, Op::trunc, Op::round, Op::fract}) {
         all.push_back(unary(op, a));
       }
       all.insert(all.end(), {make(Op::fma, type, {a, b, c}), a * b + c, make(Op::is_nan, Type::boolean, {a})});
