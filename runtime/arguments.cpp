@@ -3,6 +3,7 @@
 #include "runtime/device_abi.h"
 #include "runtime/device_descriptor.hpp"
 #include "runtime/failure.hpp"
+#include "runtime/in_place.hpp"
 #include "runtime/overlap.hpp"
 
 #include <algorithm>
@@ -155,12 +156,18 @@ int32_t place_buffer(Call& call, int32_t index, ArgumentSpan& placement) {
 }
 
 /// Refuses the other outputs that share elements with this one. If an input does, this one is repacked: it is then
-/// written only once the kernel has read its inputs and has succeeded, so a failure loses none of them.
+/// written only once the kernel has read its inputs and has succeeded, so a failure loses none of them. That is spared
+/// where the pipeline can run in place.
 int32_t separate_output(Call& call, int32_t output, ArgumentSpan* placements) {
   ArgumentSpan& written = placements[output];
+  bool lies_on_input = false;
   for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {
     const ArgumentSpan& other = placements[i];
     if (i == output || other.end <= written.begin || written.end <= other.begin) continue;
+    if (can_overwrite(call, {i, output})) {
+      lies_on_input = true;
+      continue;
+    }
     const bool is_input = call.pipeline->arguments[i].role == WEFT_INPUT_ARGUMENT;
     const int64_t steps = is_input ? steps_for_inputs : steps_for_outputs;
     const Overlap found = overlap_between(buffer_at(call, output), buffer_at(call, i), steps);
@@ -168,6 +175,7 @@ int32_t separate_output(Call& call, int32_t output, ArgumentSpan* placements) {
     if (!is_input) return refuse_sharing(call, output, i, found);
     written.needs_repacking = true;
   }
+  if (lies_on_input && !written.needs_repacking) choose_in_place(call);
   return WEFT_OK;
 }
 

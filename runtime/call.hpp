@@ -31,6 +31,11 @@ struct Call {
 
   weft_mirror** mirrors = nullptr;  // of a GPU pipeline's arguments
   Recording* recording = nullptr;   // only if the context has a profile
+
+  bool is_in_place = false;              // an output lies on an input, so the pipeline's weft_in_place runs
+  std::atomic<bool> must_finish{false};  // it may have overwritten an input, so nothing may stop it
+
+  weft_kernel kernel() const { return is_in_place ? pipeline->in_place->kernel : pipeline->kernel; }
 };
 
 }  // namespace weft::runtime

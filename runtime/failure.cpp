@@ -131,6 +131,7 @@ void weft_rt_print(const char* message, const char* types, const uint64_t* detai
 int32_t weft_rt_poll(weft_frame* frame) {
   const int32_t status = weft::runtime::status_of(*frame);
   if (status != WEFT_OK || __atomic_load_n(&frame->call->context->cancelled, __ATOMIC_ACQUIRE) == 0) return status;
+  if (frame->call->must_finish.load(std::memory_order_relaxed)) return WEFT_OK;
   return weft::runtime::fail_cancelled(*frame->call);
 }
 

@@ -65,7 +65,11 @@ class Loop : public Work {
   }
 
   void run_parts(uint64_t seat) {
-    with_stack_room(*owner->call, [&] { take_parts(seat); });
+    const auto work = [&] { take_parts(seat); };
+    if (!owner->call->must_finish.load(std::memory_order_relaxed)) return with_stack_room(*owner->call, work);
+    // Such a call may not fail. A guest with no stack leaves its parts to the loop's owner, which has what was left of
+    // the room that it found on its way here.
+    if (!try_with_stack_room(work) && seat == 0) work();
   }
 
   void take_parts(uint64_t seat) {

@@ -103,7 +103,7 @@ void run_on_copies(weft_frame& owner, const ArgumentSpan* placements) {
     arguments[i] = &copies[i].buffer;
   }
   weft_frame frame{&call, &owner};
-  pipeline.kernel(&frame, arguments);
+  call.kernel()(&frame, arguments);
   finish(frame);
   if (status_of(frame) != WEFT_OK) return;
   for (int32_t i = 0; i < pipeline.argument_count; ++i) {

@@ -31,7 +31,7 @@ constexpr weft_context default_context{};
 
 void run_directly(Call& call) {
   weft_frame frame{&call};
-  call.pipeline->kernel(&frame, call.arguments);
+  call.kernel()(&frame, call.arguments);
   finish(frame);
 }
 

@@ -60,18 +60,21 @@ bool has_stack_room() {
   return here > bounds.low + room_bytes && here < bounds.high;
 }
 
-void run_on_spare_stack(Call& call, void (*work)(const void*), const void* argument) {
+bool try_on_spare_stack(void (*work)(const void*), const void* argument) {
   char* const stack = take_stack();
-  if (stack == nullptr) {
-    fail(call, WEFT_OUT_OF_MEMORY,
-         Text(*call.pipeline).add("this thread's stack is too small, and there is no memory for another"));
-    return;
-  }
+  if (stack == nullptr) return false;
   const auto low = reinterpret_cast<uintptr_t>(stack);
   const Bounds home = std::exchange(stack_in_use, {low + stack_guard_bytes, low + spare_bytes});
   run_on_stack(stack, spare_bytes, work, argument);
   stack_in_use = home;
   give_stack(stack);
+  return true;
+}
+
+void run_on_spare_stack(Call& call, void (*work)(const void*), const void* argument) {
+  if (try_on_spare_stack(work, argument)) return;
+  fail(call, WEFT_OUT_OF_MEMORY,
+       Text(*call.pipeline).add("this thread's stack is too small, and there is no memory for another"));
 }
 
 void release_spare_stacks() {

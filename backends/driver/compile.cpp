@@ -1,6 +1,7 @@
 #include "driver/compile.hpp"
 
 #include "driver/cache.hpp"
+#include "driver/in_place.hpp"
 #include "loop/lower.hpp"
 #include "loop/support/large_stack.hpp"
 #include "native/files.hpp"
@@ -26,14 +27,19 @@ loop::LowerOptions lowering_for(const Request& request) {
   return how;
 }
 
-/// `passes` runs on a large stack.
-loop::Module run_loop_passes(const Request& request, Dump& dump,
-                             const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
+loop::LowerOptions lowering_for(const Request& request, Dump& dump) {
   loop::LowerOptions how = lowering_for(request);
   how.verify_each_pass = verifies_each_pass();
   if (dump.is_on()) {
     how.after_pass = [&](const loop::Module& module) { dump.write(module.last_pass + ".py", loop::print(module)); };
   }
+  return how;
+}
+
+/// `passes` runs on a large stack.
+loop::Module run_loop_passes(const Request& request, Dump& dump,
+                             const std::function<loop::Module(const loop::LowerOptions&)>& passes) {
+  const loop::LowerOptions how = lowering_for(request, dump);
   loop::Module module;
   detail::on_large_stack([&] { module = passes(how); });
   return module;
@@ -67,7 +73,8 @@ std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, con
     if (const auto objects = must_compile ? std::nullopt : entry->load()) return link(*objects, fingerprint.externs);
   }
   const std::jthread warming = warm_up(machine);
-  const Variant variant{lower(as_compiled(pipeline, request), request, dump), machine, true, true};
+  Variant variant = lower_to_variant(as_compiled(pipeline, request), request, machine, dump);
+  variant.guards_externs = true;
   const std::vector<std::string> objects = generate_for_jit(variant, request.options, dump);
   if (entry) entry->store(objects);
   return link(objects, externs_of(variant.module));
@@ -113,6 +120,15 @@ loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump,
 
 loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last) {
   return run_loop_passes(request, dump, [&](const loop::LowerOptions& how) { return loop::resume(module, how, last); });
+}
+
+Variant lower_to_variant(const Pipeline& pipeline, const Request& request, const LlvmTarget& machine, Dump& dump) {
+  Variant variant{.machine = machine, .overwrites_outputs = true};
+  detail::on_large_stack([&] {
+    variant.in_place.reset();  // the job may start again on a larger stack
+    lower_with_in_place(pipeline, lowering_for(request, dump), variant);
+  });
+  return variant;
 }
 
 std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request) {

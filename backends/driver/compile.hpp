@@ -31,6 +31,9 @@ Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threa
 loop::Module lower(const Pipeline& pipeline, const Request& request, Dump& dump, std::string_view last = {});
 loop::Module lower(const loop::Module& module, const Request& request, Dump& dump, std::string_view last = {});
 
+/// Lowers what is written through all passes, with a kernel for calls in place if it can have one.
+Variant lower_to_variant(const Pipeline& pipeline, const Request& request, const LlvmTarget& machine, Dump& dump);
+
 std::shared_ptr<const Executable> compile(const Pipeline& pipeline, const Request& request);
 std::shared_ptr<const Executable> compile(const loop::Module& module, const Request& request);
 

@@ -62,12 +62,12 @@ class Compilation {
   }
 
   std::string mlir_text(const Variant& variant) {
-    emit_mlir(variant);
+    emit_mlir(variant, variant.module, kernel_name(variant));
     return text_of(*mlir_module_);
   }
 
   std::string kernels_text(const Variant& variant) {
-    emit_mlir(variant);
+    emit_mlir(variant, variant.module, kernel_name(variant));
     compile_gpu_kernels(*variant.machine.accelerator, true);
     std::string text = codes_.empty() ? "" : codes_.front().heading;
     for (const KernelCode& code : codes_) text += code.listing;
@@ -76,13 +76,17 @@ class Compilation {
 
   /// Adds a kernel and its weft_pipeline_info to the LLVM module.
   void add(const Variant& variant, const std::string& info) {
-    emit_mlir(variant);
-    if (program_) {
-      compile_gpu_kernels(*variant.machine.accelerator, false);
-      run({"lower-launches", lower_launches});
-    }
-    for (const MlirPass& step : mlir_passes) run(step);
-    pass("translate", [&] { translate(variant, info); });
+    const std::string kernel = kernel_name(variant);
+    const std::string table = info + ".in_place";
+    bool runs_in_place = variant.in_place && variant.in_place->module && add_second_kernel(variant, table);
+    make_kernel(variant, variant.module, kernel);
+    pass("translate", [&] {
+      if (variant.in_place && !variant.in_place->module) runs_in_place = offer_in_place(variant, kernel, table);
+      llvm::Constant* gpu_program = program_ ? add_gpu_program(*spare_module_, variant, *program_, codes_) : nullptr;
+      add_pipeline_info(*spare_module_, info, kernel, variant, options_, gpu_program, runs_in_place ? table : "");
+      link_kernel();
+      if (runs_in_place) llvm_module_->getGlobalVariable(table)->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    });
   }
 
   void export_library(std::span<const Variant> variants, std::span<const std::string> infos) {
@@ -139,14 +143,14 @@ class Compilation {
     if (mlir::failed(mlir::verify(*mlir_module_))) throw std::logic_error("MLIR's verifier refuses the module");
   }
 
-  void emit_mlir(const Variant& variant) {
+  void emit_mlir(const Variant& variant, const loop::Module& module, const std::string& kernel) {
     const Accelerator* accelerator = variant.machine.accelerator;
-    const emit::EmitOptions how{kernel_name(variant), options_.checked, variant.machine.target,
+    const emit::EmitOptions how{kernel, options_.checked, variant.machine.target,
                                 accelerator != nullptr ? &accelerator->traits : nullptr, variant.guards_externs};
     pass("emit", [&] {
-      if (how.device != nullptr) program_ = std::make_unique<loop::DeviceProgram>(variant.module, *how.device);
-      mlir_module_ = emit::emit_module(*mlir_context_, variant.module, how, program_.get());
-      if (dump_.is_on()) dump_.write("emit.mlir", text_of(*mlir_module_));
+      if (how.device != nullptr) program_ = std::make_unique<loop::DeviceProgram>(module, *how.device);
+      mlir_module_ = emit::emit_module(*mlir_context_, module, how, program_.get());
+      if (dumps_mlir()) dump_.write("emit.mlir", text_of(*mlir_module_));
       verify_mlir();
     });
   }
@@ -166,17 +170,51 @@ class Compilation {
   void run(const MlirPass& step) {
     pass(step.name, [&] {
       step.run(*mlir_module_);
-      if (dump_.is_on()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
+      if (dumps_mlir()) dump_.write(std::string(step.name) + ".mlir", text_of(*mlir_module_));
       if (verifies_each_pass()) verify_mlir();
     });
   }
 
-  void translate(const Variant& variant, const std::string& info) {
-    spare_module_ = translate_to_llvm(*mlir_module_, llvm_context_, plain_name(variant.module.name), *generator_);
-    resolve_markers(*spare_module_);
-    annotate_functions(*spare_module_, variant.machine);
-    llvm::Constant* gpu_program = program_ ? add_gpu_program(*spare_module_, variant, *program_, codes_) : nullptr;
-    add_pipeline_info(*spare_module_, info, kernel_name(variant), variant, options_, gpu_program);
+  /// A dump has one file for each pass, so a second kernel shows only from LLVM's IR on.
+  bool dumps_mlir() const { return dump_.is_on() && !is_second_kernel_; }
+
+  /// Leaves it in the spare module.
+  void make_kernel(const Variant& variant, const loop::Module& module, const std::string& kernel) {
+    emit_mlir(variant, module, kernel);
+    if (program_) {
+      compile_gpu_kernels(*variant.machine.accelerator, false);
+      run({"lower-launches", lower_launches});
+    }
+    for (const MlirPass& step : mlir_passes) run(step);
+    pass("translate", [&] {
+      spare_module_ = translate_to_llvm(*mlir_module_, llvm_context_, plain_name(module.name), *generator_);
+      resolve_markers(*spare_module_);
+      annotate_functions(*spare_module_, variant.machine);
+    });
+  }
+
+  /// Adds a weft_in_place for the kernel in the spare module, unless it turns out to allocate after it has written.
+  bool offer_in_place(const Variant& variant, const std::string& kernel, const std::string& table) {
+    if (allocates_on_heap(*spare_module_, variant.in_place->late_allocations)) return false;
+    let_pairs_alias(*spare_module_, variant.module, variant.in_place->pairs);
+    add_in_place(*spare_module_, table, kernel, *variant.in_place);
+    return true;
+  }
+
+  bool add_second_kernel(const Variant& variant, const std::string& table) {
+    const std::string kernel = kernel_name(variant) + ".in_place";
+    is_second_kernel_ = true;
+    make_kernel(variant, *variant.in_place->module, kernel);
+    is_second_kernel_ = false;
+    bool is_added = false;
+    pass("translate", [&] {
+      is_added = offer_in_place(variant, kernel, table);
+      if (is_added) link_kernel();
+    });
+    return is_added;
+  }
+
+  void link_kernel() {
     if (!llvm_module_) {
       llvm_module_ = std::move(spare_module_);
     } else if (llvm::Linker::linkModules(*llvm_module_, std::move(spare_module_))) {
@@ -189,6 +227,7 @@ class Compilation {
   const Options& options_;
   Dump& dump_;
   std::string complaints_;
+  bool is_second_kernel_ = false;
   std::optional<CodeGenerator> generator_;
   std::unique_ptr<loop::DeviceProgram> program_;  // of the variant that is being added, if it is for a GPU
   std::vector<KernelCode> codes_;

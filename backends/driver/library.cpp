@@ -111,7 +111,7 @@ Request for_target(Request request, const Target& target) {
 
 detail::Library build(std::span<const Variant> variants, const Options& options, Dump& dump) {
   const loop::Module& first = variants.front().module;
-  for (const auto& [module, machine, overwrites_outputs, guards_externs] : variants) {
+  for (const auto& [module, machine, overwrites_outputs, guards_externs, in_place] : variants) {
     refuse_host_addresses(module);
     if (module.name == first.name && std::ranges::equal(module.arguments, first.arguments, same_signature)) continue;
     fail(Errc::bad_definition, module.where,
@@ -149,7 +149,7 @@ detail::Library to_library(std::span<const detail::TargetedPipeline> variants, c
     for (const auto& [pipeline, target] : variants) {
       const Request own = for_target(request, target);
       const Pipeline scheduled = as_compiled(pipeline, own, loop::automatic::threads_ahead_of_time);
-      lowered.push_back({lower(scheduled, own, dump), LlvmTarget(target, request.accelerator), true});
+      lowered.push_back(lower_to_variant(scheduled, own, LlvmTarget(target, request.accelerator), dump));
     }
     library = build(lowered, request.options, dump);
   });

@@ -7,6 +7,7 @@ driver_lib = static_library(
   'fingerprint.cpp',
   'generate.cpp',
   'generator_tool.cpp',
+  'in_place.cpp',
   'library.cpp',
   'tune.cpp',
   kwargs: llvm_settings,

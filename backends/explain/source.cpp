@@ -96,9 +96,11 @@ class SourceWriter {
     std::string line = "  " + handle_for(log, first);
     while (!log.rest.empty() && log.rest[0].stage == first.stage && log.rest[0].branch == first.branch &&
            !gives_handle(log.rest[0]) && is_ready(log.rest[0])) {
+      const bool ends_chain = std::holds_alternative<SpecializeFail>(log.rest[0].action);  // it returns no handle
       const std::string call = take_call(log.rest);
       if (line.size() + call.size() > line_width) statements_ += std::exchange(line, "      ") + "\n";
       line += "." + call;
+      if (ends_chain) break;
     }
     statements_ += line + ";\n";
   }
@@ -190,6 +192,13 @@ class SourceWriter {
   }
   std::string call(const AlignStorage& a) { return "align_storage(" + list(a.dimension, a.alignment) + ")"; }
   std::string call(const Bound& a) { return "bound(" + list(a.dimension, a.min, a.extent) + ")"; }
+  std::string call(const AlignBounds& a) { return "align_bounds(" + list(a.dimension, a.modulus, a.remainder) + ")"; }
+  std::string call(const BoundExtent& a) { return "bound_extent(" + list(a.dimension, a.extent) + ")"; }
+  std::string call(const BoundStorage& a) { return "bound_storage(" + list(a.dimension, a.extent) + ")"; }
+  static std::string call(const Memoize& /*unused*/) { return "memoize()"; }
+  static std::string call(const TraceLoads& /*unused*/) { return "trace_loads()"; }
+  static std::string call(const TraceStores& /*unused*/) { return "trace_stores()"; }
+  static std::string call(const SpecializeFail& a) { return "specialize_fail(" + literal(a.message) + ")"; }
   static std::string call(const Async& /*unused*/) { return "async()"; }
   std::string call(const RingBuffer& a) { return "ring_buffer(" + list(a.slots) + ")"; }
   std::string call(const RFactor& a) {

@@ -24,17 +24,6 @@ std::string types_in_cpp(const std::vector<Type>& types) {
   return types.size() == 1 ? list : "std::tuple<" + list + ">";
 }
 
-/// Octal escapes have a fixed length, so no byte of a label can end the literal or join the next one.
-std::string literal(std::string_view label) {
-  std::string text = "\"";
-  for (const char letter : label) {
-    const auto byte = static_cast<unsigned char>(letter);
-    const bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
-    text += is_plain ? std::string(1, letter) : detail::printed("\\%03o", byte);
-  }
-  return text + '"';
-}
-
 std::string arguments_for(const std::string& label, int nth) {
   return "(" + literal(label) + (nth == 0 ? "" : ", " + std::to_string(nth)) + ");";
 }
@@ -63,6 +52,17 @@ std::optional<std::string> symbol_of(Op op, Type type) {
 }
 
 }  // namespace
+
+/// Octal escapes have a fixed length, so no byte of a label can end the literal or join the next one.
+std::string literal(std::string_view label) {
+  std::string text = "\"";
+  for (const char letter : label) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+    text += is_plain ? std::string(1, letter) : detail::printed("\\%03o", byte);
+  }
+  return text + '"';
+}
 
 SourceNames::SourceNames(const Pipeline& pipeline)
     : handles_(pipeline.outputs),

@@ -9,6 +9,9 @@
 
 namespace weft::ir::explain {
 
+/// Any text as a string literal.
+std::string literal(std::string_view label);
+
 class SourceNames {
  public:
   explicit SourceNames(const Pipeline& pipeline);

@@ -3,6 +3,7 @@
 #include "loop/gpu/kernel.hpp"
 #include "loop/ir/builders.hpp"
 #include "loop/ir/conventions.hpp"
+#include "loop/ir/memo_calls.hpp"
 #include "native/llvm_passes.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/float_control.hpp"
@@ -17,11 +18,17 @@ namespace {
 using llvm::Constant;
 using llvm::GlobalValue;
 
+// Of destructors. A user's may call the pipeline, and the runtime's own has 101.
+constexpr int default_priority = 65535;
+constexpr int after_users_destructors = 102;
+
 /// Through an extern, or through an executor.
 bool may_run_users_code(const loop::Module& module) {
   using namespace loop;
   return any_stmt(module.body, [](const Stmt& stmt) {
-    return has_effects(stmt) || is_a<CallStage>(stmt) || is_a<Task>(stmt) || is_loop(stmt, LoopKind::parallel);
+    const bool only_probes = is_a<Let>(stmt) && is_probe(stmt.as<Let>()->value);
+    return (has_effects(stmt) && !only_probes) || is_a<CallStage>(stmt) || is_a<Task>(stmt) ||
+           is_loop(stmt, LoopKind::parallel);
   });
 }
 using llvm::Value;
@@ -117,6 +124,7 @@ class Exports : Tables {
       llvm::GlobalVariable* info = module.getGlobalVariable(infos[i]);
       info->setLinkage(GlobalValue::PrivateLinkage);
       if (variants[i].machine.accelerator != nullptr) gpu_infos_.push_back(info);
+      if (loop::memoizes(variants[i].module)) memoizing_infos_.push_back(info);
       records.push_back(record({info, builder_.getInt64(variants[i].machine.feature_bits)}));
     }
     variants_ = {list(records), i32(std::ssize(variants))};
@@ -126,7 +134,8 @@ class Exports : Tables {
     llvm::Function* run = add_dispatch("run", "weft_rt_run");
     llvm::Function* required = add_dispatch("required", "weft_rt_required");
     add_c_run(run);
-    if (!gpu_infos_.empty()) add_unloading();
+    add_unloading("unload", gpu_infos_, default_priority);
+    add_unloading("forget", memoizing_infos_, after_users_destructors);
     add_c_required(required);
     Value* last_error = module_.getOrInsertFunction("weft_last_error", pointer_).getCallee();
     add_to_bundle(record({i32(WEFT_ABI_VERSION), i32(std::ssize(source_.arguments)), text(source_.name),
@@ -174,16 +183,16 @@ class Exports : Tables {
     return function;
   }
 
-  /// So that closing a bundle frees its kernels.
-  void add_unloading() {
+  /// So that closing a bundle frees its kernels, and what it has memoized. It calls `weft_rt_<verb>` on each info.
+  void add_unloading(const std::string& verb, std::span<Constant* const> infos, int priority) {
+    if (infos.empty()) return;
     auto* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
-    auto* function = llvm::Function::Create(type, GlobalValue::InternalLinkage, source_.name + ".unload", module_);
+    auto* function = llvm::Function::Create(type, GlobalValue::InternalLinkage, source_.name + "." + verb, module_);
     builder_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "", function));
-    const auto unload = module_.getOrInsertFunction("weft_rt_unload", builder_.getVoidTy(), pointer_);
-    for (Constant* info : gpu_infos_) builder_.CreateCall(unload, info);
+    const auto unload = module_.getOrInsertFunction("weft_rt_" + verb, builder_.getVoidTy(), pointer_);
+    for (Constant* info : infos) builder_.CreateCall(unload, info);
     builder_.CreateRetVoid();
-    constexpr int default_priority = 65535;
-    llvm::appendToGlobalDtors(module_, function, default_priority);
+    llvm::appendToGlobalDtors(module_, function, priority);
   }
 
   /// A 16-bit float is passed as its bits. A narrow integer's upper bits are not used, so it needs no attribute.
@@ -265,7 +274,7 @@ class Exports : Tables {
   const loop::Module& source_;
   llvm::PointerType* pointer_;
   std::array<Value*, 2> variants_{};  // the array and its length
-  std::vector<Constant*> gpu_infos_;
+  std::vector<Constant*> gpu_infos_, memoizing_infos_;
 };
 
 }  // namespace
@@ -275,22 +284,35 @@ Constant* add_gpu_program(llvm::Module& module, const Variant& variant, const lo
   return GpuTables(module, program).add(variant, codes);
 }
 
+void add_in_place(llvm::Module& module, const std::string& symbol, const std::string& kernel, const InPlace& in_place) {
+  Tables tables(module);
+  std::vector<Constant*> pairs;
+  for (const auto& [input, output] : in_place.pairs)
+    pairs.push_back(Tables::record({tables.i32(input), tables.i32(output)}));
+  Constant* table = Tables::record({module.getFunction(kernel), tables.list(pairs), tables.i32(std::ssize(pairs)),
+                                    tables.i32(in_place.announces_writing ? 1 : 0)});
+  tables.global(table, symbol)->setLinkage(GlobalValue::ExternalLinkage);
+}
+
 void add_pipeline_info(llvm::Module& module, const std::string& symbol, const std::string& kernel,
-                       const Variant& variant, const Options& options, Constant* gpu_program) {
+                       const Variant& variant, const Options& options, Constant* gpu_program,
+                       const std::string& in_place) {
   const loop::Module& source = variant.module;
   Tables tables(module);
+  Constant* const null = llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0));
   Constant* info = Tables::record({
       tables.i32(WEFT_ABI_VERSION),
       tables.i32((options.strict_layout ? WEFT_STRICT_LAYOUT : 0) |
                  (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0) |
+                 (in_place.empty() ? 0 : WEFT_HAS_IN_PLACE) |
                  (gpu_program == nullptr && !may_run_users_code(source) ? runtime::keeps_float_control : 0)),
       tables.text(source.name),
       tables.text(source.where.text()),
       module.getFunction(kernel),
       tables.arguments(source),
       tables.i32(std::ssize(source.arguments)),
-      gpu_program != nullptr ? gpu_program
-                             : llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0)),
+      gpu_program != nullptr ? gpu_program : null,
+      in_place.empty() ? null : module.getOrInsertGlobal(in_place, null->getType()),
   });
   tables.global(info, symbol)->setLinkage(GlobalValue::ExternalLinkage);
 }

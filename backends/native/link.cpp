@@ -172,6 +172,7 @@ class LinkedPipeline : public Executable {
   LinkedPipeline(const LinkedPipeline&) = delete;
   LinkedPipeline& operator=(const LinkedPipeline&) = delete;
   ~LinkedPipeline() override {
+    weft_rt_forget(info_);
     if (info_->gpu != nullptr) weft_rt_unload(info_);
     if (debugger_ == nullptr) return;
     for (const CodeMemory& memory : memories_) debugger_->notifyFreeingObject(reinterpret_cast<uintptr_t>(&memory));

@@ -11,6 +11,7 @@ native_lib = static_library(
   'externs.cpp',
   'files.cpp',
   'functions.cpp',
+  'in_place.cpp',
   'link.cpp',
   'llvm_errors.cpp',
   'machine.cpp',

@@ -1,10 +1,21 @@
 // What code is generated from, and what is asked for.
 #pragma once
 
+#include <weft/kernel_abi.h>
 #include <weft/loop/stmt.hpp>
 #include "native/machine.hpp"
 
 namespace weft::ir::native {
+
+/// What becomes a weft_in_place.
+struct InPlace {
+  std::vector<weft_argument_pair> pairs;
+  /// The kernel, unless the Variant's own will do.
+  std::optional<loop::Module> module;
+  bool announces_writing = false;
+  /// The names of the allocations that must turn out to be on the stack.
+  std::vector<std::string> late_allocations;
+};
 
 /// A pipeline as it was lowered for one machine.
 struct Variant {
@@ -15,6 +26,7 @@ struct Variant {
   bool overwrites_outputs = false;
   /// Code that this process will link lets its externs throw.
   bool guards_externs = false;
+  std::optional<InPlace> in_place = {};
 };
 
 enum class Product : uint8_t { mlir, llvm, assembly, object };

@@ -63,7 +63,8 @@ class Comparison {
     if (matched(a.get(), b.get())) return true;
     if (a->op != b->op || a->type != b->type || a->bits != b->bits || a->op == Op::variable) return false;
     if (a->op == Op::require ? *a->message != *b->message
-                             : a->op == Op::print && a->message->text != b->message->text) {
+                             : a->op == Op::print &&
+                                   (a->message->text != b->message->text || a->message->traced != b->message->traced)) {
       return false;
     }
     const size_t outer_binding = std::exchange(latest_binding_, 0);

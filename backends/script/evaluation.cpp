@@ -2,6 +2,8 @@
 
 #include <weft/ir/format.hpp>
 
+#include "loop/ir/conventions.hpp"
+#include "loop/ir/memo_calls.hpp"
 #include "script/call_foreign.hpp"
 #include "script/thread_block.hpp"
 
@@ -166,12 +168,29 @@ class Evaluation final : ThreadRunner {
     return format_message(message.text, types, bits);
   }
 
+  void trace(const loop::Node& node, std::span<const Value> x) const {
+    std::string letters;
+    std::vector<uint64_t> words;
+    for (size_t i = 1; i < x.size(); ++i) {
+      const Type type = node.operands[i]->type;
+      letters += loop::letter_of(type);
+      words.push_back(is_float(type) ? std::bit_cast<uint64_t>(scalar::to_double(type, x[i].bits)) : x[i].bits);
+    }
+    const auto& [label, kind, element] = *node.message->traced;
+    check(weft_rt_trace(frame_, label.c_str(), kind, element, static_cast<int32_t>(node.operands.back()->type),
+                        node.message->text.c_str(), letters.c_str(), words.data()));
+  }
+
   Value effect(const loop::Node& node, std::span<const Value> x) const {
     const std::span<const loop::Expr> operands = node.operands;
     if (node.op == Op::require) {
       if (x[0].unwritten != nullptr) return {x[1].bits, x[0].unwritten};
       if (x[0].bits == 0) stop(node.message->code, format(*node.message, operands.subspan(2), x.subspan(2)));
       return x[1];
+    }
+    if (node.op == Op::print && node.message->traced) {
+      trace(node, x);
+      return x[0];
     }
     if (node.op == Op::print) {
       if (loop::is_conditional_print(node) && x.back().bits == 0) return x[0];
@@ -434,6 +453,7 @@ class Evaluation final : ThreadRunner {
   }
 
   void statement(const loop::CallStage& s, std::span<const Value> x) {
+    if (as_memo_call(s)) return;  // so each memoized Func is computed every time
     std::deque<std::vector<weft_dim>> dims;
     std::deque<weft_buffer> buffers;
     std::vector<uint64_t> bits;

@@ -479,12 +479,22 @@ Expr ExprReader::effect_call(const Syntax& e) {
     report = failure(e, &given[2]);
   } else {
     const size_t first = e.callee() == "printed_when" ? 1 : 0;
-    const std::string usage = std::string(first == 1 ? "condition, " : "") + "value, \"text {}\", details...";
-    const Arguments given = arguments(e, {usage, first + 2, any_number});
+    const Arguments given =
+        first == 1 ? arguments(e, {"condition, value, \"text {}\", details...", 3, any_number})
+                   : arguments(e, {"value, \"text {}\", details...", 2, any_number, {"load", "store", "element"}});
     if (first == 1) prints_if = condition(given[0]);
     fields = {.op = Op::print, .bits = prints_if ? conditional_print : 0, .operands = {alone(given[first])}};
     report.message.text = string(given[first + 1]);
     for (const Syntax& detail : given.positional.subspan(first + 2)) report.details.push_back(alone(detail));
+    const Syntax* const loaded = given.keyword("load");
+    const Syntax* const element = given.keyword("element");
+    if (const Syntax* const label = loaded != nullptr ? loaded : given.keyword("store")) {
+      const std::vector<Expr>& details = report.details;
+      if (details.empty() || details.size() > WEFT_MAX_RANK + 1 || details.back()->type == Type::index)
+        fail(e, "the details of a traced access are at most 16 coordinates, and then the value of an element");
+      report.message.traced = {string(*label), loaded != nullptr ? WEFT_TRACE_LOAD : WEFT_TRACE_STORE,
+                               element != nullptr ? static_cast<int>(integer(*element, 0)) : 0};
+    }
   }
   fields.type = fields.operands.back()->type;
   fields.operands.insert(fields.operands.end(), report.details.begin(), report.details.end());

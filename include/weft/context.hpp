@@ -5,7 +5,41 @@
 #include <weft/error.hpp>
 #include <weft/profile.hpp>
 
+#include <mutex>
+
 namespace weft {
+namespace detail {
+
+/// Stands between the runtime and a user's function, which may throw and need not be thread-safe.
+template <class Callback>
+class Tracer {
+ public:
+  explicit Tracer(Callback callback) : callback_(std::move(callback)) {}
+
+  static const char* trace(void* self, const weft_trace_event* event) noexcept {
+    return static_cast<Tracer*>(self)->hear(*event);
+  }
+
+ private:
+  const char* hear(const weft_trace_event& event) {
+    static thread_local std::string complaint;
+    try {
+      const std::scoped_lock lock(mutex_);
+      callback_(event);
+      return nullptr;
+    } catch (const std::exception& error) {
+      complaint = error.what();
+      return complaint.c_str();
+    } catch (...) {
+      return "it threw something that is not a std::exception";
+    }
+  }
+
+  Callback callback_;
+  std::mutex mutex_;
+};
+
+}  // namespace detail
 
 /// The optional first argument of a call. Several calls may use one Context at once, and it must outlive them.
 /// While one runs, only `cancel` and `cancelled` may be used.
@@ -47,6 +81,25 @@ class Context {
     return *this;
   }
 
+  /// Calls a copy of `callback` for each traced load and store: from any of a call's threads, but from one at a time.
+  /// If it throws, the call fails with Errc::extern_failed.
+  template <class Callback>
+    requires std::is_invocable_v<Callback&, const weft_trace_event&>
+  Context& set_tracer(Callback callback) {
+    if constexpr (std::is_constructible_v<Callback, std::nullptr_t>) {
+      if (!callback) return set_tracer(nullptr);
+    }
+    tracer_ = std::make_shared<detail::Tracer<Callback>>(std::move(callback));
+    native_.tracer = {&detail::Tracer<Callback>::trace, tracer_.get()};
+    return *this;
+  }
+  /// Has them printed again.
+  Context& set_tracer(std::nullptr_t) noexcept {
+    native_.tracer = {};
+    tracer_.reset();
+    return *this;
+  }
+
   /// Makes running and later calls end with Errc::cancelled, until `reset`. Any thread may call it.
   void cancel() noexcept { __atomic_store_n(&native_.cancelled, 1, __ATOMIC_RELEASE); }
   void reset() noexcept { __atomic_store_n(&native_.cancelled, 0, __ATOMIC_RELEASE); }
@@ -64,6 +117,7 @@ class Context {
 
  private:
   weft_context native_{};
+  std::shared_ptr<void> tracer_;
 };
 
 }  // namespace weft

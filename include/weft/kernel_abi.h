@@ -17,15 +17,32 @@ extern "C" {
 typedef struct weft_frame weft_frame;
 
 /* arguments[i] points to a scalar's value, or to a weft_buffer that has its declared layout, is aligned to its
- * element type, and, if it is an output, overlaps no other argument. */
+ * element type, and, if it is an output, overlaps no other argument but as a weft_in_place allows. */
 typedef int32_t (*weft_kernel)(weft_frame* frame, void* const* arguments);
 
 typedef struct weft_gpu_program weft_gpu_program;
 
 enum {
   WEFT_STRICT_LAYOUT = 1,
-  WEFT_OVERWRITES_OUTPUTS = 2 /* what the outputs held before does not matter, so it is never copied */
+  WEFT_OVERWRITES_OUTPUTS = 2, /* what the outputs held before does not matter, so it is never copied */
+  /* 4 is the runtime's own. */
+  WEFT_HAS_IN_PLACE = 8 /* the weft_pipeline_info has its last field, which older objects lack */
 };
+
+/* The positions of an input and an output among the arguments. */
+typedef struct weft_argument_pair {
+  int32_t input;
+  int32_t output;
+} weft_argument_pair;
+
+/* A kernel for calls in which an output's elements are those that an input has at the same coordinates. It reads none
+ * of them after writing it, and cannot fail once it has written any output. */
+typedef struct weft_in_place {
+  weft_kernel kernel;
+  const weft_argument_pair* pairs; /* those that may share their elements */
+  int32_t pair_count;
+  int32_t announces_writing; /* not 0: it calls weft_rt_begin_writing, and can be cancelled until then */
+} weft_in_place;
 
 typedef struct weft_pipeline_info {
   int32_t abi_version;
@@ -35,7 +52,8 @@ typedef struct weft_pipeline_info {
   weft_kernel kernel;
   const weft_argument_info* arguments;
   int32_t argument_count;
-  const weft_gpu_program* gpu; /* NULL for the Cpu backend */
+  const weft_gpu_program* gpu;   /* NULL for the Cpu backend */
+  const weft_in_place* in_place; /* only under WEFT_HAS_IN_PLACE */
 } weft_pipeline_info;
 
 /* Validates the arguments, repacks those that need it, and runs the kernel. */
@@ -77,6 +95,24 @@ WEFT_API void* const* weft_rt_given_arguments(const weft_frame* frame);
 WEFT_API int32_t weft_rt_fail(weft_frame* frame, int32_t code, const char* message, const char* types,
                               const uint64_t* details);
 WEFT_API void weft_rt_print(const char* message, const char* types, const uint64_t* details);
+
+/* Gives an event to the context's tracer, or else prints the message. Its details are the coordinates, then the value.
+ */
+WEFT_API int32_t weft_rt_trace(weft_frame* frame, const char* label, int32_t kind, int32_t element, int32_t type,
+                               const char* message, const char* types, const uint64_t* details);
+
+/* From now on a call in place is not cancelled. Returns 0. */
+WEFT_API int32_t weft_rt_begin_writing(weft_frame* frame);
+
+/* Memoization. `buffers` holds `keys` buffers, and then `values` more. An entry is found by the pipeline, the site, the
+ * shapes of all the buffers and the elements of the keys. Neither function can fail, and both ignore empty values.
+ * weft_rt_recall fills the values and returns 1, or returns 0. */
+WEFT_API int32_t weft_rt_recall(weft_frame* frame, int32_t site, const weft_buffer* const* buffers, int32_t keys,
+                                int32_t values);
+WEFT_API void weft_rt_remember(weft_frame* frame, int32_t site, const weft_buffer* const* buffers, int32_t keys,
+                               int32_t values);
+/* Frees a pipeline's entries. It must be called before another weft_pipeline_info can come to have the same address. */
+WEFT_API void weft_rt_forget(const weft_pipeline_info* pipeline);
 
 /* Not 0 once the call has failed or has been cancelled. */
 WEFT_API int32_t weft_rt_poll(weft_frame* frame);

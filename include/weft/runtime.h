@@ -92,6 +92,31 @@ typedef struct weft_allocator {
   void* user;
 } weft_allocator;
 
+enum { WEFT_TRACE_LOAD, WEFT_TRACE_STORE };
+
+/* One element that a traced Func or Input had read or written. It lasts until the tracer returns. */
+typedef struct weft_trace_event {
+  const char* label;
+  int32_t kind;    /* WEFT_TRACE_LOAD or WEFT_TRACE_STORE */
+  int32_t element; /* of a tuple; else 0 */
+  int32_t type;    /* a weft_type, which says which member of `value` is set */
+  int32_t rank;
+  const int32_t* coordinates;
+  union {
+    int64_t i;  /* a signed integer */
+    uint64_t u; /* an unsigned integer, or a bool */
+    double f;   /* any float */
+    void* pointer;
+  } value;
+} weft_trace_event;
+
+/* Hears of a call's traced loads and stores, on the threads that make them. */
+typedef struct weft_tracer {
+  /* Returns NULL, or a text with which the call fails as WEFT_EXTERN_FAILED. The text is copied at once. */
+  const char* (*trace)(void* user, const weft_trace_event* event);
+  void* user;
+} weft_tracer;
+
 typedef struct weft_profile weft_profile;
 
 /* Settings for calls. All zero means the defaults. */
@@ -103,7 +128,8 @@ typedef struct weft_context {
   /* Set by a call that leaves device work running. Waits for it, and returns 0, or an Errc with its message. */
   int32_t (*sync)(struct weft_context* context, const char** message);
   weft_profile* profile; /* gathers what profiled pipelines measure; NULL: nothing does */
-  void* reserved[6];
+  weft_tracer tracer;    /* without one, each event is a line on stderr */
+  void* reserved[4];
 } weft_context;
 
 /* The message of the last call that failed on this thread. It lasts until the next one fails. */
@@ -112,6 +138,9 @@ WEFT_API const char* weft_last_error(void);
 /* Sets how many bytes of idle scratch memory are kept for later calls, and frees what is over. The default is 256 MiB.
  */
 WEFT_API void weft_set_scratch_cache_limit(size_t bytes);
+
+/* Sets how many bytes memoized Funcs may keep in all, and frees what is over. The default is 64 MiB. */
+WEFT_API void weft_set_memoize_limit(size_t bytes);
 
 enum { WEFT_SCALAR_ARGUMENT, WEFT_INPUT_ARGUMENT, WEFT_OUTPUT_ARGUMENT };
 

@@ -228,6 +228,7 @@ class Builder {
       case Verb::never_partition: return recorder.never_partition(loops);
       case Verb::atomic: return recorder.atomic();
       case Verb::specialize: branch_ = recorder.specialize(detail::wrap<bool>(given.numbers[0].node())); return;
+      case Verb::specialize_fail: return recorder.specialize_fail("no branch is taken");
       case Verb::compute_with: return recorder.compute_with(given.level.level());
       case Verb::prefetch: return recorder.prefetch(*images_[step.other], loops[0], loops[1], given.numbers[0]);
       default: break;
@@ -250,6 +251,12 @@ class Builder {
       case Verb::reorder_storage: return recorder.reorder_storage(given.vars);
       case Verb::align_storage: return recorder.align_storage(given.vars[0], given.numbers[0]);
       case Verb::bound: return recorder.bound(given.vars[0], given.numbers[0], given.numbers[1]);
+      case Verb::align_bounds: return recorder.align_bounds(given.vars[0], given.numbers[0], given.numbers[1]);
+      case Verb::bound_extent: return recorder.bound_extent(given.vars[0], given.numbers[0]);
+      case Verb::bound_storage: return recorder.bound_storage(given.vars[0], given.numbers[0]);
+      case Verb::memoize: return recorder.memoize();
+      case Verb::trace_loads: return recorder.trace_loads();
+      case Verb::trace_stores: return recorder.trace_stores();
       case Verb::async: return recorder.async();
       case Verb::ring_buffer: return recorder.ring_buffer(given.numbers[0]);
       default: break;

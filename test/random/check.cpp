@@ -43,10 +43,11 @@ class CountingAllocator {
 /// its inputs cover what is required, its requirements hold, and its indices are bounded.
 Outcome failure(const std::string& label, Errc code, const std::string& message) {
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
-  const bool is_about_shapes = code == Errc::out_of_bounds &&
-                               (says(" is needed over ") || says(" is bounded to ") || says(" overflows 32 bits"));
+  const bool is_about_shapes = code == Errc::out_of_bounds && (says(" is needed over ") || says(" is bounded to ") ||
+                                                               says("bound_extent: ") || says(" overflows 32 bits"));
   const bool is_beyond_device = code == Errc::unsupported && says("the GPU kernel of ");
-  if (is_beyond_device || code == Errc::bad_schedule || code == Errc::limit || is_about_shapes)
+  if (is_beyond_device || says("no branch is taken") || code == Errc::bad_schedule || code == Errc::limit ||
+      is_about_shapes)
     return {Kind::refused, message};
   return {Kind::bad_error, label + ": " + message};
 }
@@ -57,7 +58,7 @@ Outcome run_once(const ir::Pipeline& pipeline, const Call& call, const Subject& 
   const Arguments arguments(pipeline, call);
   CountingAllocator allocator;
   Context context;
-  context.set_allocator(allocator.native()).set_max_threads(threads);
+  context.set_allocator(allocator.native()).set_max_threads(threads).set_tracer([](const weft_trace_event&) {});
   allow_delays(mode == Mode::async ? 12 : 0);
   const Status status = subject.executable->run(context.native(), arguments.pointers());
   allow_delays(0);
@@ -143,8 +144,9 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
   const auto oracle = mode == Mode::aot              ? all[0].executable
                       : has_math_functions(pipeline) ? unscheduled(pipeline, options)
                                                      : Interp::compile(pipeline, options);
-  if (const auto overlapping = in_place(pipeline, all[0].executable))
-    all.push_back({all[0].label + ", in place", overlapping});
+  const Subject unchecked = mode == Mode::cpu ? all.back() : all[0];  // checked code makes a copy in place
+  if (const auto overlapping = in_place(pipeline, unchecked.executable))
+    all.push_back({unchecked.label + ", in place", overlapping});
   Outcome result;
   for (const Call& call : calls) {
     Outcome outcome = check_call(pipeline, call, all, *oracle, mode);

@@ -258,6 +258,7 @@ class Printer {
       arguments.insert(arguments.begin(), name(step.other));
     }
     for (const std::string& number : texts(step.numbers, true)) arguments.push_back(number);
+    if (step.verb == Verb::specialize_fail) arguments.emplace_back("\"no branch is taken\"");
     if (step.tail != Tail::automatic) arguments.emplace_back(tails[static_cast<size_t>(step.tail)]);
     if (step.memory != Memory::automatic) arguments.emplace_back(memories[static_cast<size_t>(step.memory)]);
 

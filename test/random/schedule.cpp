@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace weft::random {
 namespace {
@@ -206,6 +207,13 @@ class Scheduler {
     }
     if (has_vars) lay_out(func, stored < path.size());
     if (dice_.percent(6)) prefetch(func, path.size());
+    const bool may_memoize = may_be_async && stored == path.size() && !leaders_.contains(func);
+    if ((may_memoize || writer_.takes_liberty()) && dice_.percent(12)) {
+      writer_.add(Verb::memoize, func, 0);
+      memoized_.insert(func);
+    }
+    if (!flavor_.gpu && dice_.percent(6)) writer_.add(Verb::trace_loads, func, 0);
+    if (!flavor_.gpu && has_vars && dice_.percent(6)) writer_.add(Verb::trace_stores, func, 0);
   }
 
   void lay_out(int func, bool slides) {
@@ -218,10 +226,25 @@ class Scheduler {
           dice_.percent(50) ? regions_[func][d].size() + dice_.between(0, 16) : dice_.pick({4, 6, 8, 16});
       writer_.add(Verb::fold_storage, func, 0, {dimensions[d]}, {numeral(factor)});
     }
+    give_sizes(func, dimensions);
     dice_.shuffle(dimensions);
     if (dice_.percent(8))
       writer_.add(Verb::align_storage, func, 0, {dimensions[0]}, {numeral(dice_.pick({2, 3, 8, 16}))});
     if (dimensions.size() > 1 && dice_.percent(15)) writer_.add(Verb::reorder_storage, func, 0, dimensions);
+  }
+
+  /// Readers may be widened too, so there is room to spare.
+  void give_sizes(int func, const std::vector<std::string>& dimensions) {
+    const int d = dice_.below(dimensions.size());
+    const int64_t whole = regions_[func][d].size();
+    if (!is_bounded_ && dice_.percent(8)) {
+      writer_.add(Verb::align_bounds, func, 0, {dimensions[d]},
+                  {numeral(dice_.pick({2, 3, 4, 8})), numeral(dice_.between(-1, 2))});
+    } else if (!is_bounded_ && whole < 40 && dice_.percent(8)) {
+      writer_.add(Verb::bound_extent, func, 0, {dimensions[d]}, {numeral(whole + dice_.between(0, 8))});
+    } else if (dice_.percent(6)) {
+      writer_.add(Verb::bound_storage, func, 0, {dimensions[d]}, {numeral(whole + dice_.between(0, 24))});
+    }
   }
 
   void prefetch(int producer, size_t depth) {
@@ -293,6 +316,9 @@ class Scheduler {
     if (!dice_.percent(8)) return;
     writer_.specialize(nest, dice_.percent(50) ? terms_.parameter(Type::boolean)
                                                : operation(Op::lt, {terms_.parameter(-1, 6), numeral(3)}));
+    if (nest.loops.empty() || !dice_.percent(30)) return;
+    writer_.specialize(nest, operation(Op::lt, {terms_.parameter(-1, 6), numeral(6)}));
+    writer_.add(Verb::specialize_fail, nest.image, nest.stage);
   }
 
   /// Moves the work of an update into an intermediate Func, and leaves the update to merge its results.
@@ -352,7 +378,7 @@ class Scheduler {
     const Path legal = image(func).is_output ? Path{} : common_path(uses_[func]);
     for (const Host& host : hosts_) {
       const bool fits = image(host.image).rank == image(func).rank && starts_with(legal, host.site.path);
-      if (fits && !depends_on(host.image, func)) return host;
+      if (fits && !memoized_.contains(host.image) && !depends_on(host.image, func)) return host;
     }
     return std::nullopt;
   }
@@ -364,7 +390,6 @@ class Scheduler {
       if (step.tail == Tail::round_up && !nest.may_round_up) step.tail = Tail::guard;
       case_.steps.push_back(step);
     }
-    leaders_[nest.image] = host.image;
     nest.loops = host.nest.loops;
     nest.copies = host.nest.copies;
     size_t shared = dice_.below(nest.loops.size());
@@ -397,6 +422,7 @@ class Scheduler {
         image(func).kind == Kind::func && dice_.percent(flavor_.gpu ? 15 : 60) ? find_host(func) : std::nullopt;
     Site site = choose_site(func, algorithm);
     if (host) site = {false, host->site.path, std::max(site.evaluations, host->site.evaluations), host->site.copies};
+    if (host) leaders_[func] = host->image;
     is_bounded_ =
         has_vars && algorithm.rank > 0 && !site.is_inline && site.path.empty() && dice_.percent(10) && bound(func);
     if (!site.is_inline && !image(func).is_output) {
@@ -491,6 +517,7 @@ class Scheduler {
   std::map<int, std::vector<std::string>> renamed_;  // the dimensions of each intermediate of rfactor
   std::vector<Host> hosts_;
   std::map<int, int> leaders_;  // the host of each Func that has one
+  std::set<int> memoized_;
   std::vector<Loop> outer_update_loops_;
   bool is_bounded_ = false;  // of the Func being scheduled
 };

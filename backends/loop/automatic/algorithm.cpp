@@ -15,7 +15,7 @@ namespace {
 constexpr double assumed_steps_until = 64;
 
 /// Adds the Funcs that a log schedules, or whose loops it names.
-void add_spoken_for(const Image& log, std::unordered_set<uint64_t>& ids) {
+void add_spoken_for(const Pipeline& pipeline, const Image& log, std::unordered_set<uint64_t>& ids) {
   for (const Directive& directive : log.schedule) {
     std::visit(
         [&](const auto& action) {
@@ -23,8 +23,8 @@ void add_spoken_for(const Image& log, std::unordered_set<uint64_t>& ids) {
           if constexpr (requires { action.image; }) ids.insert(action.image.id);
         },
         directive.action);
-    if (const auto* placeholder = placeholder_in(directive.action)) add_spoken_for(**placeholder, ids);
-    if (!std::holds_alternative<Bound>(directive.action)) ids.insert(log.id);
+    if (const auto* placeholder = placeholder_in(directive.action)) add_spoken_for(pipeline, **placeholder, ids);
+    if (!is_hint(directive, log, pipeline)) ids.insert(log.id);
   }
 }
 
@@ -33,10 +33,10 @@ std::unordered_set<uint64_t> free_funcs(const Pipeline& pipeline, const Plan& pl
   std::unordered_set<uint64_t> taken;
   std::unordered_set<uint64_t> ids;
   for (const Image* image : ImageOrder(pipeline.outputs)) {
-    add_spoken_for(*image, taken);
+    add_spoken_for(pipeline, *image, taken);
     ids.insert(image->id);
   }
-  for (const PipelineInput& input : pipeline.inputs) add_spoken_for({.schedule = input.wrappers}, taken);
+  for (const PipelineInput& input : pipeline.inputs) add_spoken_for(pipeline, {.schedule = input.wrappers}, taken);
   // A Func is copied for each float mode that it is used under, and for a reader that has a wrapper behind it.
   std::unordered_map<const Readers*, uint64_t> originals;
   for (const Image* image : ImageOrder(plan.source.outputs)) {
@@ -178,7 +178,8 @@ void Algorithm::list(Function& function, const std::unordered_set<uint64_t>& fre
                                   : free_ids.contains(function.id) ? Part::Role::free
                                   : is_placed                      ? Part::Role::stored_by_user
                                                                    : Part::Role::inlined_by_user);
-  if (part.role == Part::Role::free && part.has_updates() && !is_placed && !part.has_bound() && part.pure_dimensions() > 0)
+  const bool is_kept_as_is = is_placed || part.has_bound() || function.is_traced();
+  if (part.role == Part::Role::free && part.has_updates() && !is_kept_as_is && part.pure_dimensions() > 0)
     add_copy(part);
 }
 

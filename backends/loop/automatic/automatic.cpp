@@ -45,12 +45,19 @@ Proposal plan_schedule(const Pipeline& pipeline, const Request& request, bool on
 
 }  // namespace
 
+bool is_hint(const Directive& directive, const Image& owner, const Pipeline& pipeline) {
+  const auto is = [&]<class... Kinds>(Kinds...) { return (std::holds_alternative<Kinds>(directive.action) || ...); };
+  const bool is_output =
+      std::ranges::any_of(pipeline.outputs, [&](const ImagePtr& each) { return each->id == owner.id; });
+  return is(Bound{}, TraceLoads{}, TraceStores{}) || (is_output && is(AlignBounds{}, BoundExtent{}));
+}
+
 bool has_directives(const Pipeline& pipeline) {
   const auto has_wrappers = [](const PipelineInput& input) { return !input.wrappers.empty(); };
   return std::ranges::any_of(pipeline.inputs, has_wrappers) ||
-         std::ranges::any_of(ImageOrder(pipeline.outputs), [](const Image* image) {
-           return std::ranges::any_of(
-               image->schedule, [](const Directive& each) { return !std::holds_alternative<Bound>(each.action); });
+         std::ranges::any_of(ImageOrder(pipeline.outputs), [&](const Image* image) {
+           return std::ranges::any_of(image->schedule,
+                                      [&](const Directive& each) { return !is_hint(each, *image, pipeline); });
          });
 }
 

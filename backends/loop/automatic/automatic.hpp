@@ -46,7 +46,10 @@ struct Proposal {
   std::string refusal = {};
 };
 
-/// Whether any Func or Input has a directive other than `bound`.
+/// Whether it leaves a Func to the planner: `bound`, tracing, and what only says which shape an output has.
+bool is_hint(const Directive& directive, const Image& owner, const Pipeline& pipeline);
+
+/// Whether any Func or Input has a directive other than those.
 bool has_directives(const Pipeline& pipeline);
 
 /// Call it on a large stack.

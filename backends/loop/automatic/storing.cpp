@@ -92,6 +92,7 @@ class Storer {
     const Function& function = *part.function;
     if (part.role == Part::Role::stored_by_user || function.is_output) return "";
     if (function.is_viewed) return "an extern stage reads or writes it";
+    if (function.is_traced() && part.role == Part::Role::free) return "it is traced";
     return part.has_bound() && part.role == Part::Role::free ? "it has a bound" : nullptr;
   }
 

@@ -103,7 +103,9 @@ class Flattener {
       case Op::require:
         check(operands[0], *e->message, {operands.begin() + 2, operands.end()}, out);
         return operands[1];
-      case Op::print: kernel_.refuse(where_, "print cannot run on a GPU. Compute that Func on the host");
+      case Op::print:
+        kernel_.refuse(where_, (e->message->traced ? "tracing " + e->message->traced->label : "print") +
+                                   " cannot run on a GPU. Compute that Func on the host");
       case Op::call_extern: refuse_extern(*e->foreign);
       default: return with_operands(e, std::move(operands));
     }

@@ -33,6 +33,13 @@ class MessageNames : public Names {
   std::vector<std::string> definitions_;
 };
 
+std::string trace_keywords(const Message& message) {
+  if (!message.traced) return "";
+  const auto& [label, kind, element] = *message.traced;
+  return (kind == WEFT_TRACE_LOAD ? ", load=" : ", store=") + quote(label) +
+         (element != 0 ? ", element=" + std::to_string(element) : "");
+}
+
 }  // namespace
 
 std::string print(const Expr& e) {
@@ -177,7 +184,8 @@ ExprPrinter::Forms ExprPrinter::compose(const Expr& e) const {
       return {{"require(" + alone(e[0]) + ", " + alone(e[1]) + ", " + failure(*e->message, operands.subspan(2)) + ")"}};
     case Op::print:
       return {{(is_conditional_print(*e.get()) ? "printed_when(" + alone(operands.back()) + ", " : "printed(") +
-               alone(e[0]) + ", " + with_details(e->message->text, print_details(*e.get())) + ")"}};
+               alone(e[0]) + ", " + with_details(e->message->text, print_details(*e.get())) +
+               trace_keywords(*e->message) + ")"}};
     case Op::call_extern: return {extern_call(e)};
     case Op::add... Op::le:
     case Op::bit_and... last_math_function: break;

@@ -5,6 +5,7 @@
 #include "loop/math/powers.hpp"
 #include "loop/nest/calls.hpp"
 #include "loop/nest/entry.hpp"
+#include "loop/nest/memoize.hpp"
 #include "loop/nest/point.hpp"
 #include "loop/nest/window.hpp"
 #include "loop/plan/fusion.hpp"
@@ -119,6 +120,7 @@ class NestBuilder {
     production.body = writer_.nested([&] { writer_.when(is_wanted, [&] { write_stages(regions, group); }); });
     writer_.add(std::move(production), group[0]->where);
     for (const Function* function : group) regions.note_produced(*function);
+    for (const Function* function : group) memoize_production(writer_, residences_, regions, *function);
   }
 
   void write_stages(Regions& regions, const std::vector<Function*>& group) {
@@ -165,6 +167,12 @@ class NestBuilder {
       return writer_.when(
           special.condition, [&] { write_branches(regions, nest, member, special, 0); },
           [&] { write_branches(regions, nest, member, schedule, next + 1); });
+    }
+    if (const Directive* fails = schedule.fails) {
+      const std::string text = escape_braces(std::get<SpecializeFail>(fails->action).message);
+      const Expr runs = whole_run(*nest[member].stage, nest[member].box).second;
+      writer_.check(negate(runs), Errc::requirement_failed, place_of(fails->where) + text);
+      if (nest.size() == 1) return;
     }
     nest[member].branch = &schedule;
     if (member + 1 < nest.size()) return write_branches(regions, nest, member + 1, nest[member + 1].stage->schedule, 0);

@@ -1,5 +1,6 @@
 #include "loop/nest/point.hpp"
 
+#include "loop/nest/trace.hpp"
 #include "loop/plan/cases.hpp"
 #include "loop/plan/indices.hpp"
 #include "loop/plan/reduction.hpp"
@@ -45,8 +46,8 @@ Expr PointTranslator::translate(const Expr& e) {
 
 Expr PointTranslator::translate_load(const Expr& e) {
   Function& source = writer_.plan().owner(e->storage);
-  return located(residences_, source, e->storage,
-                 source.local_to == &stage_ ? point_of(source) : coordinates_in(source, e->operands));
+  const std::vector<Expr> at = source.local_to == &stage_ ? point_of(source) : coordinates_in(source, e->operands);
+  return traced(WEFT_TRACE_LOAD, source, source.element_of(e->storage), at, located(residences_, source, e->storage, at));
 }
 
 Expr PointTranslator::translate_root(const Expr& e) {
@@ -265,10 +266,12 @@ void PointTranslator::write_values() {
     if (function.finds_winner && stage_.values[k] == load(function.storages[k], stage_.indices)) continue;
     const Expr place = located(residences_, function, function.storages[k], coordinates);
     if (accumulates) {
+      refuse_tracing(stage_);
       writer_.add(Accumulate{place->storage, place->operands, accumulations[k].op, values[k], schedule.threads_collide},
                   stage_.where);
     } else {
-      writer_.add(Store{place->storage, place->operands, values[k]}, stage_.where);
+      const Expr value = traced(WEFT_TRACE_STORE, function, k, coordinates, values[k]);
+      writer_.add(Store{place->storage, place->operands, value}, stage_.where);
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "loop/nest/regions.hpp"
 
+#include "loop/nest/given_sizes.hpp"
 #include "loop/nest/window.hpp"
 
 namespace weft::ir::loop {
@@ -48,8 +49,7 @@ Expr located(const Residences& residences, const Function& function, const Stora
              std::vector<Expr> coordinates) {
   const auto found = residences.find(&function);
   if (found == residences.end()) return load(element, std::move(coordinates));
-  const auto k = std::ranges::find(function.storages, element) - function.storages.begin();
-  return load(found->second.storages[static_cast<size_t>(k)], found->second.address(std::move(coordinates)));
+  return load(found->second.storages[function.element_of(element)], found->second.address(std::move(coordinates)));
 }
 
 Regions::Regions(const Regions& outer, std::span<const StageRun> runs, size_t position)
@@ -92,21 +92,31 @@ std::optional<Regions::Run> Regions::run_inside(const PlannedStage& stage, bool 
 }
 
 Box Regions::needed_by_readers(const Function& function, bool with_sliding) {
+  if (!has_given_sizes(function)) return needed_by(function, function.readers, with_sliding);
+  const Box* at_root = outer_ == nullptr ? nullptr : &root().whole_.at(&function).needed;
+  // A fixed extent around what sliding readers need could reach outside the one around all that they need.
+  const Box needed = needed_by(function, function.readers, false);
+  return named(function, with_given_sizes(writer_, function, needed, at_root, is_here(function.compute)));
+}
+
+Box Regions::needed_by(const Function& function, std::span<PlannedStage* const> readers, bool with_sliding) {
   Plan& plan = writer_.plan();
+  // The root's region for all the readers is the one that the others are cut to.
+  const bool sets_limit = outer_ == nullptr && !whole_.contains(&function);
   std::vector<Box> boxes;
   if (function.is_output) boxes.push_back(given_box(function));
   std::vector<Box> chosen = boxes;
-  for (const PlannedStage* reader : function.readers) {
+  for (const PlannedStage* reader : readers) {
     const std::optional<Run> run = run_inside(*reader, with_sliding);
     if (!run) continue;
     const Footprint& footprint = reader->footprint_on(function);
     boxes.push_back(footprint_box(plan, *reader, footprint, run->first, run->second));
-    if (outer_ == nullptr) chosen.push_back(narrowed_box(plan, *reader, footprint, run->first, boxes.back()));
+    if (sets_limit) chosen.push_back(narrowed_box(plan, *reader, footprint, run->first, boxes.back()));
   }
   // Only a Func that shares its loops can be here, where its partner is read and it is not.
   if (boxes.empty()) return {std::vector(function.rank(), Interval::point(index(0))), boolean(false)};
   const Box all = united(plan, boxes);
-  if (outer_ != nullptr) return named(function, within_limit(function, all));
+  if (!sets_limit) return named(function, within_limit(function, all));
   return chosen == boxes ? named(function, all) : limited(function, respelled(plan, united(plan, chosen), all), all);
 }
 
@@ -127,10 +137,8 @@ Box Regions::limited(const Function& function, const Box& chosen, const Box& all
 }
 
 Box Regions::within_limit(const Function& function, Box box) const {
-  const Regions* root = this;
-  while (root->outer_ != nullptr) root = root->outer_;
-  const auto limit = root->limits_.find(&function);
-  if (limit == root->limits_.end()) return box;
+  const auto limit = root().limits_.find(&function);
+  if (limit == root().limits_.end()) return box;
   box.when = both(box.when, limit->second.when);
   for (size_t d = 0; d < function.rank(); ++d) {
     const Interval& ends = limit->second.intervals[d];

@@ -44,6 +44,9 @@ class Regions {
   /// For a local copy, which is needed at just one point.
   const Region& at_point(const Function& function, const std::vector<Expr>& point);
 
+  /// What some of a Function's readers need of it here.
+  Box needed_by(const Function& function, std::span<PlannedStage* const> readers, bool with_sliding);
+
   // In skipping.cpp.
   /// A condition without which nothing that runs here or further in chooses a read of the Function. A production
   /// must be left out unless it holds, since its sources may be. Call it between the statements of this site.
@@ -51,11 +54,14 @@ class Regions {
   void note_produced(const Function& function) { produced_.insert(&function); }
   /// Here, or around this site.
   bool is_produced(const Function& function) const;
+  /// What `wanted` has given for it, here and around this site.
+  Expr was_wanted(const Function& function) const;
 
  private:
   /// The intervals of a stage's variables, and the condition that it runs.
   using Run = std::pair<ExprMap<Interval>, Expr>;
 
+  const Regions& root() const { return outer_ == nullptr ? *this : outer_->root(); }
   /// Nothing if the stage does not run here or further in.
   std::optional<Run> run_inside(const PlannedStage& stage, bool with_sliding);
   Expr wanted_by(PlannedStage& reader, const Function& source, bool may_read_funcs);

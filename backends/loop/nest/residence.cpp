@@ -1,6 +1,7 @@
 #include "loop/nest/residence.hpp"
 
 #include "loop/ir/accesses.hpp"
+#include "loop/nest/given_sizes.hpp"
 
 namespace weft::ir::loop {
 namespace {
@@ -57,6 +58,7 @@ void check_not_shared(const Writer& writer, const Function& function, size_t dep
 }
 
 void begin_storage(Writer& writer, const Function& function, const Box& region, Residence& residence) {
+  check_fits_storage(writer, function, region);
   residence.store_depth = writer.enclosures().size();
   if (function.hoist.sites == function.store.sites) return;
   check_not_shared(writer, function, residence.hoist_depth, function.hoist.directive);
@@ -83,12 +85,12 @@ std::vector<Allocate> allocations(Plan& plan, const Function& function, const Re
     Expr extent = interval.extent();
     if (d < residence.largest_extents.size() && residence.largest_extents[d])
       extent = index(*residence.largest_extents[d]);
-    const int64_t fold = residence.folds ? (*residence.folds)[d] : 0;
+    if (scheduled.stored_extent.value) extent = scheduled.stored_extent.value;
+    const int64_t fold = residence.folds && !scheduled.stored_extent.value ? (*residence.folds)[d] : 0;
     const bool fold_pays = fold != 0 && (scheduled.fold != 0 || !plan.simplify.proves(le(extent, index(fold))));
     if (scheduled.alignment) extent = (extent + scheduled.alignment - 1) / scheduled.alignment * scheduled.alignment;
     extent = plan.simplify(extent);
-    const Expr is_used = both(residence.allocated.when, function.hoist.is_root() ? function.is_wanted : boolean(true));
-    if (extent->op != Op::constant) extent = plan.simplify(select(is_used, extent, index(0)));
+    if (extent->op != Op::constant) extent = plan.simplify(select(residence.allocated.when, extent, index(0)));
     if (fold_pays) {
       shape.dimensions.push_back({index(0), index(fold), fold});
     } else {

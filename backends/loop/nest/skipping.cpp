@@ -74,6 +74,12 @@ bool Regions::is_produced(const Function& function) const {
   return !function.is_func() || produced_.contains(&function) || (outer_ != nullptr && outer_->is_produced(function));
 }
 
+Expr Regions::was_wanted(const Function& function) const {
+  if (!function.may_be_skipped) return boolean(true);
+  if (const auto found = wanted_.find(function.fused_with[0]); found != wanted_.end()) return found->second;
+  return outer_ == nullptr ? boolean(true) : outer_->was_wanted(function);
+}
+
 Expr Regions::wanted(const Function& function) {
   const std::vector<Function*>& group = function.fused_with;
   const bool any_slides = std::ranges::any_of(group, [](const Function* member) { return slides(*member); });
@@ -86,10 +92,7 @@ Expr Regions::wanted(const Function& function) {
   }
   // A window must know whether the iteration before it ran, and by then a Func may hold something else.
   if (any_slides && writer_.expanded(any, 0)->reads_mutable) any = boolean(true);
-  for (const Regions* outer = outer_; outer != nullptr; outer = outer->outer_) {
-    if (const auto found = outer->wanted_.find(group[0]); found != outer->wanted_.end()) any = both(any, found->second);
-  }
-  any = writer_.plan().simplify(any);
+  any = writer_.plan().simplify(both(any, was_wanted(function)));
   return wanted_[group[0]] = any->reads_memory ? writer_.let(any, group[0]->name + "_is_wanted")
                                                : writer_.name(any, group[0]->name + "_is_wanted");
 }

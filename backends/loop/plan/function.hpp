@@ -75,6 +75,7 @@ struct LoopSchedule {
   std::vector<LoopSchedule> specializations;
   Expr condition;
   int branch = 0;
+  const Directive* fails = nullptr;  // a specialize_fail: where no specialization is taken, no loops run
 
   const VariablePtr& label(size_t position) const { return variables[loops[position].variable].label; }
   std::optional<size_t> position_of(const VariablePtr& label) const;
@@ -203,7 +204,14 @@ struct Placement {
   bool is_root() const { return sites.size() == 1 && sites[0].stage == nullptr; }
 };
 
+/// What a directive says of one dimension of a Function.
+struct GivenSize {
+  Expr value;
+  const Directive* directive = nullptr;
+};
+
 struct StorageDimension {
+  GivenSize modulus, remainder, computed_extent, stored_extent;  // of align_bounds, bound_extent and bound_storage
   Expr bound_min, bound_extent, alignment;
   int64_t fold = 0;
   const Directive* bounded_by = nullptr;
@@ -233,6 +241,9 @@ struct Function {
   const Directive* async = nullptr;
   const Directive* ring_buffer = nullptr;
   const Directive* store_in = nullptr;
+  const Directive* memoize = nullptr;
+  const Directive* trace_loads = nullptr;
+  const Directive* trace_stores = nullptr;
   const Directive* needs_placement = nullptr;  // a directive that means nothing unless the Func is placed
   const Directive* needs_own_storage = nullptr;
   const Directive* needs_loops = nullptr;
@@ -246,11 +257,15 @@ struct Function {
 
   std::vector<PlannedStage*> readers;
   std::vector<Function*> fused_with;  // all that compute_with ties together, itself included
-  Expr is_wanted = boolean(true);     // TEMPORARY
   bool may_be_skipped = false;        // it is read only under guards, or by what may be skipped
   size_t order = 0;                   // producers come first
   bool is_viewed = false;             // an extern stage reads or writes it
 
+  bool is_traced() const { return trace_loads != nullptr || trace_stores != nullptr; }
+  /// Which of its `storages` that is.
+  size_t element_of(const StoragePtr& storage) const {
+    return static_cast<size_t>(std::ranges::find(storages, storage) - storages.begin());
+  }
   size_t rank() const { return dimensions.size(); }
   bool is_func() const { return kind == Image::Kind::func; }
   std::vector<Type> types() const;

@@ -67,11 +67,17 @@ class LoopEditor {
   void operator()(const Atomic& /*unused*/) { schedule_.atomic = &directive_; }
 
   void operator()(const Specialize& specialize) {
+    refuse_after_failure();
     LoopSchedule special = schedule_;
     special.specializations.clear();
     special.condition = importer_.uniform(specialize.condition, "the condition of specialize", directive_.where);
     special.branch = specialize.branch;
     schedule_.specializations.push_back(std::move(special));
+  }
+
+  void operator()(const SpecializeFail& /*unused*/) {
+    refuse_after_failure();
+    schedule_.fails = &directive_;
   }
 
   void operator()(const ir::Prefetch& prefetch) {
@@ -90,6 +96,11 @@ class LoopEditor {
 
  private:
   size_t find(const VariablePtr& label) const { return find_loop(stage_, schedule_, label, directive_); }
+
+  void refuse_after_failure() const {
+    if (schedule_.fails == nullptr) return;
+    refuse(directive_, stage_.name() + " already has a specialize_fail, which must come after its specializations");
+  }
 
   size_t add_variable(const VariablePtr& label, bool is_reduction) {
     if (schedule_.position_of(label)) {

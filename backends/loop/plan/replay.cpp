@@ -65,6 +65,54 @@ class FunctionEditor {
     if (constant_of(dimension.bound_extent).value_or(0) < 0) refuse(directive_, "the extent is negative");
   }
 
+  void operator()(const AlignBounds& align) {
+    const size_t d = dimension_of(align.dimension);
+    const int64_t modulus = positive_constant(align.modulus, "the modulus");
+    const auto given = constant_of(importer_.uniform(align.remainder, "the remainder", directive_.where));
+    if (!given) refuse(directive_, "the remainder of " + function_.name + " must be a constant");
+    const int64_t remainder = floor_mod(*given, modulus);
+    if (function_.is_output) {
+      const Interval own = function_.given_bounds(d);
+      const Expr extent = importer_.plan().simplify(own.extent());
+      return require_shape(d, both(eq(own.lo % modulus, index(remainder)), eq(extent % modulus, index(0))),
+                           "a min of {} modulo {}, and an extent that is a multiple of that modulus",
+                           {index(remainder), index(modulus)});
+    }
+    function_.needs_placement = &directive_;
+    function_.dimensions[d].modulus = {index(modulus), &directive_};
+    function_.dimensions[d].remainder = {index(remainder), &directive_};
+  }
+
+  void operator()(const BoundExtent& bound) {
+    const size_t d = dimension_of(bound.dimension);
+    const Expr extent = positive_extent(bound.extent);
+    if (function_.is_output) {
+      return require_shape(d, eq(importer_.plan().simplify(function_.given_bounds(d).extent()), extent),
+                           "an extent of {}", {extent});
+    }
+    function_.needs_placement = &directive_;
+    function_.dimensions[d].computed_extent = {extent, &directive_};
+  }
+
+  void operator()(const BoundStorage& bound) {
+    needs_storage();
+    function_.dimensions[dimension_of(bound.dimension)].stored_extent = {positive_extent(bound.extent), &directive_};
+  }
+
+  void operator()(const Memoize& /*unused*/) {
+    needs_storage();
+    function_.memoize = &directive_;
+  }
+
+  void operator()(const TraceLoads& /*unused*/) { function_.needs_placement = function_.trace_loads = &directive_; }
+
+  void operator()(const TraceStores& /*unused*/) {
+    if (function_.stages[0].extern_call) {
+      refuse(directive_, function_.name + " is an extern stage, whose stores are its own; trace its loads instead");
+    }
+    function_.needs_placement = function_.trace_stores = &directive_;
+  }
+
   void operator()(const Async& /*unused*/) { function_.needs_placement = function_.async = &directive_; }
 
   void operator()(const RingBuffer& ring) {
@@ -87,10 +135,15 @@ class FunctionEditor {
   }
 
   static PlannedStage& stage_of(Function& function, const Directive& directive) {
-    if (static_cast<size_t>(directive.stage) >= function.stages.size()) {
-      refuse(directive, function.name + " has no update " + std::to_string(directive.stage - 1));
+    PlannedStage* found = nullptr;
+    // rfactor makes a stage of the branch that it is given.
+    for (PlannedStage& stage : function.stages) {
+      if (stage.written_as != directive.stage) continue;
+      const bool has_branch = std::ranges::count(stage.schedule.branches(), directive.branch, &LoopSchedule::branch) != 0;
+      if (found == nullptr || has_branch) found = &stage;
     }
-    return function.stages[static_cast<size_t>(directive.stage)];
+    if (found == nullptr) refuse(directive, function.name + " has no update " + std::to_string(directive.stage - 1));
+    return *found;
   }
 
  private:
@@ -116,10 +169,48 @@ class FunctionEditor {
     return *value;
   }
 
+  Expr positive_extent(const NodePtr& node) const {
+    Expr extent = importer_.uniform(node, "an extent", directive_.where);
+    if (constant_of(extent).value_or(1) < 1)
+      refuse(directive_, "the extent of " + function_.name + " must be at least 1");
+    return extent;
+  }
+
+  /// An output is computed over just its Buffer, so there a directive on its region is a condition on the call.
+  void require_shape(size_t d, const Expr& condition, const std::string& wanted, std::vector<Expr> details) const {
+    Plan& plan = importer_.plan();
+    const Interval own = function_.given_bounds(d);
+    details.insert(details.end(), {own.lo, plan.simplify(own.extent())});
+    const std::string text = place_of(directive_.where) + directive_.name + ": in dimension " + std::to_string(d) +
+                             ", the Buffer for " + escape_braces(function_.name) + " must have " + wanted +
+                             ", but has min {} and extent {}";
+    plan.entry.push_back({.value = condition, .message = {Errc::out_of_bounds, text}, .details = std::move(details)});
+    plan.facts.assume(condition);
+  }
+
   Importer& importer_;
   Function& function_;
   const Directive& directive_;
 };
+
+/// Loops that never run must not stand in the way of a placement or break a rule, so they become those of a branch.
+void replace_failing_loops(PlannedStage& stage) {
+  const std::vector<LoopSchedule*> branches = stage.schedule.branches();
+  const auto working = std::ranges::find(branches, nullptr, &LoopSchedule::fails);
+  if (working == branches.end()) {
+    if (!is_constant(stage.runs_if, 1)) return;  // its other branches are stages of their own
+    refuse(*stage.schedule.fails, stage.name() + " would always fail; give it a specialization that runs");
+  }
+  for (LoopSchedule* branch : branches) {
+    if (branch->fails == nullptr) continue;
+    LoopSchedule like = **working;
+    like.specializations = std::move(branch->specializations);  // which leaves each of them where it is
+    like.condition = branch->condition;
+    like.branch = branch->branch;
+    like.fails = branch->fails;
+    *branch = std::move(like);
+  }
+}
 
 class Replayer {
  public:
@@ -144,6 +235,7 @@ class Replayer {
     }
     std::ranges::sort(order);
     for (const auto& [depth, is_for_all, i] : order) redirect_readers(wraps_[i], *wrappers[i]);
+    for (Function& function : plan_.functions) std::ranges::for_each(function.stages, replace_failing_loops);
   }
 
  private:
@@ -168,11 +260,7 @@ class Replayer {
       if (pending.image == nullptr) refuse(*pending.directive, wrapped.name + " was made by a directive; use in()");
       importer_.define(wrapper, *pending.image);
     } else {
-      define_pure(plan_, wrapper, wrapped.labels, [&](const std::vector<Expr>& at) {
-        std::vector<Expr> values;
-        for (const StoragePtr& storage : wrapped.storages) values.push_back(load(storage, at));
-        return values;
-      });
+      define_pure(plan_, wrapper, wrapped.labels, [&](const std::vector<Expr>& at) { return elements_at(wrapped, at); });
     }
     wrapper.why_scheduled_so = wrap.wrapper->why_scheduled_so;
     original_of_[&wrapper] = &wrapped;

@@ -43,6 +43,23 @@ int most_lanes(ValueSpan values) {
   return lanes;
 }
 
+/// Returns the status.
+Value call_tracer(HostKernel& kernel, const Expr& e, const std::array<CallArgument, 3>& message) {
+  Builder& builder = kernel.builder;
+  const mlir::Type i32 = builder.type(Type::i32);
+  const auto& [label, kind, element] = *e->message->traced;
+  const auto type = static_cast<int>(e->operands.back()->type);
+  return builder.call("weft_rt_trace", i32,
+                      {{builder.frame()},
+                       {builder.c_string(label)},
+                       {builder.constant(i32, kind)},
+                       {builder.constant(i32, element)},
+                       {builder.constant(i32, type)},
+                       message[0],
+                       message[1],
+                       message[2]});
+}
+
 Value emit_print(HostKernel& kernel, const Expr& e) {
   const Value value = kernel.values(e[0]);
   const Details details = details_of(kernel, print_details(*e.get()));
@@ -51,7 +68,9 @@ Value emit_print(HostKernel& kernel, const Expr& e) {
       is_conditional_print(*e.get()) ? builder.resize(kernel.values(e->operands.back()), 8, false) : Value();
   for_each_lane(kernel, e->lanes, {}, [&](Value lane) {
     const auto print = [&] {
-      builder.call("weft_rt_print", {}, message_arguments(kernel, e->message->text, details, lane));
+      const auto message = message_arguments(kernel, e->message->text, details, lane);
+      if (e->message->traced) return unwind_unless_zero(kernel, call_tracer(kernel, e, message));
+      builder.call("weft_rt_print", {}, message);
     };
     wanted ? builder.when(builder.resize(builder.extract(wanted, lane), 1, false), print) : print();
     return Value();

@@ -31,6 +31,8 @@ struct HostKernel {
   InnermostLoop innermost;
   /// Of the statement that is being emitted.
   Origin where;
+  /// The first key of each memoized production so far. Its position is the site that the runtime knows it by.
+  std::vector<StoragePtr> memo_sites;
 };
 
 /// Its own, and those of the loops and lets inside it.

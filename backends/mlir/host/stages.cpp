@@ -1,7 +1,9 @@
 #include "mlir/host/stages.hpp"
 
+#include "loop/ir/memo_calls.hpp"
 #include "mlir/host/access.hpp"
 
+#include <algorithm>
 #include <cstddef>
 
 namespace weft::ir::emit {
@@ -50,6 +52,36 @@ Value buffer_argument(HostKernel& kernel, Array& array, const CallStage::Argumen
   return buffer;
 }
 
+int64_t site_of(HostKernel& kernel, const StoragePtr& first_key) {
+  std::vector<StoragePtr>& sites = kernel.memo_sites;
+  if (std::ranges::count(sites, first_key) == 0) sites.push_back(first_key);
+  return std::ranges::find(sites, first_key) - sites.begin();
+}
+
+void emit_memo_call(HostKernel& kernel, Arrays& arrays, const CallStage& call, const MemoCall& memo) {
+  Builder& builder = kernel.builder;
+  const mlir::Type i32 = builder.type(Type::i32);
+  const size_t count = memo.keys + memo.values;
+  const Value buffers = builder.stack(static_cast<int64_t>(count * sizeof(weft_buffer*)));
+  for (size_t i = 0; i < count; ++i) {
+    const CallStage::Argument& argument = call.arguments[i];
+    write_field(builder, buffers, i * sizeof(weft_buffer*),
+                buffer_argument(kernel, arrays[argument.storage], argument));
+  }
+  const std::array<CallArgument, 5> arguments{{{builder.frame()},
+                                               {builder.constant(i32, site_of(kernel, call.arguments[0].storage))},
+                                               {buffers},
+                                               {builder.constant(i32, static_cast<int64_t>(memo.keys))},
+                                               {builder.constant(i32, static_cast<int64_t>(memo.values))}}};
+  if (memo.recalls) {
+    const Value found = builder.call("weft_rt_recall", i32, arguments);
+    builder.store(place_of(kernel, describe(kernel, arrays[call.arguments.back().storage], {})), found);
+  } else {
+    builder.call("weft_rt_remember", {}, arguments);
+  }
+  builder.forget_loads();
+}
+
 }  // namespace
 
 void emit_needs(HostKernel& kernel, Arrays& arrays, const Needs& needs) {
@@ -67,6 +99,7 @@ void emit_needs(HostKernel& kernel, Arrays& arrays, const Needs& needs) {
 }
 
 void emit_call_stage(HostKernel& kernel, Arrays& arrays, const CallStage& call) {
+  if (const std::optional<MemoCall> memo = as_memo_call(call)) return emit_memo_call(kernel, arrays, call, *memo);
   Builder& builder = kernel.builder;
   ValueList arguments;
   for (const CallStage::Argument& argument : call.arguments) {

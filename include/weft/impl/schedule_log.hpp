@@ -98,6 +98,10 @@ WEFT_DEFINITION void Recorder::never_partition(Loops loops) const { add(ir::Neve
 WEFT_DEFINITION void Recorder::atomic() const { add(ir::Atomic{}); }
 WEFT_DEFINITION void Recorder::compute_with(const ir::Level& level) const { add(ir::ComputeWith{level}); }
 
+WEFT_DEFINITION void Recorder::specialize_fail(std::string_view message) const {
+  add(ir::SpecializeFail{std::string(message)});
+}
+
 WEFT_DEFINITION void Recorder::prefetch(const ir::Image& image, const VarOrRVar& at, const VarOrRVar& from,
                                         const Amount& offset) const {
   add(ir::Prefetch{name_of(image), at.variable(), from.variable(), value(offset.value)});
@@ -127,6 +131,26 @@ WEFT_DEFINITION void Recorder::align_storage(const Var& dimension, const Amount&
 WEFT_DEFINITION void Recorder::bound(const Var& dimension, const Amount& min, const Amount& extent) const {
   add(ir::Bound{dimension.variable(), value(min.value), value(extent.value)});
 }
+
+WEFT_DEFINITION void Recorder::align_bounds(const Var& dimension, const Amount& modulus,
+                                            const Amount& remainder) const {
+  add(ir::AlignBounds{dimension.variable(), value(modulus.value), value(remainder.value)});
+}
+
+WEFT_DEFINITION void Recorder::bound_extent(const Var& dimension, const Amount& extent) const {
+  add(ir::BoundExtent{dimension.variable(), value(extent.value)});
+}
+
+WEFT_DEFINITION void Recorder::bound_storage(const Var& dimension, const Amount& extent) const {
+  add(ir::BoundStorage{dimension.variable(), value(extent.value)});
+}
+
+WEFT_DEFINITION void Recorder::memoize() const { add(ir::Memoize{}); }
+
+// Tracing.
+
+WEFT_DEFINITION void Recorder::trace_loads() const { add(ir::TraceLoads{}); }
+WEFT_DEFINITION void Recorder::trace_stores() const { add(ir::TraceStores{}); }
 
 // Directives that give a new handle.
 

@@ -60,6 +60,9 @@ struct Specialize {
   /// The user's own node, by which a second `specialize` finds the branch. `condition` may be a copy that owns less.
   std::weak_ptr<const Node> as_given = {};
 };
+struct SpecializeFail {
+  std::string message;
+};
 struct ComputeWith {
   Level level;
 };
@@ -104,11 +107,26 @@ struct Bound {
   VariablePtr dimension;
   NodePtr min, extent;  // i32
 };
+struct AlignBounds {
+  VariablePtr dimension;
+  NodePtr modulus, remainder;  // i32
+};
+struct BoundExtent {
+  VariablePtr dimension;
+  NodePtr extent;  // i32
+};
+struct BoundStorage {
+  VariablePtr dimension;
+  NodePtr extent;  // i32
+};
+struct Memoize {};
+struct TraceLoads {};
+struct TraceStores {};
 struct Async {};
 struct RingBuffer {
   NodePtr slots;  // i32
 };
-/// `in` and `clone_in`. An Input's log holds only these.
+/// `in` and `clone_in`. An Input's log holds only these, and TraceLoads.
 struct Wrap {
   std::vector<FuncName> readers;  // empty: every reader that has no wrapper of its own
   bool clone = false;
@@ -118,7 +136,8 @@ struct Wrap {
 struct Directive {
   using Action = std::variant<Split, Fuse, Reorder, MarkLoop, NeverPartition, Atomic, Specialize, ComputeWith, Prefetch,
                               RFactor, ComputeAt, StoreAt, HoistStorage, StoreIn, FoldStorage, ReorderStorage,
-                              AlignStorage, Bound, Async, RingBuffer, Wrap>;
+                              AlignStorage, Bound, Async, RingBuffer, Wrap, SpecializeFail, AlignBounds, BoundExtent,
+                              BoundStorage, Memoize, TraceLoads, TraceStores>;
   Action action;
   const char* name = "";  // as the user spelled it, for messages: "tile", "vectorize"
   Location where;
@@ -137,6 +156,9 @@ auto expressions_in(Action& action) {
   if (auto* align = std::get_if<AlignStorage>(&action)) return List{&align->alignment};
   if (auto* bound = std::get_if<Bound>(&action)) return List{&bound->min, &bound->extent};
   if (auto* ring = std::get_if<RingBuffer>(&action)) return List{&ring->slots};
+  if (auto* align = std::get_if<AlignBounds>(&action)) return List{&align->modulus, &align->remainder};
+  if (auto* bound = std::get_if<BoundExtent>(&action)) return List{&bound->extent};
+  if (auto* bound = std::get_if<BoundStorage>(&action)) return List{&bound->extent};
   return List{};
 }
 

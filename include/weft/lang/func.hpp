@@ -155,8 +155,39 @@ class Func : public detail::ImageHandle<Func<T, N>, FuncRef<T>, T, detail::Dimen
     return *this;
   }
 
+  /// Widens what is computed, so that its min is `remainder` modulo `modulus` and its extent a multiple of `modulus`.
+  const Func& align_bounds(const Var& dimension, Size modulus, Size remainder = 0,
+                           Location where = Location::current()) const {
+    this->record("align_bounds", where).align_bounds(dimension, modulus, remainder);
+    return *this;
+  }
+
+  /// Fixes the extent of what is computed, and leaves its min to be inferred.
+  const Func& bound_extent(const Var& dimension, Size extent, Location where = Location::current()) const {
+    this->record("bound_extent", where).bound_extent(dimension, extent);
+    return *this;
+  }
+
+  /// Fixes the extent of the storage, and changes nothing that is computed.
+  const Func& bound_storage(const Var& dimension, Size extent, Location where = Location::current()) const {
+    this->record("bound_storage", where).bound_storage(dimension, extent);
+    return *this;
+  }
+
+  /// Keeps what is computed, and reuses it wherever the region and all that the values depend on are the same again.
+  const Func& memoize(Location where = Location::current()) const {
+    this->record("memoize", where).memoize();
+    return *this;
+  }
+
   const Func& ring_buffer(Size slots, Location where = Location::current()) const {
     this->record("ring_buffer", where).ring_buffer(slots);
+    return *this;
+  }
+
+  /// Reports each element that is written to the Context's tracer, or prints it if there is none.
+  const Func& trace_stores(Location where = Location::current()) const {
+    this->record("trace_stores", where).trace_stores();
     return *this;
   }
 

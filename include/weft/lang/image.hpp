@@ -134,6 +134,12 @@ class ImageHandle<Self, Element, T, std::index_sequence<D...>> {
     return {FromNode{}, Recorder({image_}, "in", where).wrap_for_all()};
   }
 
+  /// Reports each element that is read to the Context's tracer, or prints it if there is none.
+  const Self& trace_loads(Location where = Location::current()) const {
+    Recorder({image_}, "trace_loads", where).trace_loads();
+    return self();
+  }
+
   /// The recorded form, for backends.
   const std::shared_ptr<ir::Image>& image() const noexcept { return image_; }
 

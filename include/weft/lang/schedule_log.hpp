@@ -60,6 +60,7 @@ class WEFT_API Recorder {
   /// No loops means all of them.
   void never_partition(Loops loops) const;
   void atomic() const;
+  void specialize_fail(std::string_view message) const;
   void compute_with(const ir::Level& level) const;
   void prefetch(const ir::Image& image, const VarOrRVar& at, const VarOrRVar& from, const Amount& offset) const;
 
@@ -72,7 +73,14 @@ class WEFT_API Recorder {
   void reorder_storage(std::span<const Var> dimensions) const;
   void align_storage(const Var& dimension, const Amount& alignment) const;
   void bound(const Var& dimension, const Amount& min, const Amount& extent) const;
+  void align_bounds(const Var& dimension, const Amount& modulus, const Amount& remainder) const;
+  void bound_extent(const Var& dimension, const Amount& extent) const;
+  void bound_storage(const Var& dimension, const Amount& extent) const;
   void ring_buffer(const Amount& slots) const;
+  void memoize() const;
+
+  void trace_loads() const;
+  void trace_stores() const;
 
   /// Returns the stage of an update.
   int update(int index) const;

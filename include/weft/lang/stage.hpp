@@ -151,6 +151,11 @@ class LoopDirectives {
     return self();
   }
 
+  /// Where none of the specializations so far is taken, the call fails with `message` instead of running these loops.
+  void specialize_fail(std::string_view message, Location where = Location::current()) const {
+    record("specialize_fail", where).specialize_fail(message);
+  }
+
   /// Shares the loops from the outermost down to `loop` with another Stage, or with a Func's pure definition.
   template <HasLoops S>
   const Self& compute_with(const S& other, Loop loop, Location where = Location::current()) const {

@@ -43,11 +43,21 @@ StoragePtr make_storage(std::string name, Storage::Kind kind, Type type, int ran
 
 using ForeignPtr = std::shared_ptr<const ForeignFunction>;
 
+/// Makes a `print` a traced load or store, which goes to the call's tracer if it has one. The details are the
+/// coordinates, and then the value.
+struct TracedAccess {
+  std::string label;
+  int kind = WEFT_TRACE_LOAD;
+  int element = 0;
+  bool operator==(const TracedAccess&) const = default;
+};
+
 /// What a `require` or an Assert reports, or what a `print` prints. In the text, each "{}" stands for the next detail,
 /// and "{{" and "}}" for braces. The text of a failure already starts with the user's file and line.
 struct Message {
   Errc code = Errc::requirement_failed;
   std::string text;
+  std::optional<TracedAccess> traced = {};
   bool operator==(const Message&) const = default;
 };
 

@@ -15,3 +15,15 @@ test(
 )
 test('cpu shapes', executable('shapes_test', 'shapes_test.cpp', dependencies: [test_dep, cpu_dep]), timeout: 240)
 test('print', executable('print_test', 'print_test.cpp', dependencies: [test_dep, cpu_dep]))
+test(
+  'cpu directives',
+  executable(
+    'directives_test',
+    'given_sizes_test.cpp',
+    'in_place_test.cpp',
+    'memoize_test.cpp',
+    'trace_test.cpp',
+    dependencies: [test_dep, cpu_dep],
+  ),
+  timeout: 240,
+)

@@ -239,6 +239,57 @@ TEST_CASE_FIXTURE(Workshop, "a bundle lists its pipelines, and gives them out ty
   }
 }
 
+TEST_CASE_FIXTURE(Workshop, "an object runs in place, memoizes and traces, from C") {
+  const Input<int32_t, 1> in{"in"};
+  const Param<int32_t> gain{"gain"};
+  const Func<int32_t, 1> table{"table"}, out{"out"};
+  table(x) = x * gain;
+  out(x) = in(x) + table(x % 4);
+  table.compute_root().memoize().trace_stores();
+  const Func<int32_t, 1> doubled{"doubled"};
+  doubled(x) = in(x) * 2;
+  write(Pipeline{"add", inputs(in, gain), outputs(out)});
+  write(Pipeline{"twice", inputs(in), outputs(doubled)}, Target::host().is_x86() ? "sse4.2,avx2" : "host");
+  write_file(*this / "main.c", R"(
+    #include "add.h"
+    #include "twice.h"
+    #include <stdio.h>
+    static int stores;
+    static const char* count(void* user, const weft_trace_event* event) { return stores += event->rank, (char*)user; }
+    static void* refuse(void* user, size_t bytes, size_t alignment) { return (void)bytes, (void)alignment, user; }
+    static void release(void* user, void* memory, size_t bytes) { (void)user, (void)memory, (void)bytes; }
+    int main(void) {
+      int32_t values[99] = {0};
+      weft_dim dim = {0, 99, 1};
+      weft_buffer data = weft_wrap(values, WEFT_I32, 1, &dim);
+      weft_context context = {.tracer = {count, NULL}, .allocator = {refuse, release, NULL}};
+      int failed = add(&context, &data, 5, &data) + add(&context, &data, 5, &data) + twice(&context, &data, &data);
+      weft_set_memoize_limit(0);
+      failed += add(&context, &data, 5, &data);
+      return printf("%d %d %d %d", failed, stores, values[95], values[98]) < 0;
+    })");
+  for (const char* runtime : {shared_runtime, static_runtime}) {
+    CHECK(run(c_compiler + std::string("main.c add.o twice.o") + runtime + " && ./a.out") == "0 8 75 50");
+  }
+}
+
+TEST_CASE_FIXTURE(Workshop, "a bundle's memoized values go when it is closed") {
+  const Func<int32_t, 1> table{"table"}, out{"out"};
+  table(x) = x;
+  out(x) = table(x);
+  table.compute_root().memoize().trace_stores();
+  write(Pipeline{"copy", inputs(), outputs(out)});
+  run(c_compiler + std::string("-shared copy.o -o bundle.so") + shared_runtime);
+  int stores = 0;
+  Context context;
+  context.set_tracer([&](const weft_trace_event& /*event*/) { ++stores; });
+  for (const int expected : {8, 16, 24}) {
+    const AnyCallable copy = Bundle::open(*this / "bundle.so").get("copy");
+    for (int i = 0; i < 2; ++i) copy(context, Buffer<int32_t, 1>(8));
+    CHECK(stores == expected);
+  }
+}
+
 auto constant(int32_t value) {
   Func<int32_t, 1> out{"out"};
   out(x) = value;

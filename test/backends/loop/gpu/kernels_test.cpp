@@ -495,3 +495,34 @@ TEST_CASE("an object holds its kernels") {
   jit<Interp>(pipeline_of(blur.out))(input, wanted);
   CHECK(same(got, wanted));
 }
+
+TEST_CASE("a kernel's Func may be memoized and given sizes, but is not traced") {
+  const Grid f{"f"}, out{"out"};
+  f(x, y) = src(x, y) * 3;
+  out(x, y) = f(x, y) + f(x + 1, y);
+  out.gpu_tile(x, y, bx, by, xi, yi, 8, 4);
+  SUBCASE("memoized") {
+    f.compute_root().memoize().gpu_tile(x, y, xi, yi, 8, 4);
+    const auto call = jit<Gpu>(pipeline_of(out));
+    const Plane input = noise(40, 24), got(37, 21);
+    for (const int value : {1, 1, 2, 1}) {
+      input(5, 5) = value;
+      call(on_device(input), got);
+      CHECK(got(5, 5) == (value + input(6, 5)) * 3);
+    }
+  }
+  SUBCASE("sized") {
+    f.compute_at(out, bx).align_bounds(y, 2).bound_extent(x, 10).bound_storage(x, 11).gpu_threads(x, y);
+    out.specialize(src.width() > 1);
+    out.specialize_fail("too narrow");
+    check_against_interp(out);
+  }
+  SUBCASE("memoized in a kernel") {
+    f.compute_at(out, bx).memoize();
+    check_refused(Errc::bad_schedule, "memoize: f is computed inside a vector loop or a GPU loop", out);
+  }
+  SUBCASE("traced") {
+    f.compute_root().trace_loads();
+    check_refused(Errc::unsupported, "tracing f cannot run on a GPU", out);
+  }
+}
