@@ -11,8 +11,6 @@ namespace {
 using Freedom = Definition::Freedom;
 using Kind = Image::Kind;
 
-constexpr int lookup_size = 6;
-
 std::vector<Term> vars(int rank) {
   std::vector<Term> all(rank);
   for (int d = 0; d < rank; ++d) all[d] = var(d);
@@ -35,7 +33,7 @@ class Author {
   void write() {
     for (int inputs = dice_.pick({0, 1, 1, 1, 2}); inputs > 0; --inputs) add_input();
     if (dice_.percent(12)) add_table();
-    if (dice_.percent(6)) add_lookup();
+    if (dice_.percent(12)) add_lookup();
     for (int funcs = dice_.pick({0, 1, 1, 2, 2, 2, 3, 3, 4, 5}); funcs > 0; --funcs) {
       add_func(false);
       if (dice_.percent(10)) add_twin();
@@ -113,7 +111,7 @@ class Author {
   void add_lookup() {
     case_.images.push_back({Kind::input, {terms_.any_type()}, 1});
     lookup_ = last();
-    image(lookup_).shapes.assign(case_.calls, Shape{{{0, lookup_size}}});
+    image(lookup_).shapes.assign(case_.calls, Shape{{{0, opaque_indices}}});
   }
 
   void add_table() {
@@ -243,13 +241,69 @@ class Author {
   }
 
   /// Reads a small Input at an index that is in range, though its bounds do not show it: so it is checked as it runs.
-  Term unproved_read(const Term& data) {
-    const Term value = terms_.convert(data, Type::i32);
-    const Term multiple = operation(Op::mul, {operation(Op::div, {value, numeral(lookup_size)}), numeral(lookup_size)});
-    return read(lookup_, {operation(Op::bit_xor, {operation(Op::sub, {value, multiple}), numeral(1)})}, 0);
+  Term unproved_read(const Term& data) { return read(lookup_, {opaque_index(terms_.convert(data, Type::i32))}, 0); }
+
+  // Conditions.
+
+  /// It is the same along a row, in a block, or everywhere, or else compares coordinates.
+  Term guard() {
+    if (dice_.percent(40)) return terms_.condition();
+    if (dice_.percent(25)) return terms_.parameter(Type::boolean);
+    if (dice_.percent(20)) return operation(Op::lt, {terms_.parameter(-1, 6), numeral(3)});
+    if (dice_.percent(15)) return operation(dice_.pick({Op::bit_and, Op::bit_or}), {guard(), guard()});
+    const std::vector<Term> all = terms_.coordinates;
+    for (Term& each : terms_.coordinates) {
+      each = dice_.percent(70) ? all.back() : operation(Op::div, {each, numeral(dice_.pick({2, 4, 8}))});
+    }
+    Term condition = data_condition({});
+    terms_.coordinates = all;
+    return condition;
+  }
+
+  Term data_condition(const std::vector<Term>& axes) {
+    const std::vector<Term> data = some_reads(axes);
+    return data.empty() ? terms_.condition() : terms_.convert(data[0], Type::boolean);
+  }
+
+  /// Puts the first few parts on one side of a select, and perhaps the next on the other.
+  void guard_some(std::vector<Term>& parts) {
+    if (parts.empty()) return;
+    case_.constructs.insert("reads under a condition");
+    const auto take = [&](int count) {
+      const std::vector<Term> taken(parts.begin(), parts.begin() + count);
+      parts.erase(parts.begin(), parts.begin() + count);
+      return terms_.blend(taken, Type::i32);
+    };
+    std::vector<Term> sides{take(dice_.between(1, static_cast<int>(parts.size())))};
+    sides.push_back(take(dice_.between(0, static_cast<int>(parts.size()))));
+    dice_.shuffle(sides);
+    parts.insert(parts.begin(), operation(Op::select, {guard(), sides[0], sides[1]}));
   }
 
   // Reductions.
+
+  /// A small number that depends on the point.
+  Term ragged_bound() {
+    if (const std::vector<Term> data = dice_.percent(45) ? some_reads({}) : std::vector<Term>{}; !data.empty())
+      return terms_.index_from(data[0]);
+    const Term at = terms_.index(0);
+    if (dice_.percent(50)) return operation(Op::mod, {at, numeral(dice_.between(2, 7))});
+    return operation(Op::min, {plus(at, dice_.between(0, 2)), numeral(dice_.between(3, 9))});
+  }
+
+  void make_ragged(Domain& domain) {
+    case_.constructs.insert("ragged domain");
+    domain.is_ragged = true;
+    const int i = dice_.below(domain.mins.size());
+    const int style = dice_.below(4);
+    if (style != 0) domain.extents[i] = ragged_bound();
+    if (style <= 1) domain.mins[i] = dice_.percent(50) ? terms_.index(0) : ragged_bound();
+  }
+
+  void add_stop(int domain, Term condition) {
+    case_.constructs.insert("until");
+    case_.domains[domain].stops.push_back(std::move(condition));
+  }
 
   /// Adds a domain, and puts its axes among the coordinates.
   std::vector<Term> add_domain(int dimensions) {
@@ -265,18 +319,28 @@ class Author {
       domain.extents.push_back(extent);
       axes.push_back(axis(id, i));
     }
+    if (dice_.percent(16)) make_ragged(domain);
     terms_.coordinates.insert(terms_.coordinates.end(), axes.begin(), axes.end());
-    while (dice_.percent(20)) {
-      const std::vector<Term> data = dice_.percent(25) ? some_reads(axes) : std::vector<Term>{};
-      domain.predicates.push_back(data.empty() ? terms_.condition() : terms_.convert(data[0], Type::boolean));
-    }
+    while (dice_.percent(20)) domain.predicates.push_back(dice_.percent(25) ? data_condition(axes) : terms_.condition());
     case_.domains.push_back(domain);
+    while (dice_.percent(8)) add_stop(id, dice_.percent(60) ? data_condition(axes) : terms_.condition());
     return axes;
+  }
+
+  /// A row of a sparse matrix: nothing bounds its axis, so its reads are checked as it runs.
+  Term sparse_sum(const Term& data) {
+    case_.constructs.insert("domain without bounds");
+    const Term value = terms_.convert(data, Type::i32);
+    const Term first = opaque_index(operation(Op::div, {value, numeral(7)}));
+    const Term entry = axis(static_cast<int>(case_.domains.size()), 0);
+    case_.domains.push_back({{first}, {operation(Op::sub, {opaque_index(value), first})}, {}, {}, true});
+    return {.kind = Term::Kind::reduction, .operands = {terms_.blend({read(lookup_, {entry}, 0), entry}, Type::i32)}};
   }
 
   /// A value that is sure to use the domain.
   Term value_over(const std::vector<Term>& axes, Type type) {
     std::vector<Term> parts = some_reads(axes);
+    if (dice_.percent(8)) guard_some(parts);
     parts.push_back(dice_.pick(axes));
     return terms_.blend(parts, type);
   }
@@ -301,9 +365,11 @@ class Author {
   void add_func(bool is_last) {
     Image func{Kind::func, {terms_.any_type()}, some_rank()};
     const bool is_argmax = dice_.percent(6);
+    const bool is_complex = !is_argmax && dice_.percent(2);
     if (!is_last && dice_.percent(2)) func.types[0] = Type::pointer;
     if (is_argmax) func.types = {dice_.pick({Type::i32, Type::u8, Type::i16}), Type::i32};
-    while (!is_argmax && func.types.size() < 3 && dice_.percent(12)) func.types.push_back(terms_.any_type());
+    if (is_complex) func.types = {Type::i32, Type::i32};
+    while (!is_argmax && !is_complex && func.types.size() < 3 && dice_.percent(12)) func.types.push_back(terms_.any_type());
     // Where a GPU is not strict, its division may differ from Interp's.
     if (dice_.percent(10)) func.float_mode = is_for_gpu_ || dice_.percent(70) ? FloatMode::strict : FloatMode::contract;
     case_.images.push_back(func);
@@ -311,16 +377,24 @@ class Author {
     terms_.coordinates = vars(func.rank);
     std::vector<Term> parts = some_reads({});
     while (is_last && !unread_.empty()) add_reads(parts, choose_producer(), {});
-    if (lookup_ >= 0 && !parts.empty() && dice_.percent(50)) parts.push_back(unproved_read(parts.back()));
-    if (dice_.percent(10)) parts.push_back(inline_reduction());
+    if (lookup_ >= 0 && !parts.empty() && dice_.percent(50)) 
+      parts.push_back(dice_.percent(50) ? unproved_read(parts.back()) : sparse_sum(parts.back()));
+    if (dice_.percent(10)) parts.insert(parts.begin(), inline_reduction());
+    while (dice_.percent(22)) guard_some(parts);
     Definition pure{vars(func.rank)};
     for (const Type type : func.types) pure.values.push_back(terms_.blend(parts, type));
     image(last()).definitions.push_back(pure);
 
     if (is_argmax) image(last()).definitions.push_back(argmax_update());
+    if (is_complex) image(last()).definitions.push_back(complex_product());
     for (int chance = 33; func.types[0] != Type::pointer && dice_.percent(chance); chance -= 8) {
       image(last()).definitions.push_back(random_update());
     }
+    if (func.types[0] != Type::pointer && func.rank > 0 && !is_last && dice_.percent(6))
+      image(last()).definitions.push_back(running_update());
+    if (func.types[0] != Type::pointer && func.rank > 1 && dice_.percent(2))
+      image(last()).definitions.push_back(double_buffered_update());
+    for (Definition& update : image(last()).definitions) limit_freedom(update);
     readable_.push_back(last());
     unread_.push_back(last());
   }
@@ -371,8 +445,58 @@ class Author {
     update.values = {dice_.percent(50) ? operation(Op::select, {wins, value, best})
                                        : operation(largest ? Op::max : Op::min, {value, best}),
                      operation(Op::select, {wins, axes.back(), read(last(), update.indices, 1)})};
+    update.freedom = Freedom::selection;
+    case_.constructs.insert("argmax");
+    return update;
+  }
+
+  Definition complex_product() {
+    case_.constructs.insert("complex product");
+    Definition update = start_update(-1);
+    const std::vector<Term> axes = add_domain_to(update);
+    const std::vector<Term> factor{value_over(axes, Type::i32), value_over(axes, Type::i32)};
+    const auto times = [&](int held, int taken) {
+      return operation(Op::mul, {read(last(), update.indices, held), factor[taken]});
+    };
+    update.values = {operation(Op::sub, {times(0, 0), times(1, 1)}), operation(Op::add, {times(0, 1), times(1, 0)})};
     update.freedom = Freedom::associative;
     return update;
+  }
+
+  /// A scan along the last dimension, which can slide with its reader.
+  Definition running_update() {
+    case_.constructs.insert("running scan");
+    const int d = image(last()).rank - 1;
+    Definition update{vars(d + 1), {}, static_cast<int>(case_.domains.size())};
+    const Term step = axis(update.domain, 0);
+    case_.domains.push_back({{numeral(dice_.between(-4, 2))}, {numeral(dice_.between(4, 20))}});
+    update.indices[d] = step;
+    terms_.coordinates = update.indices;
+    std::vector<Term> source = update.indices;
+    source[d] = plus(step, dice_.pick({-1, -1, -2, -3}));
+    recur(update, source, {});
+    return update;
+  }
+
+  /// Each step in time reads one row, and writes the other.
+  Definition double_buffered_update() {
+    case_.constructs.insert("double buffer");
+    const int id = static_cast<int>(case_.domains.size());
+    Definition update{vars(image(last()).rank), {}, id, Freedom::all_but_first_axis};
+    case_.domains.push_back({{numeral(1), numeral(0)}, {numeral(dice_.between(2, 19)), terms_.parameter(-1, 6)}});
+    std::vector<Term> source = update.indices;
+    update.indices[0] = axis(id, 0);
+    update.indices[1] = operation(Op::mod, {plus(axis(id, 1), 1), numeral(2)});
+    source[0] = plus(axis(id, 0), dice_.pick({-1, 1, 2}));
+    source[1] = operation(Op::mod, {axis(id, 1), numeral(2)});
+    terms_.coordinates = update.indices;
+    recur(update, source, {});
+    return update;
+  }
+
+  /// The steps of a domain that may end early keep their order.
+  void limit_freedom(Definition& update) {
+    if (update.domain >= 0 && !case_.domains[update.domain].stops.empty()) update.freedom = Freedom::ordered;
   }
 
   /// Each element takes in a value with an operator that, on integers, allows any order.
@@ -431,9 +555,12 @@ class Author {
       recur(update, update.indices, axes);
       if (axes.size() == 1) update.freedom = Freedom::independent;
     } else {  // a histogram or a scatter
-      update.indices[d] = terms_.index_from(value_over(axes, Type::i32));
+      const Term key = value_over(axes, Type::i32);
+      update.indices[d] = dice_.percent(25) ? opaque_index(key) : terms_.index_from(key);
+      if (is_opaque_index(update.indices[d])) case_.constructs.insert("scatter without bounds");
       style == 2 ? accumulate(update, axes) : recur(update, update.indices, axes);
     }
+    if (d < 0 && dice_.percent(12)) add_stop(update.domain, terms_.convert(read(last(), update.indices, 0), Type::boolean));
     return update;
   }
 

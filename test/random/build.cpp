@@ -71,6 +71,7 @@ class Builder {
     }
     const RDom& made = domains_.emplace(id, RDom(ranges, "r" + std::to_string(id))).first->second;
     for (const Term& predicate : source.predicates) made.where(detail::wrap<bool>(node(predicate)));
+    for (const Term& stop : source.stops) made.until(detail::wrap<bool>(node(stop)));
     return made;
   }
 

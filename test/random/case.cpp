@@ -38,6 +38,19 @@ Term plus(Term value, int offset) {
   return operation(offset > 0 ? Op::add : Op::sub, {std::move(value), numeral(std::abs(offset))});
 }
 
+Term opaque_index(const Term& value) {
+  const Term twice = operation(Op::mul, {value, numeral(2)});
+  const Term hidden = operation(Op::sub, {twice, value});
+  const Term remainder = operation(Op::mod, {value, numeral(opaque_indices)});
+  return operation(Op::bit_xor, {operation(Op::bit_xor, {remainder, hidden}), value});
+}
+
+bool is_opaque_index(const Term& term) {
+  const auto is = [](const Term& each, Op op) { return each.kind == Term::Kind::operation && each.op == op; };
+  return is(term, Op::bit_xor) && is(term.operands[0], Op::bit_xor) && is(term.operands[0].operands[0], Op::mod) &&
+         is(term.operands[0].operands[1], Op::sub);
+}
+
 const char* name_of(Verb verb) {
   constexpr std::array names{"split",           "tile",          "fuse",
                              "reorder",         "vectorize",     "unroll",
@@ -89,7 +102,7 @@ void for_each_term(const Case& c, const Definition& definition, const std::funct
       walk(term.operands);
       if (term.kind != Term::Kind::axis || !domains_seen.insert(term.ref).second) continue;
       const Domain& domain = c.domains[term.ref];
-      for (const auto* part : {&domain.mins, &domain.extents, &domain.predicates}) walk(*part);
+      for (const auto* part : {&domain.mins, &domain.extents, &domain.predicates, &domain.stops}) walk(*part);
     }
   };
   walk(definition.indices);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 
 namespace weft::random {
 
@@ -47,6 +48,10 @@ Term operation(Op op, Type type, std::vector<Term> operands);
 Term operation(Op op, std::vector<Term> operands);
 Term cast(Type type, Term value);
 Term clamp(Term value, Term low, Term high);
+inline constexpr int opaque_indices = 6;
+/// An index below `opaque_indices`, spelled so that no rule bounds it.
+Term opaque_index(const Term& value);
+bool is_opaque_index(const Term& term);
 /// Adds a constant, unless it is 0.
 Term plus(Term value, int offset);
 
@@ -54,6 +59,11 @@ struct Domain {
   std::vector<Term> mins;
   std::vector<Term> extents;
   std::vector<Term> predicates;
+  std::vector<Term> stops = {};
+  bool is_ragged = false;
+
+  /// Its loops must then lie inside those over the pure Vars.
+  bool differs_by_point() const { return is_ragged || !stops.empty(); }
 };
 
 /// A Param, and its value in each call. An i32 one stays within `low` and `high`.
@@ -67,7 +77,7 @@ struct Parameter {
 
 struct Definition {
   /// What a schedule may do to the loops over the domain.
-  enum class Freedom : uint8_t { ordered, associative, commutative, independent };
+  enum class Freedom : uint8_t { ordered, all_but_first_axis, associative, selection, commutative, independent };
   std::vector<Term> indices;
   std::vector<Term> values;
   int domain = -1;
@@ -166,6 +176,7 @@ struct Case {
   std::vector<Domain> domains;
   std::vector<Image> images;
   std::vector<Step> steps;
+  std::set<std::string> constructs;  // the rarer ones that it was written with, for the report
 };
 
 /// The condition that parameter `i` lies in its range.

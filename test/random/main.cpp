@@ -192,6 +192,7 @@ class Tally {
       if (usage.steps[i]) verbs.insert(c.steps[i].verb);
     }
     for (const Verb verb : verbs) ++uses_[verb];
+    for (const std::string& construct : c.constructs) ++constructs_[construct];
   }
 
   uint64_t faults() const { return faults_; }
@@ -209,6 +210,8 @@ class Tally {
       const auto verb = static_cast<Verb>(i);
       std::printf("%s %s %d", i % 7 == 0 ? "\n " : ",", name_of(verb), uses_.contains(verb) ? uses_.at(verb) : 0);
     }
+    std::printf("\nAnd by construct:");
+    for (const auto& [construct, count] : constructs_) std::printf("\n%7d %s", count, construct.c_str());
     const uint64_t refused = total_ - agreed_ - faults_;
     std::printf("\n%ju cases: %ju agreed, %ju refused (%.1f%%), %ju faults\n", total_, agreed_, refused, share(refused),
                 faults_);
@@ -223,6 +226,7 @@ class Tally {
   uint64_t total_ = 0, agreed_ = 0, faults_ = 0;
   std::map<std::string, std::vector<uint64_t>> refusals_;
   std::map<Verb, int> uses_;
+  std::map<std::string, int> constructs_;
 };
 
 bool run(const Settings& settings) {

@@ -76,6 +76,9 @@ void NestWriter::reorder(Nest& nest) {
       loop = *next++;
     }
   }
+  for (auto loop = nest.loops.begin(), place = loop; nest.domain_is_inside && loop != nest.loops.end(); ++loop) {
+    if (is_rvar(loop->name)) std::rotate(place++, loop, loop + 1);
+  }
   Step& step = add(Verb::reorder, nest.image, nest.stage);
   for (const Loop& loop : nest.loops) step.loops.push_back(loop.name);
 }
@@ -95,6 +98,7 @@ void NestWriter::reshape(Nest& nest) {
 
 bool NestWriter::allow_concurrency(Nest& nest, const Loop& loop) {
   if (!is_rvar(loop.name) || nest.freedom == Freedom::independent || takes_liberty()) return true;
+  if (nest.freedom == Freedom::all_but_first_axis) return loop.name.ends_with(".x");
   if (!nest.may_be_atomic) return false;
   add(Verb::atomic, nest.image, nest.stage);
   return true;
@@ -150,7 +154,8 @@ std::vector<Loop> NestWriter::take_concurrent(Nest& nest, int most) {
   std::vector<Loop> taken;
   std::erase_if(nest.loops, [&](const Loop& loop) {
     if (std::ssize(taken) == most || dice_.percent(is_rvar(loop.name) ? 50 : 8)) return false;
-    if (!allow_concurrency(nest, loop)) return false;
+    const bool stays_inside = nest.domain_is_inside || nest.freedom == Freedom::all_but_first_axis;
+    if ((stays_inside && is_rvar(loop.name)) || !allow_concurrency(nest, loop)) return false;
     taken.push_back(loop);
     return true;
   });
@@ -181,7 +186,7 @@ void NestWriter::add_gpu_loops(Nest& nest) {
   }
   // What is left keeps its order, around the threads or inside them. Long loops inside would leave no size constant.
   std::vector<Loop> between;
-  const bool is_staged = dice_.percent(25);
+  const bool is_staged = !nest.domain_is_inside && dice_.percent(25);
   for (const Loop& loop : nest.loops) {
     const bool is_short = is_rvar(loop.name) ? !is_staged : loop.most_trips > 0 && dice_.percent(70);
     (is_short ? inside : is_rvar(loop.name) ? between : outside).push_back(loop);

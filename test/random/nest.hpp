@@ -25,6 +25,7 @@ struct Nest {
   bool in_vector = false;  // an enclosing loop is vectorized
   bool in_block = false;   // an enclosing loop is over GPU blocks
   bool in_thread = false;  // or over GPU threads
+  bool domain_is_inside = false;  // of the loops over the pure Vars
   int copies = 1;          // of its body, from the unrolled loops around and in it
 };
 

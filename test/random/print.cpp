@@ -119,6 +119,7 @@ class Printer {
       bounds.push_back(joined(texts({source.mins[i], source.extents[i]}, true)));
     line("RDom " + applied(label, bounds));
     for (const Term& predicate : source.predicates) line(applied(label + ".where", {text(predicate)}));
+    for (const Term& stop : source.stops) line(applied(label + ".until", {text(stop)}));
     return label;
   }
 

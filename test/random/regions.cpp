@@ -84,6 +84,7 @@ Range range_of(const Case& c, const Term& term, const Box& vars) {
       return all;
     }
     case Term::Kind::operation: {
+      if (is_opaque_index(term)) return {0, opaque_indices - 1};
       Box operands;
       for (const Term& operand : term.operands) {
         const bool is_shifted_byte = operand.type == Type::u8 && term.op == Op::shift_right && operands.empty();
@@ -165,7 +166,7 @@ double repetitions(const Case& c, const Definition& definition) {
   });
   double count = 1;
   for (const int domain : domains) {
-    for (const Range& extent : box_of(c, c.domains[domain].extents, {})) {
+    for (const Range& extent : box_of(c, c.domains[domain].extents, Box(WEFT_MAX_RANK, {-far, far}))) {
       count *= static_cast<double>(std::max<int64_t>(extent.high, 1));
     }
   }

@@ -146,7 +146,8 @@ class Scheduler {
     double least_points = 1;
     for (int d = 0; d < algorithm.rank; ++d) {
       const auto is_pure = [&](const Definition& each) { return each.indices[d].kind == Term::Kind::var; };
-      if (!std::ranges::all_of(algorithm.definitions, is_pure))
+      const bool may_slide = d + 1 == algorithm.rank && algorithm.definitions.size() == 2 && dice_.percent(50);
+      if (!may_slide && !std::ranges::all_of(algorithm.definitions, is_pure))
         least_points *= static_cast<double>(regions_[func][d].size());
     }
     double work_per_point = 0;
@@ -269,7 +270,9 @@ class Scheduler {
   Nest make_nest(int func, int stage, const Definition& definition, const Site& site) {
     Nest nest{func, stage, {}, definition.freedom};
     nest.may_round_up = !image(func).is_output && !is_bounded_;
-    nest.may_be_atomic = definition.freedom == Freedom::commutative && definition.values.size() == 1;
+    nest.may_be_atomic = definition.freedom == Freedom::selection ||
+                         (definition.freedom == Freedom::commutative && definition.values.size() == 1);
+    nest.domain_is_inside = definition.domain >= 0 && case_.domains[definition.domain].differs_by_point();
     nest.in_vector = has_kind(site.path, LoopKind::vectorized);
     nest.in_block = has_kind(site.path, LoopKind::gpu_block);
     nest.in_thread = has_kind(site.path, LoopKind::gpu_thread);
@@ -323,6 +326,11 @@ class Scheduler {
 
   /// Moves the work of an update into an intermediate Func, and leaves the update to merge its results.
   void rfactor(int original, const Definition& definition, const Site& site, Nest& nest) {
+    if (dice_.percent(15)) {
+      case_.constructs.insert("rfactor of a specialized stage");
+      writer_.add(Verb::specialize, nest.image, nest.stage, {}, {terms_.parameter(Type::boolean)});
+      note_reads(original, definition, site, {nest.image, nest.stage});
+    }
     if (dice_.percent(60)) writer_.split(nest, 0);
     Nest partial = nest;
     Step step{Verb::rfactor, nest.image, nest.stage};
@@ -387,6 +395,7 @@ class Scheduler {
   void join(Nest& nest, const Host& host) {
     for (Step step : host.steps) {
       step.image = nest.image;
+      if (step.verb == Verb::specialize) case_.constructs.insert("compute_with of specialized stages");
       if (step.tail == Tail::round_up && !nest.may_round_up) step.tail = Tail::guard;
       case_.steps.push_back(step);
     }
@@ -432,7 +441,7 @@ class Scheduler {
     for (int stage = 0; stage < std::ssize(algorithm.definitions); ++stage) {
       const Definition& definition = algorithm.definitions[stage];
       Nest nest = make_nest(func, stage, definition, site);
-      const bool may_factor = definition.freedom == Freedom::associative || definition.freedom == Freedom::commutative;
+      const bool may_factor = definition.freedom >= Freedom::associative && definition.freedom <= Freedom::commutative;
       if (site.is_inline || !has_vars) {
         nest.loops.clear();
       } else if (stage == 0 && host) {
@@ -459,8 +468,7 @@ class Scheduler {
     if (!flavor_.gpu || dice_.percent(35)) writer_.reshape(nest);
     finish_loops(nest);
     const std::vector<Step> steps(case_.steps.begin() + first, case_.steps.end());
-    const bool is_specialized = std::ranges::count(steps, Verb::specialize, &Step::verb) > 0;
-    if (nest.loops.empty() || image(nest.image).kind != Kind::func || is_specialized) return;
+    if (nest.loops.empty() || image(nest.image).kind != Kind::func) return;
     nest.stage == 0 ? hosts_.push_back({nest.image, site, nest, steps})
                     : outer_update_loops_.push_back(nest.loops.back());
   }

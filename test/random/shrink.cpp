@@ -93,8 +93,9 @@ class Shrinker {
       }
     }
     for (size_t d = 0; d < case_.domains.size(); ++d) {
-      for (auto i = std::ssize(case_.domains[d].predicates) - 1; usage.domains[d] && i >= 0; --i) {
-        attempt([&](Case& c) { c.domains[d].predicates.erase(c.domains[d].predicates.begin() + i); });
+      for (const auto part : {&Domain::predicates, &Domain::stops}) {
+        for (auto i = std::ssize(case_.domains[d].*part) - 1; usage.domains[d] && i >= 0; --i)
+          attempt([&](Case& c) { (c.domains[d].*part).erase((c.domains[d].*part).begin() + i); });
       }
     }
   }
@@ -141,6 +142,7 @@ class Shrinker {
       });
     }
     const Term& term = locate(case_);  // until the next edit
+    if (is_opaque_index(term)) return;  // its parts must stay alike
     // What lies under it keeps a NaN's bits, which differ between backends, out of the result.
     if (term.kind == Term::Kind::operation && term.op == Op::reinterpret && ir::is_float(term.operands[0].type)) return;
     for (size_t i = 0, count = term.operands.size(); i < count; ++i) {
@@ -163,7 +165,7 @@ class Shrinker {
     const Usage usage(case_);
     for (size_t d = 0; d < case_.domains.size(); ++d) {
       if (!usage.domains[d]) continue;
-      for (const auto part : {&Domain::mins, &Domain::extents, &Domain::predicates}) {
+      for (const auto part : {&Domain::mins, &Domain::extents, &Domain::predicates, &Domain::stops}) {
         simplify_each([&](Case& c) -> auto& { return c.domains[d].*part; });
       }
     }

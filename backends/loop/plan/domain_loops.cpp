@@ -36,8 +36,11 @@ void move_domain_loops_inwards(PlannedStage& stage) {
   if (stage.stops.empty() && !stage.is_ragged()) return;
   for (LoopSchedule* schedule : stage.schedule.branches()) {
     const std::vector<bool> is_first = variables_known_first(stage, *schedule);
-    const auto from = schedule->loops.begin() + static_cast<ptrdiff_t>(schedule->first_domain_loop());
-    std::stable_partition(from, schedule->loops.end(), [&](const ScheduledLoop& loop) { return is_first[loop.variable]; });
+    std::vector<ScheduledLoop>& loops = schedule->loops;
+    auto place = loops.begin() + static_cast<ptrdiff_t>(schedule->first_domain_loop());
+    for (auto loop = place; loop != loops.end(); ++loop) {
+      if (is_first[loop->variable]) std::rotate(place++, loop, loop + 1);
+    }
   }
 }
 
