@@ -11,6 +11,8 @@ namespace {
 using Freedom = Definition::Freedom;
 using Kind = Image::Kind;
 
+constexpr double most_work = 30'000;
+
 std::vector<Term> vars(int rank) {
   std::vector<Term> all(rank);
   for (int d = 0; d < rank; ++d) all[d] = var(d);
@@ -44,6 +46,7 @@ class Author {
     add_func(true);
     make_output(last());
     grow_outputs();
+    if (std::ranges::any_of(case_.domains, [&](const Domain& each) { return is_open_ended(each); })) cover_all_reads();
   }
 
  private:
@@ -139,6 +142,24 @@ class Author {
         if (!is_read && std::ranges::all_of(image(i).definitions, is_pure)) continue;
         for (Shape& shape : image(i).shapes) shape.box[d] = regions[i][d].span();
         image(i).layout.interleaved = 0;
+      }
+    }
+  }
+
+  bool is_open_ended(const Domain& domain) const {
+    bool reads = false;
+    for_each_term(case_, {domain.mins, domain.extents}, [&](const Term& term) { reads |= term.kind == Term::Kind::read; });
+    return reads || !domain.stops.empty();
+  }
+
+  /// Where data decides which steps are taken, reads are checked as they are made, and `required` leaves them out.
+  void cover_all_reads() {
+    const std::vector<Box> regions = regions_of(case_);
+    for (int i = 0; i <= last(); ++i) {
+      if (image(i).kind != Kind::input || !image(i).shapes[0].box.empty() || volume(regions[i]) > most_work) continue;
+      for (Shape& shape : image(i).shapes) {
+        for (const Range& range : regions[i]) shape.box.push_back(range.span());
+        shape.may_grow = true;
       }
     }
   }
@@ -577,11 +598,12 @@ bool is_cheap(const Case& c) {
   const std::vector<Box> regions = regions_of(c);
   double work = 0;
   for (size_t i = 0; i < regions.size(); ++i) {
-    if (c.images[i].shapes.empty() || c.images[i].shapes[0].box.empty()) work += volume(regions[i]);
+    const std::vector<Shape>& shapes = c.images[i].shapes;
+    if (shapes.empty() || shapes[0].box.empty() || shapes[0].may_grow) work += volume(regions[i]);
     for (const Definition& definition : c.images[i].definitions)
       work += volume(regions[i]) * repetitions(c, definition);
   }
-  return work < 30'000;
+  return work < most_work;
 }
 
 }  // namespace

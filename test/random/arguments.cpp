@@ -145,7 +145,13 @@ Status fit_inputs(const ir::Pipeline& pipeline, const Executable& executable, Ca
   auto shape = call.shapes.begin();
   for (size_t i = 0; i < boxes.size(); ++i) {
     if (!pipeline.inputs[i].image) continue;
-    std::vector<Span>& box = (shape++)->box;
+    std::vector<Span>& box = shape->box;
+    for (size_t d = 0; d < box.size() && shape->may_grow && boxes[i][d].extent > 0; ++d) {
+      const int end = std::max(box[d].min + box[d].extent, boxes[i][d].min + boxes[i][d].extent);
+      box[d].min = std::min(box[d].min, boxes[i][d].min);
+      box[d].extent = end - box[d].min;
+    }
+    ++shape;
     for (auto d = std::ssize(box); d < pipeline.inputs[i].image->rank; ++d)
       box.push_back({boxes[i][d].min, boxes[i][d].extent});
   }

@@ -20,6 +20,7 @@ enum class Spacing : uint8_t { dense, padded_rows, every_third, reversed, last_i
 struct Shape {
   std::vector<Span> box;
   Spacing spacing = Spacing::dense;
+  bool may_grow = false;  // of an input: it also covers what `required` gives
 };
 
 /// The arguments of one call. Scalars (as bits) and buffers are each in the pipeline's order.

@@ -54,8 +54,8 @@ std::string call_text(const Call& call) {
   Words shapes;
   for (const uint64_t bits : call.scalars) scalars.push_back(to_string(bits) + (bits > INT64_MAX ? "U" : ""));
   for (const Shape& shape : call.shapes) {
-    shapes.push_back(
-        braced({box_text(shape.box), std::string("Spacing::") + spacings[static_cast<size_t>(shape.spacing)]}));
+    const std::string spacing = std::string("Spacing::") + spacings[static_cast<size_t>(shape.spacing)];
+    shapes.push_back(braced({box_text(shape.box), spacing + (shape.may_grow ? ", true" : "")}));
   }
   return braced({to_string(call.data_seed), braced(scalars), braced(shapes)});
 }

@@ -320,7 +320,7 @@ class Scheduler {
     writer_.specialize(nest, dice_.percent(50) ? terms_.parameter(Type::boolean)
                                                : operation(Op::lt, {terms_.parameter(-1, 6), numeral(3)}));
     if (nest.loops.empty() || !dice_.percent(30)) return;
-    writer_.specialize(nest, operation(Op::lt, {terms_.parameter(-1, 6), numeral(6)}));
+    writer_.specialize(nest, operation(Op::lt, {terms_.parameter(-1, 6), numeral(writer_.takes_liberty() ? 5 : 7)}));
     writer_.add(Verb::specialize_fail, nest.image, nest.stage);
   }
 
@@ -508,8 +508,8 @@ class Scheduler {
     copy.values.push_back({Term::Kind::read, image(source).types[0], Op::load, source, 0, copy.indices});
     const Site site = choose_site(made, {Kind::func, {}, image(source).rank, {copy}});
     add_level(made, site.path, site.path.size(), Verb::compute_root, Verb::compute_at);
+    is_bounded_ = image(source).kind == Kind::input && !image(source).shapes[0].box.empty() && !image(source).shapes[0].may_grow;
     store(made, site, true);
-    is_bounded_ = false;
     Nest nest = make_nest(made, 0, copy, site);
     schedule_loops(nest, site);
     note_reads(made, copy, site, nest);

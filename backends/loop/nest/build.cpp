@@ -269,6 +269,7 @@ class NestBuilder {
     For loop{.variable = fresh_variable(name_of(schedule.label(position))), .kind = scheduled.kind};
     std::vector<std::pair<Expr, Expr>> ranges;
     for (StageRun& run : runs) {
+      check_runs_alike(runs[0], run, position);
       const auto [begin, end] = ranges.emplace_back(run.trim_loop(position, loop.variable));
       include_range(loop, begin, end, run.pending);
       loop.may_partition &= run.schedule().loops[position].may_partition;
@@ -287,6 +288,16 @@ class NestBuilder {
     guard_body(loop);
     choose_lanes(loop);
     writer_.add(std::move(loop), scheduled.marked_by != nullptr ? scheduled.marked_by->where : runs[0].stage().where);
+  }
+
+  /// Which of their specializations can meet is known only here.
+  static void check_runs_alike(const StageRun& first, const StageRun& other, size_t position) {
+    const ScheduledLoop& a = first.schedule().loops[position];
+    const ScheduledLoop& b = other.schedule().loops[position];
+    if (a.kind == b.kind) return;
+    refuse(a.marked_by != nullptr ? *a.marked_by : *b.marked_by,
+           first.stage().name() + " and " + other.stage().name() + " share their loop over " +
+               first.schedule().label(position)->name + ", but a specialization runs it in another way; give both that one");
   }
 
   void check_loop(For& loop, const ScheduledLoop& scheduled, const PlannedStage& stage, std::optional<int64_t> cap) {

@@ -104,7 +104,7 @@ class Memoizer {
   /// A window counts on what the iteration before it computed, which may have been skipped.
   void check_does_not_slide(const Function& inner) const {
     const auto residence = residences_.find(&inner);
-    if (residence == residences_.end()) return;
+    if (residence == residences_.end() || inner.local_to != nullptr) return;
     if (std::ranges::any_of(std::span(writer_.enclosures()).subspan(residence->second.store_depth),
                             &Enclosure::is_loop)) {
       refuse(inner.name + " is computed for " + function_.name + ", but slides across its productions; store " +

@@ -41,9 +41,8 @@ void check_can_share(const PlannedStage& stage, size_t position, const Directive
   const LoopSchedule& general = stage.schedule;
   for (const LoopSchedule* branch : general.branches()) {
     for (size_t p = 0; p <= position; ++p) {
-      if (p < branch->loops.size() && branch->label(p) == general.label(p) && branch->loops[p].kind == general.loops[p].kind)
-        continue;
-      refuse(directive, "a specialization of " + stage.name() + " moves, splits or marks its loop over " +
+      if (p < branch->loops.size() && branch->label(p) == general.label(p)) continue;
+      refuse(directive, "a specialization of " + stage.name() + " moves or splits its loop over " +
                             general.label(p)->name + ", which is to be shared");
     }
     if ((stage.is_ragged() || !stage.stops.empty()) && branch->first_domain_loop() <= position)

@@ -34,6 +34,15 @@ const Function* output_behind(const Function& function, size_t dimension) {
   return whole->is_output && dimension < whole->rank() ? whole : nullptr;
 }
 
+/// The Input or constant that a Function is a plain copy of, as a wrapper is, or null.
+const Function* input_copied_by(const Plan& plan, const Function& function) {
+  if (!function.is_func()) return &function;
+  const PlannedStage& stage = function.stages[0];
+  if (function.stages.size() > 1 || stage.extern_call || stage.values.size() != 1) return nullptr;
+  const Expr& value = stage.values[0];
+  return value->op == Op::load && value->operands == stage.pure ? input_copied_by(plan, plan.owner(value->storage)) : nullptr;
+}
+
 /// Those in which each step reads only where it writes, so that no element depends on what is written to another.
 std::vector<bool> clippable_dimensions(const PlannedStage& stage) {
   const Function& function = *stage.owner;
@@ -179,6 +188,7 @@ class IndexPreparer {
       if (std::ranges::count(stage_.clipped, d) == 0) stage_.clipped.push_back(d);
       return index;
     }
+    if (const Function* input = input_copied_by(plan_, source)) return into_buffer(written, *input, d, false);
     IntervalFinder keen(plan_.facts, plan_.contents, sample_intervals(stage_), {}, IntervalFinder::Rules::keen);
     if (!keen(index).is_bounded()) refuse_unbounded(source, d);
     return index;

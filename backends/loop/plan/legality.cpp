@@ -77,12 +77,19 @@ class ConflictFinder {
  private:
   /// The axes on which two iterations must agree if the access of one is the write of the other.
   Axes axes_that_agree(const Expr& access, Axes agreed) {
+    for (size_t a = 0; a < agreed.size(); ++a) agreed[a] = agreed[a] || takes_one_step(update_.domain[a]);
     for (size_t round = 0; round < agreed.size(); ++round) {
       for (size_t d = 0; d < written_.size(); ++d) {
         if (access[d] == written_[d]) learn_from_equal_index(Linear(access[d]), agreed);
       }
     }
     return agreed;
+  }
+
+  /// As where the slices of an argmin are merged.
+  bool takes_one_step(const ReductionAxis& axis) const {
+    return !axis.is_ragged && (plan_.facts.proves_le(axis.extent, index(1)) ||
+                               std::ranges::count(update_.constraints, Linear(axis.variable - axis.min)) != 0);
   }
 
   /// An index determines its axes if each coefficient outweighs all that the smaller ones can add up to.
