@@ -52,6 +52,16 @@ bench_programs += executable(
   build_by_default: false,
 )
 
+bench_programs += executable(
+  'compare_irregular',
+  'irregular.cpp',
+  cpp_args: ['-fopenmp', '-march=native', '-ffp-contract=fast'],
+  link_args: '-fopenmp',
+  dependencies: cpu_dep,
+  override_options: ['optimization=3'],
+  build_by_default: false,
+)
+
 # The peers take only the front end from Weft.
 halide_flags = get_option('halide')
 if halide_flags.length() == 0 and import('fs').exists('/usr/include/halide14/Halide.h')

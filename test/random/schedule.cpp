@@ -185,6 +185,9 @@ class Scheduler {
     size_t least = path.size();
     while (least > 0 && (path[least - 1].kind == LoopKind::serial || path[least - 1].kind == LoopKind::unrolled))
       --least;
+    const auto is_memoized = [&](const Loop& loop) { return memoized_.contains(loop.image); };
+    if (const auto inside = std::ranges::find_if(path, is_memoized); inside != path.end())
+      least = std::max(least, static_cast<size_t>(inside - path.begin()));
     if (writer_.takes_liberty()) least = 0;
     const size_t stored = dice_.percent(55) ? pick_depth(path, least, path.size()) : path.size();
     if (stored < path.size()) add_level(func, path, stored, Verb::store_root, Verb::store_at);
@@ -193,7 +196,7 @@ class Scheduler {
     const size_t hoisted = dice_.percent(is_async ? 60 : 30) ? pick_depth(path, least, stored) : stored;
     if (hoisted < stored) add_level(func, path, hoisted, Verb::hoist_storage_root, Verb::hoist_storage);
     if (is_async) writer_.add(Verb::async, func, 0);
-    if (hoisted < stored && dice_.percent(is_async ? 70 : 10)) {
+    if (hoisted < path.size() && dice_.percent(is_async ? 70 : 10)) {
       writer_.add(Verb::ring_buffer, func, 0, {}, {numeral(dice_.between(1, 4))});
     }
     if (flavor_.gpu) {
@@ -208,13 +211,17 @@ class Scheduler {
     }
     if (has_vars) lay_out(func, stored < path.size());
     if (dice_.percent(6)) prefetch(func, path.size());
-    const bool may_memoize = may_be_async && stored == path.size() && !leaders_.contains(func);
-    if ((may_memoize || writer_.takes_liberty()) && dice_.percent(12)) {
+    const bool has_pointers = std::ranges::count(case_.parameters, Type::pointer, &Parameter::type) != 0;
+    const bool may_memoize = may_be_async && stored == path.size() && !leaders_.contains(func) && !has_pointers;
+    if ((may_memoize || writer_.takes_liberty()) && dice_.percent(18)) {
       writer_.add(Verb::memoize, func, 0);
       memoized_.insert(func);
     }
-    if (!flavor_.gpu && dice_.percent(6)) writer_.add(Verb::trace_loads, func, 0);
-    if (!flavor_.gpu && has_vars && dice_.percent(6)) writer_.add(Verb::trace_stores, func, 0);
+    const auto may_be_atomic = [](const Definition& each) { return each.freedom >= Freedom::selection; };
+    const bool is_plain = image(func).kind != Kind::placeholder && std::ranges::none_of(image(func).definitions, may_be_atomic);
+    if (flavor_.gpu || (!is_plain && !writer_.takes_liberty())) return;
+    if (dice_.percent(6)) writer_.add(Verb::trace_loads, func, 0);
+    if (has_vars && dice_.percent(6)) writer_.add(Verb::trace_stores, func, 0);
   }
 
   void lay_out(int func, bool slides) {

@@ -368,8 +368,10 @@ class SlidingWindow {
     if (!most || *most > max_automatic_fold) return none_because(Fold::unbounded);
     const auto fold = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(*most, 1))));
     if (!overlaps_tasks() || function_.memory == Memory::registers) return fold;
+    const int64_t asked = function_.windows_in_ring;
+    const int64_t wanted = asked > 0 ? std::min<int64_t>(asked - 1, max_run_ahead) : wanted_run_ahead;
     for (const int64_t slack : {1, 2, 4, 8}) {
-      if (run_ahead(d, fold * slack) >= wanted_run_ahead) return fold * slack;
+      if (run_ahead(d, fold * slack) >= wanted) return fold * slack;
     }
     return fold;
   }

@@ -18,6 +18,24 @@ bool rewards_keenness(const Expr& index) {
   return rewards;
 }
 
+/// The stage's variables that change within a row: in its innermost loop, or from lane to lane.
+std::vector<Expr> variables_along_rows(const PlannedStage& stage) {
+  std::vector<Expr> variables;
+  for (const LoopSchedule* schedule : stage.schedule.branches()) {
+    std::vector<bool> changes(schedule->variables.size());
+    for (const ScheduledLoop& loop : schedule->loops)
+      changes[loop.variable] = &loop == &schedule->loops.back() || loop.kind == LoopKind::vectorized;
+    for (auto step = schedule->steps.rbegin(); step != schedule->steps.rend(); ++step) {
+      if (step->is_fuse) changes[step->inner] = changes[step->outer] = changes[step->whole];
+      if (!step->is_fuse) changes[step->whole] = changes[step->inner] || changes[step->outer];
+    }
+    for (size_t v = 0; v < changes.size(); ++v) {
+      if (changes[v] && schedule->variables[v].source) variables.push_back(schedule->variables[v].source);
+    }
+  }
+  return variables;
+}
+
 class FootprintFinder {
  public:
   FootprintFinder(Plan& plan, PlannedStage& stage) : plan_(plan), stage_(stage) {}
@@ -36,6 +54,7 @@ class FootprintFinder {
     stage_.branches_on.insert(stage_.self.narrowed_by.begin(), stage_.self.narrowed_by.end());
     std::erase_if(stage_.locals, [&](const Function* local) { return !places_.contains(local); });
     find_testable(in_steps);
+    branch_around_rows(in_steps);
   }
 
  private:
@@ -68,6 +87,34 @@ class FootprintFinder {
       stage_.branches_on.insert(literal.condition);
       return boolean(true);
     });
+  }
+
+  /// Data that turns a whole row off skips the work that is inlined there, if that is worth a branch.
+  void branch_around_rows(const Guards& guards) {
+    const std::vector<Expr> along_rows = variables_along_rows(stage_);
+    ExprSet changing(along_rows.begin(), along_rows.end());
+    for_each_node(stage_.values, [&](const Expr& e) {
+      const auto changes = [&](const Expr& operand) { return changing.contains(operand); };
+      const bool is_own = e->op == Op::load && &plan_.owner(e->storage) == stage_.owner;
+      if (is_own || std::ranges::any_of(e->operands, changes)) changing.insert(e);
+      if (is_guarding(e) && e[0]->reads_memory && !changes(e[0]) && has_costly_side(e, guards))
+        stage_.branches_on.insert(e[0]);
+    });
+  }
+
+  /// What is needed whichever side is chosen does not count.
+  bool has_costly_side(const Expr& choice, const Guards& guards) const {
+    constexpr size_t costly = 8;
+    ExprSet spared;
+    for (std::vector<Expr> pending{choice[1], choice[2]}; !pending.empty() && spared.size() < costly;) {
+      const Expr e = pending.back();
+      pending.pop_back();
+      if (is_pure(e) || guards.is_certain(e) || !spared.insert(e).second) continue;
+      const bool is_local = e->op == Op::load && plan_.owner(e->storage).local_to == &stage_;
+      if (is_local || e->op == Op::call_extern || is_transcendental(e->op)) return true;
+      pending.insert(pending.end(), e->operands.begin(), e->operands.end());
+    }
+    return spared.size() >= costly;
   }
 
   /// Of a local copy, which has been analyzed by now.

@@ -238,6 +238,7 @@ struct Function {
   std::vector<int> storage_order;
   Memory memory = Memory::automatic;
   int64_t ring_slots = 0;
+  int64_t windows_in_ring = 0;  // in place of those, where ring_buffer is given to a Function that slides
   const Directive* async = nullptr;
   const Directive* ring_buffer = nullptr;
   const Directive* store_in = nullptr;

@@ -88,8 +88,8 @@ class ConflictFinder {
 
   /// As where the slices of an argmin are merged.
   bool takes_one_step(const ReductionAxis& axis) const {
-    return !axis.is_ragged && (plan_.facts.proves_le(axis.extent, index(1)) ||
-                               std::ranges::count(update_.constraints, Linear(axis.variable - axis.min)) != 0);
+    return plan_.facts.proves_le(axis.extent, index(1)) ||
+           std::ranges::count(update_.constraints, Linear(axis.variable - axis.min)) != 0;
   }
 
   /// An index determines its axes if each coefficient outweighs all that the smaller ones can add up to.

@@ -121,7 +121,8 @@ class LoopEditor {
     if (schedule_.branch != 0) return max(factor, index(1));
     const std::string text =
         place_of(directive_.where) + directive_.name + ": " + escape_braces(complaint) + ", but is {}";
-    plan.entry.push_back({.value = is_positive, .message = {Errc::bad_schedule, text}, .details = {factor}});
+    const Message message{Errc::bad_schedule, text};
+    plan.entry.push_back({.value = is_positive, .message = message, .details = {factor}});
     plan.facts.assume(is_positive);
     return factor;
   }

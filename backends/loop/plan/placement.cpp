@@ -71,18 +71,28 @@ class Placer {
     if (function.is_output && function.needs_own_storage != nullptr) {
       refuse(*function.needs_own_storage, function.name + " is an output, so the caller's Buffer is its storage");
     }
-    // A ring holds whole productions, so there the storage level only says where the ring is allocated.
-    if (function.ring_slots > 0 && !function.hoist.is_given()) function.hoist = std::exchange(function.store, {});
+    // Where nothing could slide, the storage level only says where a ring of whole productions is allocated.
+    if (function.ring_slots > 0 && !function.hoist.is_given() && !is_read_by_stencil(function))
+      function.hoist = std::exchange(function.store, {});
     function.store.sites = function.store.is_given()
                                ? resolve(function, function.store, function.compute.sites, "computed")
                                : function.compute.sites;
     function.hoist.sites = function.hoist.is_given() ? resolve(function, function.hoist, function.store.sites, "stored")
                                                      : function.store.sites;
-    if (function.ring_slots > 0 && function.hoist.sites == function.store.sites) {
+    if (function.ring_slots == 0 || function.hoist.sites != function.store.sites) return;
+    function.windows_in_ring = std::exchange(function.ring_slots, 0);
+    if (function.store.sites == function.compute.sites) {
       refuse(*function.ring_buffer, function.name +
                                         " has one production per allocation, so a ring would go unused; "
                                         "move the allocation out of a loop with hoist_storage()");
     }
+  }
+
+  static bool is_read_by_stencil(const Function& function) {
+    const auto are_several = [](const std::vector<Expr>& indices) { return indices.size() > 1; };
+    return std::ranges::any_of(function.readers, [&](const PlannedStage* reader) {
+      return !reader->domain.empty() || std::ranges::any_of(reader->footprint_on(function).accesses[0].indices, are_several);
+    });
   }
 
   std::vector<Site> resolve(const Function& function, const Placement& placement, const std::vector<Site>& uses,

@@ -323,6 +323,13 @@ class Replayer {
     return found != original_of_.end() && found->second == &wrapped;
   }
 
+  bool is_wrapped_for(const Function& source, const Function& reader) const {
+    return std::ranges::any_of(wraps_, [&](const PendingWrap& pending) {
+      const std::vector<FuncName>& readers = std::get<Wrap>(pending.directive->action).readers;
+      return pending.wrapped == &source && std::ranges::count(readers, reader.id, &FuncName::id) != 0;
+    });
+  }
+
   /// For each helper that has been looked at: its copy, or null if it does not lead to the wrapped Func.
   using HelperCopies = std::unordered_map<const Function*, Function*>;
 
@@ -338,7 +345,7 @@ class Replayer {
       if (source == &reader || source == &wrapped || !source->is_func() || original_of_.contains(source)) continue;
       if (source->part_of == &reader) {
         changed |= redirect_through_helpers(*source, wrapped, wrapper, copies);
-      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed) {
+      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed && !is_wrapped_for(*source, reader)) {
         if (!copies.contains(source)) {
           Function& copy = plan_.add_copy(*source);
           const bool leads_there = redirect_through_helpers(copy, wrapped, wrapper, copies);

@@ -27,3 +27,15 @@ test(
   ),
   timeout: 240,
 )
+test(
+  'cpu conditions',
+  executable(
+    'conditions_test',
+    'conditions_test.cpp',
+    'ragged_test.cpp',
+    'updates_test.cpp',
+    'windows_test.cpp',
+    dependencies: [test_dep, cpu_dep],
+  ),
+  timeout: 240,
+)
