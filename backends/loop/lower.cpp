@@ -34,6 +34,7 @@ constexpr std::array passes{
     Pass{"fold", without_options<fold_storage>},
     Pass{"fork", without_options<fork_tasks>},
     Pass{"partition", without_options<partition_loops>},
+    Pass{"interleave", without_options<interleave_rows>},
     Pass{"unroll", without_options<unroll_loops>},
     Pass{"tidy", without_options<tidy>},
     Pass{"offload", offload},

@@ -354,8 +354,12 @@ class Author {
     const Term value = terms_.convert(data, Type::i32);
     const Term first = opaque_index(operation(Op::div, {value, numeral(7)}));
     const Term entry = axis(static_cast<int>(case_.domains.size()), 0);
-    case_.domains.push_back({{first}, {operation(Op::sub, {opaque_index(value), first})}, {}, {}, true});
-    return {.kind = Term::Kind::reduction, .operands = {terms_.blend({read(lookup_, {entry}, 0), entry}, Type::i32)}};
+    const Term stretch = numeral(dice_.pick({1, 1, 16}));  // long rows of floats run side by side
+    const auto stretched = [&](const Term& bound) { return operation(Op::mul, {bound, stretch}); };
+    case_.domains.push_back({{stretched(first)}, {stretched(operation(Op::sub, {opaque_index(value), first}))}, {}, {}, true});
+    const Term looked_up = read(lookup_, {operation(Op::div, {entry, stretch})}, 0);
+    const Type type = dice_.pick({Type::i32, Type::f32});
+    return {.kind = Term::Kind::reduction, .type = type, .operands = {terms_.blend({looked_up, entry}, type)}};
   }
 
   /// A value that is sure to use the domain.

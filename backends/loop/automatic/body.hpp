@@ -125,6 +125,7 @@ class Body {
   std::vector<Reduction> reductions;
   std::vector<Access> accesses;
   ExprMap<int64_t> periods;  // of the variables whose remainders a select goes by
+  Variables uneven = 0;      // their points take steps at places that data gives, so their lanes would gather and idle
   Lanes likely_lanes;        // until the Shape is chosen
   Shape shape;
   Tiling tiling;

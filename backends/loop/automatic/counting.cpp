@@ -6,6 +6,7 @@ namespace weft::ir::loop::automatic {
 namespace {
 
 constexpr double fewest_lanes = 8;
+constexpr Number widest_window = 256;
 
 using Kind = BodyVariable::Kind;
 
@@ -20,6 +21,10 @@ class Counter {
     std::vector<Expr> roots = stage.expressions();
     for (Expr& root : roots) root = plan_.simplify(replace(root));
     const bool is_own = &stage == &body.stage;
+    for (const ReductionAxis& axis : stage.domain) {
+      const bool starts_anywhere = axis.min->reads_memory && plan_.facts.range(axis.min).magnitude() > widest_window;
+      if (starts_anywhere) body.uneven |= variables_in(body, replace(axis.min));
+    }
     add_guarded(body, roots, reduction, [&](const Expr& read) {
       Part& source = algorithm_.part_of(read);
       return source.function == stage.owner && !is_own ? nullptr : &source;
@@ -28,6 +33,12 @@ class Counter {
     const std::span<const Expr> indices = std::span(roots).subspan(stage.predicates.size(), stage.indices.size());
     for (const StoragePtr& storage : stage.owner->storages)
       body.add_store(load(storage, {indices.begin(), indices.end()}));
+  }
+
+  static Variables variables_in(const Body& body, const Expr& e) {
+    Variables found = 0;
+    for (size_t v = 0; v < body.variables.size(); ++v) found |= contains(e, body.variables[v].variable) ? only(v) : 0;
+    return found;
   }
 
   /// Also notes under which conditions each new read is chosen.

@@ -15,6 +15,7 @@ namespace {
 using Kind = BodyVariable::Kind;
 
 constexpr size_t most_members = 16, most_applicants = 32;
+constexpr int64_t uneven_rows = 256;
 // Of tiles that cost about the same, the smaller leaves more for threads.
 constexpr double tie = 1.02, lane_tie = 1.005;
 
@@ -66,9 +67,11 @@ class Grouper {
   static std::vector<double> sides_to_try(const Body& head, size_t v) {
     const double extent = head.variables[v].span.extent();
     std::vector<double> sides{extent};
+    // Uneven rows run two at a time, and the last of a tile runs alone.
+    const int64_t fewest_blocks = (head.uneven & only(v)) != 0 && extent >= 16 * uneven_rows ? uneven_rows : 1;
     for (auto blocks =
              static_cast<int64_t>(std::exp2(std::floor(std::log2(std::min(extent / 2, 65536.0) / block_of(head, v)))));
-         blocks >= 1; blocks /= 2)
+         blocks >= fewest_blocks; blocks /= 2)
       sides.push_back(static_cast<double>(blocks) * block_of(head, v));
     return sides;
   }

@@ -74,6 +74,16 @@ inline std::vector<Expr> all_expressions(const Block& block) {
   return all;
 }
 
+/// Its own, and those of the loops and lets inside it.
+inline ExprSet variables_bound_by(const For& loop) {
+  ExprSet variables{loop.variable};
+  for_each_stmt(loop.body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>()) variables.insert(let->variable);
+    if (const auto* inner = stmt.as<For>()) variables.insert(inner->variable);
+  });
+  return variables;
+}
+
 template <class Kind>
 bool is_a(const Stmt& stmt) {
   return stmt.as<Kind>() != nullptr;

@@ -6,6 +6,7 @@
 #include "loop/nest/calls.hpp"
 #include "loop/nest/entry.hpp"
 #include "loop/nest/memoize.hpp"
+#include "loop/nest/own_element.hpp"
 #include "loop/nest/point.hpp"
 #include "loop/nest/window.hpp"
 #include "loop/plan/fusion.hpp"
@@ -211,8 +212,10 @@ class NestBuilder {
       std::erase_if(runs, shares);
       under_shared_conditions(sharing, [&] {
         if (position == sharing[0].schedule().loops.size()) return write_point(regions, sharing);
-        if (position == sharing[0].schedule().first_domain_loop()) enter_domain(regions, sharing[0]);
-        under_shared_conditions(sharing, [&] { write_loop(regions, sharing, position); });
+        const auto write = [&] { under_shared_conditions(sharing, [&] { write_loop(regions, sharing, position); }); };
+        if (position != sharing[0].schedule().first_domain_loop()) return write();
+        enter_domain(regions, sharing[0]);
+        with_own_element(writer_, residences_, sharing[0], write);
       });
     }
   }

@@ -1,5 +1,6 @@
 // Gives hot loops a steady state. Each such loop ends up with two copies of its body: the steady one, and the original
 // for both edges and for small sizes. Copies are never split again, so code grows by a constant factor.
+#include "loop/ir/builders.hpp"
 #include "loop/passes/context.hpp"
 #include "loop/passes/passes.hpp"
 #include "loop/passes/steady_state.hpp"
@@ -89,6 +90,8 @@ class Partitioner {
       }
       if (const auto* let = stmt.as<Let>(); let != nullptr && is_per_iteration(let->value))
         per_iteration_.insert(let->variable);
+      if (const auto* let = stmt.as<Let>(); let != nullptr && let->value->reads_memory && is_per_iteration(let->value))
+        from_data_.insert(let->variable);
       learn_after(facts_, stmt);
       out.push_back(std::move(stmt));
     }
@@ -209,6 +212,8 @@ class Partitioner {
     const auto steady_loop = [&](const Expr& begin, const Expr& end) {
       return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false, edge.only_while}, stmt.where};
     };
+    // A row whose length comes from data is mostly short, and wholly inside. A split one has a tail.
+    if (is_solved && contains_any(edge.end, from_data_) && !any_stmt(edge.body, is_a<For>)) is_steady = is_steady_throughout(edge, state);
     if (!contains(is_steady, edge.variable)) {
       Block fast{steady_loop(edge.begin, edge.end)};
       out.push_back({If{is_steady, std::move(fast), {std::move(stmt)}}});
@@ -220,6 +225,13 @@ class Partitioner {
       Block middle{{If{range.possible, {steady_loop(begin, end)}}}};
       around_edges(std::move(stmt), begin, end, std::move(middle), out);
     }
+  }
+
+  Expr is_steady_throughout(const For& loop, const SteadyState& state) {
+    // These limits leave the loop's own bounds out of the range, so that it is the same for every row.
+    SteadyRange range{index(INT32_MIN), index(int64_t{INT32_MAX} + 1)};
+    for (const Linear& condition : state.conditions) range.narrow(condition, loop.variable);
+    return simplify_(both(range.possible, both(le(range.begin, loop.begin), le(loop.end, range.end))));
   }
 
   /// The steady range, inside the loop's own. It is empty, at the start, if there is no steady state.
@@ -259,6 +271,7 @@ class Partitioner {
   bool in_block_ = false;  // of a GPU kernel
   Facts facts_;
   Simplifier simplify_{facts_};
+  ExprSet from_data_;      // names whose values are loaded in each iteration
   ExprSet per_iteration_;  // loop variables, and the names that depend on them
 };
 

@@ -14,6 +14,9 @@ void fork_tasks(Module& module);
 /// Splits off a steady state that has no clamps, guards or short vectors, where that pays.
 void partition_loops(Module& module);
 
+/// Runs the float sums of two rows side by side, where data gives each row its length.
+void interleave_rows(Module& module);
+
 void unroll_loops(Module& module);
 
 /// Starts all storage at 0, gives it constant sizes where it can, and simplifies.

@@ -134,15 +134,6 @@ Value emit_probe(HostKernel& kernel, const Expr& e) {
 
 }  // namespace
 
-ExprSet variables_bound_by(const For& loop) {
-  ExprSet variables{loop.variable};
-  for_each_stmt(loop.body, [&](const Stmt& stmt) {
-    if (const auto* let = stmt.as<Let>()) variables.insert(let->variable);
-    if (const auto* inner = stmt.as<For>()) variables.insert(inner->variable);
-  });
-  return variables;
-}
-
 Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body) {
   Builder& builder = kernel.builder;
   if (lanes == 1) return body(builder.index(0));

@@ -44,9 +44,15 @@ Expr when_to_poll(HostKernel& kernel, const For& loop, int depth) {
   if (depth >= max_polling_depth || is_left_to_runtime || work_of(loop.body, most) < long_work) return boolean(false);
 
   const ExprSet inside = variables_bound_by(loop);
+  ExprSet from_data;
+  for_each_stmt(loop.body, [&](const Stmt& stmt) {
+    const auto* let = stmt.as<Let>();
+    if (let != nullptr && (let->value->reads_memory || contains_any(let->value, from_data))) from_data.insert(let->variable);
+  });
   Expr steps = index(1);
   const int64_t least_work = work_of(loop.body, [&](const For& inner) -> Wide {
     const Expr extent = kernel.indices.linear(inner.end - inner.begin).to_expr();
+    if (most(inner) > short_extent && !inner.only_while && contains_any(inner.end, from_data)) return 1;
     if (most(inner) <= short_extent || varies(extent) || !is_pure(extent) || contains_any(extent, inside)) {
       return most(inner);
     }

@@ -1,5 +1,6 @@
 // Domains that differ from point to point, and `until`.
 #include <weft/cpu.hpp>
+#include <weft/script.hpp>
 
 #include "backends/cpu/meters.hpp"
 
@@ -48,6 +49,30 @@ TEST_CASE_FIXTURE(SparseRows, "each row takes its own steps, and none past the d
 }
 
 TEST_CASE_FIXTURE(SparseRows, "Interp takes the same steps") { check<Interp>(); }
+
+TEST_CASE_FIXTURE(Ragged, "float rows that run side by side each keep their order") {
+  const Func<float, 1> total{"total"};
+  const RDom entry(start(x), start(x + 1) - start(x));
+  const Expr<float> term = 1.0F / cast<float>(data(entry) + x + 1);
+  SUBCASE("of an inline sum") { total(x) = sum(term) * x; }
+  SUBCASE("of an update") {
+    total(x) = cast<float>(x);
+    total(x) += term;
+  }
+  total.compute_root();
+  const Pipeline pipeline{"p", inputs(start, data), outputs(total)};
+  CHECK(script::emit(script::lower<Cpu>(pipeline, "interleave")).find("held_") != std::string::npos);
+  const Buffer<int32_t, 1> starts(41), values = numbered<int32_t>(4000);
+  for (int i = 0; i < 40; ++i) starts(i + 1) = starts(i) + std::array{40, 0, 300, 33, 3, 33, -2, 70}[i % 8];
+  const auto call = jit<Cpu>(pipeline, {.checked = true});
+  for (const int rows : {1, 2, 3, 6, 40}) {
+    const Buffer<float, 1> got(rows), expected(rows);
+    call(starts, values, got);
+    jit<Interp>(pipeline)(starts, values, expected);
+    CHECK(are_equal(got, expected));
+  }
+  CHECK(call.try_call(starts, Buffer<int32_t, 1>(700), Buffer<float, 1>(40)).code() == Errc::out_of_bounds);
+}
 
 TEST_CASE_TEMPLATE("a triangle needs only its own part of an Input", Backend, Cpu, Interp) {
   const Ragged t;
