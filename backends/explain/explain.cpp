@@ -174,7 +174,8 @@ class Reporter {
   /// The points of one run of a stage over all its region.
   std::optional<double> points_needed(const PlannedStage& stage) {
     const auto found = study_.regions.find(stage.owner);
-    if (stage.owner->local_to != nullptr || found == study_.regions.end()) return std::nullopt;
+    const bool has_fixed_steps = !stage.is_ragged() && stage.stops.empty();
+    if (stage.owner->local_to != nullptr || found == study_.regions.end() || !has_fixed_steps) return std::nullopt;
     double points = 1;
     for (const auto& [variable, interval] : whole_run(stage, found->second[static_cast<size_t>(stage.number)]).first) {
       const auto extent = names_.number(interval.extent());

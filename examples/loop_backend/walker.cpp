@@ -82,6 +82,7 @@ class Walk {
   /// Running them in order is right for parallel and vectorized loops too.
   void run(const For& loop) {
     for (int64_t i = number(loop.begin), end = number(loop.end); i < end; ++i) {
+      if (loop.only_while && bits(loop.only_while) == 0) break;
       variables_[loop.variable] = static_cast<uint64_t>(i);
       run(loop.body);
     }

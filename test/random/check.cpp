@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 
 namespace weft::random {
 namespace {
@@ -130,6 +131,20 @@ bool has_math_functions(const ir::Pipeline& pipeline) {
   });
 }
 
+/// Such a Func reads more than the generator allowed for, and `required` cannot say so of reads that data decides.
+bool is_read_past_guess(const ir::Pipeline& pipeline, const Call& call, const Outcome& outcome) {
+  const std::function<bool(const ir::Directive&)> enlarges = [&](const ir::Directive& directive) {
+    const auto* wrap = std::get_if<ir::Wrap>(&directive.action);
+    const auto* split = std::get_if<ir::Split>(&directive.action);
+    return std::holds_alternative<ir::AlignBounds>(directive.action) || std::holds_alternative<ir::Bound>(directive.action) ||
+           std::holds_alternative<ir::BoundExtent>(directive.action) || (split != nullptr && split->tail == Tail::round_up) ||
+           (wrap != nullptr && std::ranges::any_of(wrap->wrapper->schedule, enlarges));
+  };
+  const auto is_enlarged = [&](const ir::Image* image) { return std::ranges::any_of(image->schedule, enlarges); };
+  return outcome.kind == Kind::bad_error && outcome.detail.ends_with("clamp the index") &&
+         std::ranges::any_of(call.shapes, &Shape::may_grow) && std::ranges::any_of(ir::ImageOrder(pipeline.outputs), is_enlarged);
+}
+
 }  // namespace
 
 Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls) try {
@@ -150,6 +165,7 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
   Outcome result;
   for (const Call& call : calls) {
     Outcome outcome = check_call(pipeline, call, all, *oracle, mode);
+    if (is_read_past_guess(pipeline, call, outcome)) outcome = {Kind::refused, "an enlarged Func reads past an Input"};
     if (outcome.is_fault()) return outcome;
     if (outcome.kind == Kind::refused) result = outcome;
   }

@@ -18,6 +18,40 @@ void expect_agreement(const AnyPipeline& pipeline, Mode mode, const std::vector<
   CHECK_MESSAGE(outcome.kind == random::Outcome::Kind::agreed, outcome.detail);
 }
 
+TEST_CASE("a domain's bounds and its steps compute the same inlined reduction") {
+  Func<int32_t, 0> f1{"f1"};
+  Func<int32_t, 1> f3{"f3"};
+  Var x{"x"};
+  RDom r0(1, 2);
+  f1() = sum(r0.x);
+  RDom r2(0, f1());
+  f3(x) = 1;
+  f3(x) += f1() * r2;
+  f3.compute_root();
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f3)}, Mode::evaluator, {{1, {}, {{{{0, 1}}, Spacing::dense}}}});
+}
+
+TEST_CASE("a ring holds the run-ahead that another dimension would allow") {
+  Func<int32_t, 2> f2{"f2"};
+  Func<int32_t, 1> f4{"f4"};
+  Var x{"x"}, y{"y"};
+  f2(x, y) = 1;
+  f4(x) = f2(x, x);
+  f2.compute_at(f4, x).store_root().async();
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f4)}, Mode::passes, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+}
+
+TEST_CASE("rfactor keeps the outer part of a ragged axis") {
+  Func<int32_t, 1> f0{"f0"};
+  Var x{"x"}, u{"u"};
+  RVar inner{"inner"};
+  RDom r(0, x + 2);
+  f0(x) = 1;
+  f0(x) += r;
+  f0.update(0).split(r.x, r.x, inner, 2).rfactor(r.x, u).compute_root();
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f0)}, Mode::evaluator, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+}
+
 TEST_CASE("an update at an index from floats touches more than its readers need") {
   Func<float, 1> f2{"f2"}, f4{"f4"};
   Var x{"x"};

@@ -225,7 +225,7 @@ class NestBuilder {
     const PlannedStage& stage = run.stage();
     if (stage.is_ragged()) {
       check_produced(regions, stage, sources_of(plan_, stage.ragged_bounds()));
-      run.enter_ragged_domain(translator_for(regions, run).write_ragged_bounds());
+      run.enter_ragged_domain(translator_for(regions, run, true).write_ragged_bounds());
     }
     if (stage.stops.empty()) return;
     run.goes_on = make_storage("goes_on", Storage::Kind::scratch, Type::boolean, 0);
@@ -355,17 +355,20 @@ class NestBuilder {
   void write_point(const Regions& outer, const Runs& runs) {
     const StageRun& run = runs[0];
     Regions regions(outer, runs, run.schedule().loops.size());
-    translator_for(regions, run).write_step();
+    translator_for(regions, run, false).write_step();
   }
 
-  PointTranslator translator_for(Regions& regions, const StageRun& run) {
-    return {writer_, residences_, regions, run, [this, &regions](Function& local, const std::vector<Expr>& point) {
-              const Residence& residence = residences_[&local] =
-                  settle(writer_, local, regions.at_point(local, point).storage());
-              for (Allocate& allocation : allocations(plan_, local, residence))
-                writer_.add(std::move(allocation), local.where);
-              produce(regions, {&local});
-            }};
+  PointTranslator translator_for(Regions& regions, const StageRun& run, bool is_for_bounds) {
+    const auto write_local = [this, &regions, is_for_bounds](Function& local, const std::vector<Expr>& point) {
+      Residence& residence = residences_[&local] = settle(writer_, local, regions.at_point(local, point).storage());
+      // The steps may compute the same copy again, while this one is in scope.
+      for (StoragePtr& storage : residence.storages) {
+        if (is_for_bounds) storage = make_storage(storage->name, storage->kind, storage->type, storage->rank);
+      }
+      for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
+      produce(regions, {&local});
+    };
+    return {writer_, residences_, regions, run, write_local};
   }
 
   Plan& plan_;

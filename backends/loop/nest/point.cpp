@@ -183,10 +183,6 @@ std::vector<Expr> PointTranslator::write_ragged_bounds() {
     const std::string label = i % 2 == 0 ? "first_step" : "steps";
     bounds[i] = is_pure(value) ? writer_.name(value, label) : writer_.let(value, label);
   }
-  // The steps compute their own.
-  for (const auto& [local, point] : local_points_) {
-    for (const StoragePtr& storage : local->storages) writer_.add(Free{storage});
-  }
   return bounds;
 }
 

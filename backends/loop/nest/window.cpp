@@ -134,6 +134,10 @@ class SlidingWindow {
     // It is a promise about the iterations of a real loop, each of which writes only what it needs.
     if (unfuser_.has_unfused() || is_scan_) return 0;
     for (size_t d = 0; d < folds.size() && overlaps_tasks(); ++d) best = std::max(best, run_ahead(d, folds[d]));
+    // A parsed dump checks each ring by itself.
+    for (size_t d = 0; d < folds.size() && best > 0; ++d) {
+      if (folds[d] != 0 && has(dimensions_[d].loops, loops_.size() - 1)) best = std::min(best, run_ahead(d, folds[d]));
+    }
     return best;
   }
 

@@ -57,6 +57,14 @@ Expr ExactArithmetic::of_checked_index(const Expr& index) {
   return is_tame(Linear(candidate)) ? candidate : index;
 }
 
+Expr ExactArithmetic::of_bound(const Expr& bound) {
+  if (bound->op == Op::cast) return exact(bound[0], Trust::tame_check);
+  // rfactor makes bounds out of others.
+  std::vector<Expr> operands = bound->operands;
+  for (Expr& operand : operands) operand = operand->type == Type::index ? of_bound(operand) : operand;
+  return with_operands(bound, std::move(operands));
+}
+
 Expr ExactArithmetic::of_predicate(const Expr& predicate) {
   if (predicate->op == Op::bit_not) return negate(of_predicate(predicate[0]));
   return is_comparison(predicate) ? comparison(predicate, Trust::tame_check) : predicate;

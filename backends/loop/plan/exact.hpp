@@ -19,7 +19,7 @@ class ExactArithmetic {
   /// For an index that is checked as it runs, and so fails if it overflows.
   Expr of_checked_index(const Expr& index);
   /// For a bound of a ragged axis.
-  Expr of_bound(const Expr& bound) { return bound->op == Op::cast ? exact(bound[0], Trust::tame_check) : bound; }
+  Expr of_bound(const Expr& bound);
   /// For a `where` predicate, whose comparisons then bound the loops.
   Expr of_predicate(const Expr& predicate);
   /// For one node of a value. It adds no obligation, since a value is defined to wrap.
