@@ -109,7 +109,8 @@ bool compare_mandelbrot() {
   const auto count_steps = jit<Cpu>(Pipeline{"mandelbrot", inputs(), outputs(steps)});
 
   const Buffer<int32_t, 2> ours(width, height), plain(width, height);
-  report("Mandelbrot set, 1536 x 1024, 500 steps", [&] { count_steps(ours); }, [&] { count_steps_plainly(plain.data()); });
+  report(
+      "Mandelbrot set, 1536 x 1024, 500 steps", [&] { count_steps(ours); }, [&] { count_steps_plainly(plain.data()); });
   // Orbits near the edge of the set magnify a difference in which products are fused.
   int differing = 0;
   for (int i = 0; i < width * height; ++i) differing += ours.data()[i] != plain.data()[i] ? 1 : 0;

@@ -103,8 +103,8 @@ class Comparison {
   bool same(const For& a, const For& b) {
     const size_t outer = bound_.size();
     const bool result = a.kind == b.kind && a.max_extent == b.max_extent && a.may_partition == b.may_partition &&
-                        same(a.begin, b.begin) && same(a.end, b.end) && same(a.only_while, b.only_while) && bind(a.variable, b.variable) &&
-                        same(a.body, b.body);
+                        same(a.begin, b.begin) && same(a.end, b.end) && same(a.only_while, b.only_while) &&
+                        bind(a.variable, b.variable) && same(a.body, b.body);
     unbind_to(outer);
     return result;
   }

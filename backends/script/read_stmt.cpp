@@ -258,7 +258,10 @@ class StmtReader {
     const std::optional<LoopKind> kind = loop::find_by_name(s[1].callee(), LoopKind::serial, LoopKind::gpu_thread);
     if (!kind) in_.fail(s[1], "a loop runs over range, parallel, vectorize, unroll, gpu_blocks or gpu_threads");
     const Arguments given =
-        in_.arguments(s[1], {"begin, end, step, max_extent=N, partition=False, only_while=CONDITION", 1, 3, {"max_extent", "partition", "only_while"}});
+        in_.arguments(s[1], {"begin, end, step, max_extent=N, partition=False, only_while=CONDITION",
+                             1,
+                             3,
+                             {"max_extent", "partition", "only_while"}});
     loop::For result{.variable = loop::fresh_variable(std::string(s[0].text)), .kind = *kind};
     result.begin = given.size() == 1 ? loop::index(0) : in_.index(given[0]);
     result.end = in_.index(given[given.size() == 1 ? 0 : 1]);

@@ -148,7 +148,8 @@ class Author {
 
   bool is_open_ended(const Domain& domain) const {
     bool reads = false;
-    for_each_term(case_, {domain.mins, domain.extents}, [&](const Term& term) { reads |= term.kind == Term::Kind::read; });
+    for_each_term(case_, {domain.mins, domain.extents},
+                  [&](const Term& term) { reads |= term.kind == Term::Kind::read; });
     return reads || !domain.stops.empty();
   }
 
@@ -342,7 +343,8 @@ class Author {
     }
     if (dice_.percent(16)) make_ragged(domain);
     terms_.coordinates.insert(terms_.coordinates.end(), axes.begin(), axes.end());
-    while (dice_.percent(20)) domain.predicates.push_back(dice_.percent(25) ? data_condition(axes) : terms_.condition());
+    while (dice_.percent(20))
+      domain.predicates.push_back(dice_.percent(25) ? data_condition(axes) : terms_.condition());
     case_.domains.push_back(domain);
     while (dice_.percent(8)) add_stop(id, dice_.percent(60) ? data_condition(axes) : terms_.condition());
     return axes;
@@ -356,7 +358,8 @@ class Author {
     const Term entry = axis(static_cast<int>(case_.domains.size()), 0);
     const Term stretch = numeral(dice_.pick({1, 1, 16}));  // long rows of floats run side by side
     const auto stretched = [&](const Term& bound) { return operation(Op::mul, {bound, stretch}); };
-    case_.domains.push_back({{stretched(first)}, {stretched(operation(Op::sub, {opaque_index(value), first}))}, {}, {}, true});
+    case_.domains.push_back(
+        {{stretched(first)}, {stretched(operation(Op::sub, {opaque_index(value), first}))}, {}, {}, true});
     const Term looked_up = read(lookup_, {operation(Op::div, {entry, stretch})}, 0);
     const Type type = dice_.pick({Type::i32, Type::f32});
     return {.kind = Term::Kind::reduction, .type = type, .operands = {terms_.blend({looked_up, entry}, type)}};
@@ -394,7 +397,8 @@ class Author {
     if (!is_last && dice_.percent(2)) func.types[0] = Type::pointer;
     if (is_argmax) func.types = {dice_.pick({Type::i32, Type::u8, Type::i16}), Type::i32};
     if (is_complex) func.types = {Type::i32, Type::i32};
-    while (!is_argmax && !is_complex && func.types.size() < 3 && dice_.percent(12)) func.types.push_back(terms_.any_type());
+    while (!is_argmax && !is_complex && func.types.size() < 3 && dice_.percent(12))
+      func.types.push_back(terms_.any_type());
     // Where a GPU is not strict, its division may differ from Interp's.
     if (dice_.percent(10)) func.float_mode = is_for_gpu_ || dice_.percent(70) ? FloatMode::strict : FloatMode::contract;
     case_.images.push_back(func);
@@ -402,7 +406,7 @@ class Author {
     terms_.coordinates = vars(func.rank);
     std::vector<Term> parts = some_reads({});
     while (is_last && !unread_.empty()) add_reads(parts, choose_producer(), {});
-    if (lookup_ >= 0 && !parts.empty() && dice_.percent(50)) 
+    if (lookup_ >= 0 && !parts.empty() && dice_.percent(50))
       parts.push_back(dice_.percent(50) ? unproved_read(parts.back()) : sparse_sum(parts.back()));
     if (dice_.percent(10)) parts.insert(parts.begin(), inline_reduction());
     while (dice_.percent(22)) guard_some(parts);
@@ -585,7 +589,8 @@ class Author {
       if (is_opaque_index(update.indices[d])) case_.constructs.insert("scatter without bounds");
       style == 2 ? accumulate(update, axes) : recur(update, update.indices, axes);
     }
-    if (d < 0 && dice_.percent(12)) add_stop(update.domain, terms_.convert(read(last(), update.indices, 0), Type::boolean));
+    if (d < 0 && dice_.percent(12))
+      add_stop(update.domain, terms_.convert(read(last(), update.indices, 0), Type::boolean));
     return update;
   }
 

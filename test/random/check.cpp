@@ -136,13 +136,16 @@ bool is_read_past_guess(const ir::Pipeline& pipeline, const Call& call, const Ou
   const std::function<bool(const ir::Directive&)> enlarges = [&](const ir::Directive& directive) {
     const auto* wrap = std::get_if<ir::Wrap>(&directive.action);
     const auto* split = std::get_if<ir::Split>(&directive.action);
-    return std::holds_alternative<ir::AlignBounds>(directive.action) || std::holds_alternative<ir::Bound>(directive.action) ||
-           std::holds_alternative<ir::BoundExtent>(directive.action) || (split != nullptr && split->tail == Tail::round_up) ||
+    return std::holds_alternative<ir::AlignBounds>(directive.action) ||
+           std::holds_alternative<ir::Bound>(directive.action) ||
+           std::holds_alternative<ir::BoundExtent>(directive.action) ||
+           (split != nullptr && split->tail == Tail::round_up) ||
            (wrap != nullptr && std::ranges::any_of(wrap->wrapper->schedule, enlarges));
   };
   const auto is_enlarged = [&](const ir::Image* image) { return std::ranges::any_of(image->schedule, enlarges); };
   return outcome.kind == Kind::bad_error && outcome.detail.ends_with("clamp the index") &&
-         std::ranges::any_of(call.shapes, &Shape::may_grow) && std::ranges::any_of(ir::ImageOrder(pipeline.outputs), is_enlarged);
+         std::ranges::any_of(call.shapes, &Shape::may_grow) &&
+         std::ranges::any_of(ir::ImageOrder(pipeline.outputs), is_enlarged);
 }
 
 }  // namespace

@@ -22,11 +22,11 @@ struct Nest {
   Definition::Freedom freedom = Definition::Freedom::ordered;
   bool may_round_up = false;
   bool may_be_atomic = false;
-  bool in_vector = false;  // an enclosing loop is vectorized
-  bool in_block = false;   // an enclosing loop is over GPU blocks
-  bool in_thread = false;  // or over GPU threads
+  bool in_vector = false;         // an enclosing loop is vectorized
+  bool in_block = false;          // an enclosing loop is over GPU blocks
+  bool in_thread = false;         // or over GPU threads
   bool domain_is_inside = false;  // of the loops over the pure Vars
-  int copies = 1;          // of its body, from the unrolled loops around and in it
+  int copies = 1;                 // of its body, from the unrolled loops around and in it
 };
 
 class NestWriter {

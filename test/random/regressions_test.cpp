@@ -28,7 +28,8 @@ TEST_CASE("a domain's bounds and its steps compute the same inlined reduction") 
   f3(x) = 1;
   f3(x) += f1() * r2;
   f3.compute_root();
-  expect_agreement(Pipeline{"random_case", inputs(), outputs(f3)}, Mode::evaluator, {{1, {}, {{{{0, 1}}, Spacing::dense}}}});
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f3)}, Mode::evaluator,
+                   {{1, {}, {{{{0, 1}}, Spacing::dense}}}});
 }
 
 TEST_CASE("a ring holds the run-ahead that another dimension would allow") {
@@ -38,7 +39,8 @@ TEST_CASE("a ring holds the run-ahead that another dimension would allow") {
   f2(x, y) = 1;
   f4(x) = f2(x, x);
   f2.compute_at(f4, x).store_root().async();
-  expect_agreement(Pipeline{"random_case", inputs(), outputs(f4)}, Mode::passes, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f4)}, Mode::passes,
+                   {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
 }
 
 TEST_CASE("rfactor keeps the outer part of a ragged axis") {
@@ -49,7 +51,8 @@ TEST_CASE("rfactor keeps the outer part of a ragged axis") {
   f0(x) = 1;
   f0(x) += r;
   f0.update(0).split(r.x, r.x, inner, 2).rfactor(r.x, u).compute_root();
-  expect_agreement(Pipeline{"random_case", inputs(), outputs(f0)}, Mode::evaluator, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f0)}, Mode::evaluator,
+                   {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
 }
 
 TEST_CASE("an update at an index from floats touches more than its readers need") {

@@ -218,7 +218,8 @@ class Scheduler {
       memoized_.insert(func);
     }
     const auto may_be_atomic = [](const Definition& each) { return each.freedom >= Freedom::selection; };
-    const bool is_plain = image(func).kind != Kind::placeholder && std::ranges::none_of(image(func).definitions, may_be_atomic);
+    const bool is_plain =
+        image(func).kind != Kind::placeholder && std::ranges::none_of(image(func).definitions, may_be_atomic);
     if (flavor_.gpu || (!is_plain && !writer_.takes_liberty())) return;
     if (dice_.percent(6)) writer_.add(Verb::trace_loads, func, 0);
     if (has_vars && dice_.percent(6)) writer_.add(Verb::trace_stores, func, 0);
@@ -515,7 +516,8 @@ class Scheduler {
     copy.values.push_back({Term::Kind::read, image(source).types[0], Op::load, source, 0, copy.indices});
     const Site site = choose_site(made, {Kind::func, {}, image(source).rank, {copy}});
     add_level(made, site.path, site.path.size(), Verb::compute_root, Verb::compute_at);
-    is_bounded_ = image(source).kind == Kind::input && !image(source).shapes[0].box.empty() && !image(source).shapes[0].may_grow;
+    is_bounded_ =
+        image(source).kind == Kind::input && !image(source).shapes[0].box.empty() && !image(source).shapes[0].may_grow;
     store(made, site, true);
     Nest nest = make_nest(made, 0, copy, site);
     schedule_loops(nest, site);

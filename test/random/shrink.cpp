@@ -141,7 +141,7 @@ class Shrinker {
         return attempt([&](Case& c) { locate(c) = simpler; });
       });
     }
-    const Term& term = locate(case_);  // until the next edit
+    const Term& term = locate(case_);   // until the next edit
     if (is_opaque_index(term)) return;  // its parts must stay alike
     // What lies under it keeps a NaN's bits, which differ between backends, out of the result.
     if (term.kind == Term::Kind::operation && term.op == Op::reinterpret && ir::is_float(term.operands[0].type)) return;

@@ -163,7 +163,8 @@ void IntervalFinder::assume_at_most_zero(const Linear& form) {
   const Expr rest = form.without(atom).to_expr();
   const Expr limit = slope > 0 ? (index(0) - rest) / slope : (rest + (-slope - 1)) / -slope;
   confine(atom, slope > 0 ? Interval{{}, limit} : Interval{limit, {}});
-  if (const auto divisor = atom->op == Op::div ? constant_divisor(atom) : std::nullopt; divisor && divisor <= largest_factor)
+  if (const auto divisor = atom->op == Op::div ? constant_divisor(atom) : std::nullopt;
+      divisor && divisor <= largest_factor)
     assume_at_most_zero(Linear(slope > 0 ? atom[0] - (limit * *divisor + (*divisor - 1)) : limit * *divisor - atom[0]));
 }
 
@@ -243,7 +244,9 @@ Interval IntervalFinder::of_choice(const Expr& e) {
 /// Of an operation for which the plain rules have no bounds.
 Interval IntervalFinder::of_unruly_integer(const Expr& e) {
   if (!is_integer(e->type) || size_of(e->type) > 4) return {};
-  const auto is_small = [](const Expr& operand) { return std::abs(constant_of(operand).value_or(0)) <= largest_factor; };
+  const auto is_small = [](const Expr& operand) {
+    return std::abs(constant_of(operand).value_or(0)) <= largest_factor;
+  };
   switch (e->op) {
     case Op::add: return unless_it_wraps(sum((*this)(e[0]), (*this)(e[1])), e->type);
     case Op::sub: return unless_it_wraps(difference((*this)(e[0]), (*this)(e[1])), e->type);
@@ -254,7 +257,8 @@ Interval IntervalFinder::of_unruly_integer(const Expr& e) {
       if (e->type == Type::u32 && !constant_of(e[1])) return {};  // its bounds could leave 64 bits
       return is_small(e[0]) && is_small(e[1]) ? unless_it_wraps(of_product(e), e->type) : Interval{};
     case Op::cast: return is_integer(e[0]->type) ? unless_it_wraps((*this)(e[0]), e->type) : Interval{};
-    case Op::bit_not: return difference(Interval::point(is_signed(e->type) ? index(-1) : limits_of(e->type).hi), (*this)(e[0]));
+    case Op::bit_not:
+      return difference(Interval::point(is_signed(e->type) ? index(-1) : limits_of(e->type).hi), (*this)(e[0]));
     case Op::bit_and:
     case Op::bit_or:
     case Op::bit_xor: return of_bitwise(e);

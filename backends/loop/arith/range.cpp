@@ -234,7 +234,8 @@ Range float_range(const Expr& e, const OperandRange& of) {
     case Op::cast: return converted(of(e[0]), e->type);
     case Op::sub:
       // A fractional part, which rounds up to 1 just below a whole number.
-      if (e[1]->op == Op::floor && e[1][0] == e[0] && !e[0]->has_approximations) return with_flushed({0, 1, true}, e->type);
+      if (e[1]->op == Op::floor && e[1][0] == e[0] && !e[0]->has_approximations)
+        return with_flushed({0, 1, true}, e->type);
       [[fallthrough]];
     case Op::add:
     case Op::mul: return float_arithmetic(e, {of(e[0]), of(e[1])});

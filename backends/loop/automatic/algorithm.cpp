@@ -197,9 +197,7 @@ void Algorithm::add_copy(Part& part) {
   Function& copy = plan.add_function(original.name + "_in", original.types(), original.rank(), Storage::Kind::scratch);
   copy.id = new_image_id();
   copy.where = original.where;
-  define_pure(plan, copy, original.labels, [&](const std::vector<Expr>& at) {
-    return elements_at(original, at);
-  });
+  define_pure(plan, copy, original.labels, [&](const std::vector<Expr>& at) { return elements_at(original, at); });
   part.copy = &add_part(copy, Part::Role::free);
 }
 

@@ -49,8 +49,9 @@ class Counter {
     Guards guards;
     guards.add(roots);
     for (Access& access : std::span(body.accesses).subspan(first)) {
-      const Expr own = guards.of(access.load)->weakened(
-          [](const Literal& literal) { return weakened(literal, keeping([](const Expr&) { return true; })); });
+      const Expr own = guards.of(access.load)->weakened([](const Literal& literal) {
+        return weakened(literal, keeping([](const Expr&) { return true; }));
+      });
       access.when = is_constant(own, 1) ? when_ : is_constant(when_, 1) ? own : both(when_, own);
     }
   }

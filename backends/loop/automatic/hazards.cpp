@@ -113,7 +113,8 @@ class StageHazards {
     });
     // Each of these narrows the region of each copy that is computed for one point.
     std::vector<Expr> limits = stage_.ragged_bounds();
-    for (const auto* list : {&stage_.predicates, &stage_.stops}) limits.insert(limits.end(), list->begin(), list->end());
+    for (const auto* list : {&stage_.predicates, &stage_.stops})
+      limits.insert(limits.end(), list->begin(), list->end());
     for (const Expr& predicate : limits) {
       if (hazards_.may_fail || hazards_.calls_out) add_failure(predicate);
       if (limited_.empty()) continue;

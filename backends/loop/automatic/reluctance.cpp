@@ -121,7 +121,8 @@ class Judge {
       std::erase_if(here, [&](const Use& use) {
         return use.body != first.body || use->reduction != first->reduction || !is_constant(use->when, 1);
       });
-      if (here.empty() || first.body->reductions[first->reduction].axes != 0 || !tried.insert(first.body).second) return false;
+      if (here.empty() || first.body->reductions[first->reduction].axes != 0 || !tried.insert(first.body).second)
+        return false;
       return fill_their_box(here, dimensions) && std::ranges::all_of(dimensions, [&](size_t d) {
                const Interval filled = exact_reach(plan, here, d);
                const Interval whole = exact_reach(plan, part_.uses, d);
@@ -183,7 +184,8 @@ class Judge {
     ExprSet loads;
     for (const Use& use : part_.uses) loads.insert(use->load);
     return loads.size() == points.size() * part_.function->storages.size() &&
-           std::ranges::all_of(part_.uses, [&](const Use& use) { return narrowing_of(use) == narrowing_of(part_.uses[0]); });
+           std::ranges::all_of(part_.uses,
+                               [&](const Use& use) { return narrowing_of(use) == narrowing_of(part_.uses[0]); });
   }
 
   /// Whether every use reads one dimension at the same index, which moves with a variable that no other has.

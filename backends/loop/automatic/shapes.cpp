@@ -29,7 +29,8 @@ std::vector<Lanes> candidates_for(const Body& body) {
   for (size_t v = 0; v < body.variables.size(); ++v) {
     const bool is_first_axis = v == body.reductions[0].first_axis;
     const bool may = body.variables[v].kind == Kind::free || (is_first_axis && freedoms.first_axis_is_independent);
-    if (may && (body.uneven & only(v)) == 0 && body.variables[v].span.extent() >= fewest_lanes) candidates.push_back({v});
+    if (may && (body.uneven & only(v)) == 0 && body.variables[v].span.extent() >= fewest_lanes)
+      candidates.push_back({v});
   }
   for (size_t r = 0; r < body.reductions.size(); ++r) {
     if (!body.can_have_own_lanes(r)) continue;

@@ -289,7 +289,8 @@ class ThreadMapper {
 
   void map_control(Stmt& stmt, Pending& pending) {
     if (stmt.as<While>() != nullptr) {
-      kernel_.refuse(stmt.where, "a loop that can end early cannot hold thread loops or shared memory", Errc::unsupported);
+      kernel_.refuse(stmt.where, "a loop that can end early cannot hold thread loops or shared memory",
+                     Errc::unsupported);
     }
     if (is_loop(stmt, LoopKind::vectorized)) kernel_.refuse(stmt.where, "a vector loop cannot hold shared memory");
     Pending before = pending;

@@ -22,7 +22,8 @@ IntervalFinder finder_for(Plan& plan, const PlannedStage& stage, const Accesses&
     if (!axis.is_ragged || axis.has_no_bounds) continue;
     // Bounds from data cannot be related to an index, but still say whether there can be a step.
     if (is_pure(axis.min)) bounds.assume(le(axis.min, axis.variable));
-    bounds.assume(is_pure(axis.min + axis.extent) ? lt(axis.variable, axis.min + axis.extent) : lt(index(0), axis.extent));
+    bounds.assume(is_pure(axis.min + axis.extent) ? lt(axis.variable, axis.min + axis.extent)
+                                                  : lt(index(0), axis.extent));
   }
   return bounds;
 }
@@ -93,8 +94,9 @@ ExprMap<Interval> with_ragged_axes(Plan& plan, const PlannedStage& stage, ExprMa
   IntervalFinder bounds(plan.facts, plan.contents, variables);
   for (const ReductionAxis& axis : stage.domain) {
     if (variables.contains(axis.variable)) continue;
-    variables[axis.variable] =
-        axis.has_no_bounds ? Interval{} : simplified(plan, {bounds(axis.min).lo, bounds(axis.min + axis.extent - 1).hi});
+    variables[axis.variable] = axis.has_no_bounds
+                                   ? Interval{}
+                                   : simplified(plan, {bounds(axis.min).lo, bounds(axis.min + axis.extent - 1).hi});
   }
   return variables;
 }

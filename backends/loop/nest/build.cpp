@@ -300,7 +300,8 @@ class NestBuilder {
     if (a.kind == b.kind) return;
     refuse(a.marked_by != nullptr ? *a.marked_by : *b.marked_by,
            first.stage().name() + " and " + other.stage().name() + " share their loop over " +
-               first.schedule().label(position)->name + ", but a specialization runs it in another way; give both that one");
+               first.schedule().label(position)->name +
+               ", but a specialization runs it in another way; give both that one");
   }
 
   void check_loop(For& loop, const ScheduledLoop& scheduled, const PlannedStage& stage, std::optional<int64_t> cap) {

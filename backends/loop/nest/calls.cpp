@@ -18,7 +18,8 @@ void for_each_point(Writer& writer, const Function& function, const Box& box, in
     const Expr end = writer.plan().simplify((box.intervals[d].extent() + (step - 1)) / step);
     coordinates[d] = writer.plan().simplify(box.intervals[d].lo + counter * step);
     Block body = writer.nested({{}, counter, index(0), end}, [&] { write_loops(remaining - 1); });
-    writer.add(For{.variable = counter, .begin = index(0), .end = end, .body = std::move(body), .may_partition = false});
+    writer.add(
+        For{.variable = counter, .begin = index(0), .end = end, .body = std::move(body), .may_partition = false});
   };
   write_loops(function.rank());
 }

@@ -183,7 +183,8 @@ void write_region_checks(Writer& writer, Regions& root) {
             writer, function, d, region.needed, {dimension.bound_min, dimension.bound_min + dimension.bound_extent - 1},
             place_of(dimension.bounded_by->where) + "bound: " + escape_braces(function.name) + " is bounded to");
       }
-      if (!function.is_output && !dimension.is_lazy) overflows.add_region(region.storage().intervals[d], region.storage().when, function);
+      if (!function.is_output && !dimension.is_lazy)
+        overflows.add_region(region.storage().intervals[d], region.storage().when, function);
     }
     for (size_t s = 0; s < function.stages.size(); ++s)
       add_stage_overflows(plan, function.stages[s], region.stages[s], overflows);

@@ -219,7 +219,8 @@ class Memoizer {
     add_views(call.arguments, function_, {computed.intervals, boolean(true)});
     if (found != nullptr) call.arguments.push_back({.storage = found});
     for (size_t i = kind.keys; i < call.arguments.size(); ++i) call.arguments[i].written = kind.recalls;
-    writer_.when(both(computed.when, regions_.was_wanted(function_)), [&] { writer_.add(std::move(call), function_.where); });
+    writer_.when(both(computed.when, regions_.was_wanted(function_)),
+                 [&] { writer_.add(std::move(call), function_.where); });
   }
 
   void write_lookup(Block work) {

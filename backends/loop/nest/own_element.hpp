@@ -7,6 +7,7 @@
 namespace weft::ir::loop {
 
 /// Call just outside the loops over the domain, which `write_steps` writes.
-void with_own_element(Writer& writer, Residences& residences, const StageRun& run, const std::function<void()>& write_steps);
+void with_own_element(Writer& writer, Residences& residences, const StageRun& run,
+                      const std::function<void()>& write_steps);
 
 }  // namespace weft::ir::loop

@@ -47,7 +47,8 @@ Expr PointTranslator::translate(const Expr& e) {
 Expr PointTranslator::translate_load(const Expr& e) {
   Function& source = writer_.plan().owner(e->storage);
   const std::vector<Expr> at = source.local_to == &stage_ ? point_of(source) : coordinates_in(source, e->operands);
-  return traced(WEFT_TRACE_LOAD, source, source.element_of(e->storage), at, located(residences_, source, e->storage, at));
+  return traced(WEFT_TRACE_LOAD, source, source.element_of(e->storage), at,
+                located(residences_, source, e->storage, at));
 }
 
 Expr PointTranslator::translate_root(const Expr& e) {
@@ -156,7 +157,8 @@ ExprSet PointTranslator::shared_nodes(std::span<const Expr> roots, std::span<con
     if (block == several) shared.insert(e);
     const auto holds = e->op == Op::select ? decided(e[0]) : std::nullopt;
     for (size_t i = 0; i < e->operands.size(); ++i) {
-      if (!holds || i == (*holds ? 1 : 2)) use(e[i], is_branch(e) && (i > 0 || block == several) ? block_count++ : block);
+      if (!holds || i == (*holds ? 1 : 2))
+        use(e[i], is_branch(e) && (i > 0 || block == several) ? block_count++ : block);
     }
   }
   return shared;

@@ -1,4 +1,5 @@
-// The statements of one step of a stage: its conditions, the local copies and the branches that it needs, and its stores.
+// The statements of one step of a stage: its conditions, the local copies and the branches that it needs, and its
+// stores.
 #pragma once
 
 #include "loop/nest/regions.hpp"

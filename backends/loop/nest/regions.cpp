@@ -208,7 +208,8 @@ Region Regions::region_from(const Function& function, const Box& needed) {
     region.stages[s] = named(function, box, s);
     if (s == 0) break;
     auto [variables, runs] = whole_run(stage, region.stages[s]);
-    Box touched = narrowed_box(plan, stage, stage.self, variables, footprint_box(plan, stage, stage.self, variables, runs));
+    Box touched =
+        narrowed_box(plan, stage, stage.self, variables, footprint_box(plan, stage, stage.self, variables, runs));
     for (const size_t d : stage.clipped) touched.intervals[d] = region.stages[s].intervals[d];
     if (function.is_output) reached.push_back(touched);
     if (!function.is_output) box = united(plan, {region.stages[s], touched});

@@ -84,7 +84,8 @@ Expr Regions::wanted(const Function& function) {
   const std::vector<Function*>& group = function.fused_with;
   const bool any_slides = std::ranges::any_of(group, [](const Function* member) { return slides(*member); });
   // A scan that missed an iteration would have to start again.
-  if (!function.may_be_skipped || (any_slides && function.stages.back().scan && group.size() == 1)) return boolean(true);
+  if (!function.may_be_skipped || (any_slides && function.stages.back().scan && group.size() == 1))
+    return boolean(true);
   if (const auto found = wanted_.find(group[0]); found != wanted_.end()) return found->second;
   Expr any = boolean(false);
   for (const Function* member : group) {
@@ -105,7 +106,8 @@ Expr Regions::wanted_by(PlannedStage& reader, const Function& source, bool may_r
   const Guard& guard = reader.footprint_on(source).guard;
   if (guard.is_always()) return reader_is_wanted;
   // What a condition reads is certain to be there only if the reader has a step to take.
-  const bool may_read = reader.constraints.empty() && !reader.is_ragged() && reader.stops.empty() && plan.simplify.proves(run->second);
+  const bool may_read =
+      reader.constraints.empty() && !reader.is_ragged() && reader.stops.empty() && plan.simplify.proves(run->second);
   const auto load_at = [&](const Expr& read, std::vector<Expr> coordinates) {
     const Function& held = plan.owner(read->storage);
     const bool is_there = may_read && is_produced(held) && (may_read_funcs || !held.is_func());

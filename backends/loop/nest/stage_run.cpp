@@ -117,7 +117,8 @@ void StageRun::enter_ragged_domain(std::span<const Expr> bounds) {
                        " overflows 32 bits: its min is {} and its extent is {}",
                    {firsts_[v], extents_[v]});
     // The outermost loop over the domain tests that by itself.
-    if (schedule_->loops[schedule_->first_domain_loop()].variable != v) pending = both(pending, lt(index(0), extents_[v]));
+    if (schedule_->loops[schedule_->first_domain_loop()].variable != v)
+      pending = both(pending, lt(index(0), extents_[v]));
   }
   size_steps();
   add_open_guards();

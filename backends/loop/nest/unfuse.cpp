@@ -18,7 +18,8 @@ Expr remainder_of_loop(std::span<const Enclosure> enclosures, size_t position, s
     for_each_node(*end, [&](const Expr& e) {
       if (found || e->op != Op::mod || e->type != Type::index || !is_pure(e) || contains_any(e[1], all)) return;
       const Linear dividend(e[0]);
-      if (dividend.coefficient_of(variable) == 1 && !contains_any(dividend.without(variable).to_expr(), inwards)) found = e;
+      if (dividend.coefficient_of(variable) == 1 && !contains_any(dividend.without(variable).to_expr(), inwards))
+        found = e;
     });
   }
   // Without the quotient it is the user's own remainder, and the window comes back to where it was.

@@ -63,7 +63,8 @@ class SlidingWindow {
       dimension.interval = map_ends(request.touched.intervals[d], [&](const Expr& end) { return expand(end); });
       dimension.needed = map_ends(request.needed.intervals[d], [&](const Expr& end) { return expand(end); });
       dimension.extent = Linear(plan_.simplify(request.touched.intervals[d].extent()));
-      ends.insert(ends.end(), {&dimension.interval.lo, &dimension.interval.hi, &dimension.needed.lo, &dimension.needed.hi});
+      ends.insert(ends.end(),
+                  {&dimension.interval.lo, &dimension.interval.hi, &dimension.needed.lo, &dimension.needed.hi});
     }
     if (std::ranges::count_if(between_, &Enclosure::is_loop) <= max_unfused_loops) unfuser_.run(between_, ends, when_);
     for (size_t i = 0; i < between_.size(); ++i) {
@@ -216,7 +217,8 @@ class SlidingWindow {
     return Rewriter([&](const Expr& e) {
       if (e->op != Op::load) return e;
       std::vector<Expr> indices = e->operands;
-      for (size_t d = 0; d < indices.size(); ++d) indices[d] = clamped(indices[d], plan_.owner(e->storage).given_bounds(d));
+      for (size_t d = 0; d < indices.size(); ++d)
+        indices[d] = clamped(indices[d], plan_.owner(e->storage).given_bounds(d));
       return with_operands(e, std::move(indices));
     })(condition);
   }
@@ -454,7 +456,8 @@ std::optional<Box> slide_scan(Writer& writer, const Function& function, WindowRe
   const Interval& needed = request.needed.intervals[scan->dimension];
   const Expr start = scan->reach == 0 ? needed.lo : request.touched.intervals[scan->dimension].lo;
   // The rows in use at once: those that are needed, and those that the last of them is made from.
-  request.touched.intervals[scan->dimension] = {writer.plan().simplify(min(needed.lo, needed.hi - scan->reach)), needed.hi};
+  request.touched.intervals[scan->dimension] = {writer.plan().simplify(min(needed.lo, needed.hi - scan->reach)),
+                                                needed.hi};
   request.needed_afresh.reset();
   return place_window(writer, function, request, residence,
                       [&](SlidingWindow& window) { return window.slide_scan(scan->dimension, start); });

@@ -9,17 +9,17 @@
 //                                       take the steps that `held` has left, and finish it
 //
 // So there is still one loop exit for each row, and a long row is shared with all the short ones that follow it.
+#include "loop/arith/linear.hpp"
 #include "loop/ir/accesses.hpp"
 #include "loop/ir/builders.hpp"
-#include "loop/arith/linear.hpp"
 #include "loop/passes/passes.hpp"
 
 namespace weft::ir::loop {
 namespace {
 
 constexpr int64_t shortest_held = 32;  // a core overlaps shorter rows by itself
-constexpr size_t max_carried = 6;        // values of a row, which must all find registers twice
-constexpr size_t max_step_nodes = 48;    // a longer step keeps a core busy by itself
+constexpr size_t max_carried = 6;      // values of a row, which must all find registers twice
+constexpr size_t max_step_nodes = 48;  // a longer step keeps a core busy by itself
 
 /// The body of a loop over rows, in which each private element has become a scalar.
 struct Row {
@@ -64,7 +64,8 @@ std::vector<StoragePtr> make_cells(Block& block) {
 bool is_straight(const Block& block) {
   return std::ranges::all_of(block, [](const Stmt& stmt) {
     const auto* allocation = stmt.as<Allocate>();
-    return is_a<Let>(stmt) || is_a<Store>(stmt) || is_a<Assert>(stmt) || (allocation != nullptr && allocation->storage->rank == 0);
+    return is_a<Let>(stmt) || is_a<Store>(stmt) || is_a<Assert>(stmt) ||
+           (allocation != nullptr && allocation->storage->rank == 0);
   });
 }
 
@@ -92,11 +93,14 @@ std::optional<Row> as_row(const Block& body) {
 bool pays(const Row& row) {
   const bool is_ragged = std::ranges::any_of(row.start, [&](const Stmt& stmt) {
     const auto* let = stmt.as<Let>();
-    return let != nullptr && let->value->reads_memory && contains(Linear(row.steps.end - row.steps.begin).to_expr(), let->variable);
+    return let != nullptr && let->value->reads_memory &&
+           contains(Linear(row.steps.end - row.steps.begin).to_expr(), let->variable);
   });
   size_t nodes = 0;
   for_each_node(all_expressions(row.steps.body), [&](const Expr& e) { nodes += e->operands.empty() ? 0 : 1; });
-  const auto is_summed = [&](const StoragePtr& cell) { return is_float(cell->type) && writes_to(row.steps.body, cell); };
+  const auto is_summed = [&](const StoragePtr& cell) {
+    return is_float(cell->type) && writes_to(row.steps.body, cell);
+  };
   return is_ragged && nodes <= max_step_nodes && std::ranges::any_of(row.cells, is_summed);
 }
 
@@ -105,7 +109,8 @@ bool are_independent(const For& rows) {
   const ExprSet inside = variables_bound_by(rows);
   const auto tells_rows_apart = [&](const Expr& index) {
     const Linear form(index);
-    return is_pure(index) && form.coefficient_of(rows.variable) != 0 && !contains_any(form.without(rows.variable).to_expr(), inside);
+    return is_pure(index) && form.coefficient_of(rows.variable) != 0 &&
+           !contains_any(form.without(rows.variable).to_expr(), inside);
   };
   Block body = rows.body;
   const Uses shared = Uses().add_all({rows});
@@ -115,10 +120,12 @@ bool are_independent(const For& rows) {
     are_apart &= !is_a<CallStage>(stmt) && !is_a<Task>(stmt);
     change_accesses(stmt, [&](StoragePtr& storage, std::vector<Expr>& indices) {
       if (shared.find(storage) == nullptr || !shared.find(storage)->is_written) return;
-      are_apart &= places.try_emplace(storage, indices).first->second == indices && std::ranges::any_of(indices, tells_rows_apart);
+      are_apart &= places.try_emplace(storage, indices).first->second == indices &&
+                   std::ranges::any_of(indices, tells_rows_apart);
     });
   });
-  for_each_node(all_expressions(body), [&](const Expr& e) { are_apart &= e->op != Op::call_extern && e->op != Op::print; });
+  for_each_node(all_expressions(body),
+                [&](const Expr& e) { are_apart &= e->op != Op::call_extern && e->op != Op::print; });
   return are_apart;
 }
 
@@ -178,7 +185,8 @@ class Interleaver {
   }
 
   StoragePtr held_cell(const std::string& name, Type type) {
-    return held_.emplace_back(make_storage("held_" + name, Storage::Kind::scratch, type == Type::index ? Type::i64 : type, 0));
+    return held_.emplace_back(
+        make_storage("held_" + name, Storage::Kind::scratch, type == Type::index ? Type::i64 : type, 0));
   }
   static void store(Block& block, const StoragePtr& cell, const Expr& value) {
     block.push_back({Store{cell, {}, cast(cell->type, value)}});
@@ -200,7 +208,8 @@ class Interleaver {
   /// Names the held row's variables. In place of the counter, it gives the next step.
   ExprMap<Expr> load_held(Block& block) const {
     ExprMap<Expr> values{{row_.steps.variable, let(block, "next", cast(Type::index, load(next_, {})))}};
-    for (const auto& [variable, cell] : variables_) values[variable] = let(block, cell->name, cast(variable->type, load(cell, {})));
+    for (const auto& [variable, cell] : variables_)
+      values[variable] = let(block, cell->name, cast(variable->type, load(cell, {})));
     return values;
   }
 
@@ -259,12 +268,15 @@ class Interleaver {
 };
 
 std::optional<Block> interleaved(const Stmt& stmt) {
-  const auto has_inner_loop = [](const Stmt& inner) { return is_a<For>(inner) && has_loop(inner.as<For>()->body, LoopKind::serial); };
+  const auto has_inner_loop = [](const Stmt& inner) {
+    return is_a<For>(inner) && has_loop(inner.as<For>()->body, LoopKind::serial);
+  };
   if (!is_loop(stmt, LoopKind::serial) || stmt.as<For>()->only_while) return std::nullopt;
   const For& rows = *stmt.as<For>();
   if (!has_loop(rows.body, LoopKind::serial) || any_stmt(rows.body, has_inner_loop)) return std::nullopt;
   std::optional<Row> row = as_row(rows.body);
-  if (!row || !pays(*row) || !are_independent(rows) || any_stmt(rows.body, [](const Stmt& s) { return lanes_of(s) > 1; }))
+  if (!row || !pays(*row) || !are_independent(rows) ||
+      any_stmt(rows.body, [](const Stmt& s) { return lanes_of(s) > 1; }))
     return std::nullopt;
   Interleaver interleaver(rows, std::move(*row), stmt.where);
   return interleaver.fits_registers() ? std::optional(interleaver.run(rows)) : std::nullopt;
@@ -274,7 +286,8 @@ void interleave_in(Block& block) {
   Block out;
   for (Stmt& stmt : block) {
     const auto* loop = stmt.as<For>();
-    const bool has_lanes = is_a<Launch>(stmt) || (loop != nullptr && (loop->kind == LoopKind::vectorized || is_gpu(loop->kind)));
+    const bool has_lanes =
+        is_a<Launch>(stmt) || (loop != nullptr && (loop->kind == LoopKind::vectorized || is_gpu(loop->kind)));
     if (std::optional<Block> replacement = interleaved(stmt)) {
       append(out, std::move(*replacement));
       continue;

@@ -210,10 +210,12 @@ class Partitioner {
     roll(edge.body, !state.removes_clamps && !is_per_iteration(is_steady), is_heavy);
     edge.may_partition = false;
     const auto steady_loop = [&](const Expr& begin, const Expr& end) {
-      return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false, edge.only_while}, stmt.where};
+      return Stmt{For{edge.variable, begin, end, edge.kind, std::move(state.body), 0, false, edge.only_while},
+                  stmt.where};
     };
     // A row whose length comes from data is mostly short, and wholly inside. A split one has a tail.
-    if (is_solved && contains_any(edge.end, from_data_) && !any_stmt(edge.body, is_a<For>)) is_steady = is_steady_throughout(edge, state);
+    if (is_solved && contains_any(edge.end, from_data_) && !any_stmt(edge.body, is_a<For>))
+      is_steady = is_steady_throughout(edge, state);
     if (!contains(is_steady, edge.variable)) {
       Block fast{steady_loop(edge.begin, edge.end)};
       out.push_back({If{is_steady, std::move(fast), {std::move(stmt)}}});

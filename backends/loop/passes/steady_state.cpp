@@ -61,7 +61,8 @@ class SteadyStateFinder {
       done_.clear();
       if (auto* branch = stmt.as<If>(); branch != nullptr && clamps_) {
         const Expr condition = steady(branch->condition);
-        branch->condition = branch->else_body.empty() ? decided(condition, Op::bit_and) : away_from_edges(steady_test(condition));
+        branch->condition =
+            branch->else_body.empty() ? decided(condition, Op::bit_and) : away_from_edges(steady_test(condition));
       }
       for_each_expr(stmt, [&](Expr& e) { e = steady(e); });
       clamps_ = clamps;
@@ -282,7 +283,8 @@ class SteadyStateFinder {
   Expr away_from_edges(const Expr& condition) {
     if (condition->op == Op::bit_and || condition->op == Op::bit_or || condition->op == Op::bit_not) {
       std::vector<Expr> parts = condition->operands;
-      for (Expr& part : parts) part = is_comparison(part->op) || condition->depth < max_edge_depth ? away_from_edges(part) : part;
+      for (Expr& part : parts)
+        part = is_comparison(part->op) || condition->depth < max_edge_depth ? away_from_edges(part) : part;
       return with_operands(condition, std::move(parts));
     }
     if (!is_comparison(condition->op) || condition[0]->type != Type::index || !is_pure(condition)) return condition;
@@ -291,7 +293,9 @@ class SteadyStateFinder {
     const Linear fixed = lead.filtered([&](const LinearTerm& term) { return !moves(term.atom); });
     const auto opposes = [&](const LinearTerm& term) { return term.coefficient * slope < 0; };
     const auto is_extent = [&](const LinearTerm& term) { return term.atom->op == Op::buffer_extent && opposes(term); };
-    const auto is_unknown = [&](const LinearTerm& term) { return term.atom->op == Op::cast || (moves(term.atom) && opposes(term)); };
+    const auto is_unknown = [&](const LinearTerm& term) {
+      return term.atom->op == Op::cast || (moves(term.atom) && opposes(term));
+    };
     const bool is_at_end = std::ranges::any_of(fixed.terms(), is_extent);
     if (std::abs(slope) != 1 || std::abs(lead.constant()) > near_start || std::ranges::any_of(lead.terms(), is_unknown))
       return condition;

@@ -37,7 +37,8 @@ class SelectionSplitter {
     const size_t key = selection_.key;
     const Expr& rival = selection_.candidate[key];
     const std::vector<Expr> held = elements_at(winner_, update_.indices);
-    const Expr counted = is_float(rival->type) ? select(is_nan(rival), identity_of(better_, rival->type), rival) : rival;
+    const Expr counted =
+        is_float(rival->type) ? select(is_nan(rival), identity_of(better_, rival->type), rival) : rival;
     add_pass().values[key] = binary(better_, held[key], counted);
     add_pass().values.back() = select(eq(rival, held[key]), binary(earlier_, held.back(), ordinal_), held.back());
     PlannedStage& last = add_pass();
@@ -87,7 +88,8 @@ class SelectionSplitter {
     for (LoopSchedule* branch : update_.schedule.branches()) branch->prefetches.clear();
     const std::vector<Expr> held = elements_at(function_, update_.indices);
     const std::vector<Expr> best = elements_at(winner_, update_.indices);
-    const Expr wins = both(ne(best.back(), no_place()), selection_.replaces(best[selection_.key], held[selection_.key]));
+    const Expr wins =
+        both(ne(best.back(), no_place()), selection_.replaces(best[selection_.key], held[selection_.key]));
     for (size_t k = 0; k < held.size(); ++k) update_.values[k] = select(wins, best[k], held[k]);
   }
 

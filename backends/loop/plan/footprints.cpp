@@ -180,8 +180,9 @@ class FootprintFinder {
   }
 
   void record(std::vector<Accesses>& groups, const Expr& access, bool is_in_bounds, const Expr& condition) {
-    auto group = std::ranges::find_if(
-        groups, [&](const Accesses& each) { return each.are_in_bounds == is_in_bounds && each.condition == condition; });
+    auto group = std::ranges::find_if(groups, [&](const Accesses& each) {
+      return each.are_in_bounds == is_in_bounds && each.condition == condition;
+    });
     if (group == groups.end())
       group = groups.insert(group, {std::vector<std::vector<Expr>>(access->operands.size()), is_in_bounds, condition});
     const Function& source = plan_.owner(access->storage);

@@ -73,7 +73,8 @@ bool PlannedStage::has_floats() const {
 }
 
 void PlannedStage::note_regrouping(const Directive& directive) {
-  if (has_floats() && !owner->finds_winner && std::ranges::count(regrouped_by, &directive) == 0) regrouped_by.push_back(&directive);
+  if (has_floats() && !owner->finds_winner && std::ranges::count(regrouped_by, &directive) == 0)
+    regrouped_by.push_back(&directive);
 }
 
 std::vector<Type> Function::types() const {

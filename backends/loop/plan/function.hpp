@@ -26,7 +26,7 @@ struct PlannedStage;
 struct ReductionAxis {
   Expr variable, min, extent;
   VariablePtr label;
-  bool is_ragged = false;  // its bounds use the stage's pure variables, or read a Func
+  bool is_ragged = false;      // its bounds use the stage's pure variables, or read a Func
   bool has_no_bounds = false;  // of a ragged axis, once analyzed: interval arithmetic finds none for it
 };
 

@@ -16,7 +16,9 @@ const Directive& some_fusion(const std::vector<Function*>& group) {
 
 PlannedStage& find_parent(const Plan& plan, const PlannedStage& child, const Level& level) {
   const Directive& directive = *child.compute_with;
-  const auto is_named = [&](const Function* function) { return function->id == level.func.id && !function->finds_winner; };
+  const auto is_named = [&](const Function* function) {
+    return function->id == level.func.id && !function->finds_winner;
+  };
   const auto parent = std::ranges::find_if(plan.stored, is_named);
   if (level.kind != Level::Kind::loop || parent == plan.stored.end() || (*parent)->local_to != nullptr) {
     refuse(directive, level.func.name + " is inlined or is not in this pipeline, so it has no loop to share");

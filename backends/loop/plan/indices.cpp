@@ -40,7 +40,8 @@ const Function* input_copied_by(const Plan& plan, const Function& function) {
   const PlannedStage& stage = function.stages[0];
   if (function.stages.size() > 1 || stage.extern_call || stage.values.size() != 1) return nullptr;
   const Expr& value = stage.values[0];
-  return value->op == Op::load && value->operands == stage.pure ? input_copied_by(plan, plan.owner(value->storage)) : nullptr;
+  return value->op == Op::load && value->operands == stage.pure ? input_copied_by(plan, plan.owner(value->storage))
+                                                                : nullptr;
 }
 
 /// Those in which each step reads only where it writes, so that no element depends on what is written to another.
@@ -214,7 +215,8 @@ class IndexPreparer {
       if (e->op != Op::load) return;
       for (const Expr& index : e->operands) {
         if (!whole_.bounds(index).is_bounded() && !keen)
-          keen.emplace(plan_.facts, plan_.contents, sample_intervals(stage_), std::vector<Linear>(), IntervalFinder::Rules::keen);
+          keen.emplace(plan_.facts, plan_.contents, sample_intervals(stage_), std::vector<Linear>(),
+                       IntervalFinder::Rules::keen);
         const Interval values = whole_.bounds(index).is_bounded() ? whole_.bounds(index) : (*keen)(index);
         if (index->has_approximations || values.inexact) stage_.inexact_indices.insert(index);
       }

@@ -30,7 +30,10 @@ std::optional<int64_t> period_of(const Expr& e, const Expr& variable) {
     const auto rises = [&](const Expr& operand) { return rising.contains(operand); };
     if (node != variable && std::ranges::none_of(node->operands, rises)) return;
     const int64_t constant = node->operands.size() == 2 ? constant_of(node[1]).value_or(0) : 0;
-    const int64_t modulus = std::abs(constant) > longest ? 0 : node->op == Op::mod ? constant : node->op == Op::bit_and ? constant + 1 : 0;
+    const int64_t modulus = std::abs(constant) > longest ? 0
+                            : node->op == Op::mod        ? constant
+                            : node->op == Op::bit_and    ? constant + 1
+                                                         : 0;
     const bool is_exact = node->op == Op::mod && node->type == Type::index;
     if (modulus > 0 && (is_exact || std::has_single_bit(static_cast<uint64_t>(modulus)))) {
       period = std::min(std::lcm(period, modulus), longest + 1);

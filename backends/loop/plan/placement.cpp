@@ -91,7 +91,8 @@ class Placer {
   static bool is_read_by_stencil(const Function& function) {
     const auto are_several = [](const std::vector<Expr>& indices) { return indices.size() > 1; };
     return std::ranges::any_of(function.readers, [&](const PlannedStage* reader) {
-      return !reader->domain.empty() || std::ranges::any_of(reader->footprint_on(function).accesses[0].indices, are_several);
+      return !reader->domain.empty() ||
+             std::ranges::any_of(reader->footprint_on(function).accesses[0].indices, are_several);
     });
   }
 

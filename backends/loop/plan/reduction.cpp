@@ -190,7 +190,8 @@ Expr ordinal_of_step(const PlannedStage& update) {
 std::optional<Scan> scan_in(Plan& plan, const Function& function) {
   constexpr int64_t furthest = 1024;
   const PlannedStage& update = function.stages.back();
-  if (update.domain.empty() || update.is_ragged() || !update.stops.empty() || !update.clipped.empty()) return std::nullopt;
+  if (update.domain.empty() || update.is_ragged() || !update.stops.empty() || !update.clipped.empty())
+    return std::nullopt;
   const auto offset_of = [&](const Expr& written) { return Linear(written - update.domain.back().variable).to_expr(); };
   const auto along = std::ranges::find_if(update.indices, [&](const Expr& e) { return is_uniform(offset_of(e)); });
   if (along == update.indices.end()) return std::nullopt;

@@ -139,7 +139,8 @@ class FunctionEditor {
     // rfactor makes a stage of the branch that it is given.
     for (PlannedStage& stage : function.stages) {
       if (stage.written_as != directive.stage) continue;
-      const bool has_branch = std::ranges::count(stage.schedule.branches(), directive.branch, &LoopSchedule::branch) != 0;
+      const bool has_branch =
+          std::ranges::count(stage.schedule.branches(), directive.branch, &LoopSchedule::branch) != 0;
       if (found == nullptr || has_branch) found = &stage;
     }
     if (found == nullptr) refuse(directive, function.name + " has no update " + std::to_string(directive.stage - 1));
@@ -260,7 +261,8 @@ class Replayer {
       if (pending.image == nullptr) refuse(*pending.directive, wrapped.name + " was made by a directive; use in()");
       importer_.define(wrapper, *pending.image);
     } else {
-      define_pure(plan_, wrapper, wrapped.labels, [&](const std::vector<Expr>& at) { return elements_at(wrapped, at); });
+      define_pure(plan_, wrapper, wrapped.labels,
+                  [&](const std::vector<Expr>& at) { return elements_at(wrapped, at); });
     }
     wrapper.why_scheduled_so = wrap.wrapper->why_scheduled_so;
     original_of_[&wrapper] = &wrapped;
@@ -345,7 +347,8 @@ class Replayer {
       if (source == &reader || source == &wrapped || !source->is_func() || original_of_.contains(source)) continue;
       if (source->part_of == &reader) {
         changed |= redirect_through_helpers(*source, wrapped, wrapper, copies);
-      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed && !is_wrapped_for(*source, reader)) {
+      } else if (!source->compute.is_given() && !source->is_output && !source->is_viewed &&
+                 !is_wrapped_for(*source, reader)) {
         if (!copies.contains(source)) {
           Function& copy = plan_.add_copy(*source);
           const bool leads_there = redirect_through_helpers(copy, wrapped, wrapper, copies);

@@ -41,7 +41,8 @@ class Factorizer {
     const LoopSchedule& schedule = update_.schedule;
     if (update_.domain.empty()) refuse(directive_, update_.name() + " has no reduction domain");
     if (!update_.stops.empty())
-      refuse(directive_, update_.name() + " has an `until`, which may end it at any step, so its steps cannot be regrouped");
+      refuse(directive_,
+             update_.name() + " has an `until`, which may end it at any step, so its steps cannot be regrouped");
     if (function_.rank() + rfactor_.kept.size() > WEFT_MAX_RANK) {
       fail(Errc::limit, directive_.where, "rfactor: the intermediate would have too many dimensions");
     }
@@ -183,7 +184,8 @@ class Factorizer {
       stage.pure.push_back(variable);
       stage.schedule.variables[kept_[i]] = {rfactor_.kept[i].pure, variable, false};
       if (const ReductionAxis& axis = axes_.at(kept_[i]); axis.is_ragged)
-        stage.predicates.insert(stage.predicates.begin(), both(le(axis.min, variable), lt(variable, axis.min + axis.extent)));
+        stage.predicates.insert(stage.predicates.begin(),
+                                both(le(axis.min, variable), lt(variable, axis.min + axis.extent)));
     }
     for (const size_t variable : order_) {
       if (std::ranges::count(kept_, variable) == 0) stage.domain.push_back(axes_.at(variable));
@@ -198,7 +200,8 @@ class Factorizer {
     } else {
       Rewriter to_partial([&](const Expr& e) {
         const auto element = std::ranges::find(function_.storages, e->storage);
-        return e->op != Op::load || element == function_.storages.end() ? e : held[element - function_.storages.begin()];
+        return e->op != Op::load || element == function_.storages.end() ? e
+                                                                        : held[element - function_.storages.begin()];
       });
       for (const Expr& value : update_.values) stage.values.push_back(to_partial(value));
     }
@@ -310,13 +313,15 @@ void remove_branch(LoopSchedule& schedule, int branch) {
   if (schedule.branch == branch) {
     LoopSchedule last = std::move(schedule.specializations.back());
     schedule.specializations.pop_back();
-    last.specializations.insert(last.specializations.begin(), schedule.specializations.begin(), schedule.specializations.end());
+    last.specializations.insert(last.specializations.begin(), schedule.specializations.begin(),
+                                schedule.specializations.end());
     last.condition = schedule.condition;
     schedule = std::move(last);
     return;
   }
-  std::erase_if(schedule.specializations,
-                [&](const LoopSchedule& special) { return special.branch == branch && special.specializations.empty(); });
+  std::erase_if(schedule.specializations, [&](const LoopSchedule& special) {
+    return special.branch == branch && special.specializations.empty();
+  });
   for (LoopSchedule& special : schedule.specializations) {
     if (when_taken(special, branch)) remove_branch(special, branch);
   }

@@ -21,7 +21,8 @@ class RowUnroller {
         innermost_[allocation->storage.get()] = static_cast<size_t>(allocation->order[0]);
       }
       if (is_a<Launch>(stmt) || lanes_of(stmt) > 1) continue;
-      const int copies = is_loop(stmt, LoopKind::serial) && !stmt.as<For>()->only_while ? copies_for(*stmt.as<For>()) : 1;
+      const int copies =
+          is_loop(stmt, LoopKind::serial) && !stmt.as<For>()->only_while ? copies_for(*stmt.as<For>()) : 1;
       if (copies == 1) {
         for_each_block(stmt, [&](Block& inner) { visit(inner); });
         continue;

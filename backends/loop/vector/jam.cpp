@@ -51,7 +51,8 @@ class Jam {
     for (const Stmt& stmt : block) {
       const auto is_simple = [](const Stmt& s) {
         const bool is_known = is_a<Let>(s) || is_a<Store>(s) || is_a<Allocate>(s) || is_a<Free>(s) || is_a<If>(s) ||
-                              is_a<Produce>(s) || (is_loop(s, LoopKind::serial) && s.as<For>()->may_partition && !s.as<For>()->only_while);
+                              is_a<Produce>(s) ||
+                              (is_loop(s, LoopKind::serial) && s.as<For>()->may_partition && !s.as<For>()->only_while);
         return is_known && !has_effects(s);
       };
       if (holds_within(stmt, std::not_fn(is_simple))) return false;
@@ -175,8 +176,8 @@ bool jam_in(Block& block, const Target& target, StructuralFacts& facts, Indices&
     for_each_block(stmt, [&](Block& inner) { inside |= jam_in(inner, target, facts, indices); });
     has_jammed |= inside;
     auto* loop = stmt.as<For>();
-    if (inside || !is_loop(stmt, LoopKind::serial) || !is_pure(loop->begin) || !is_pure(loop->end) || loop->only_while ||
-        !allocates(loop->body))
+    if (inside || !is_loop(stmt, LoopKind::serial) || !is_pure(loop->begin) || !is_pure(loop->end) ||
+        loop->only_while || !allocates(loop->body))
       continue;
     Jam jam(*loop, target);
     const int copies = jam.copies(facts.range(indices.linear(loop->end - loop->begin).to_expr()).high);

@@ -303,7 +303,8 @@ class Vectorizer {
   For loop_with_exit(For loop, const Expr& begin, const Expr& end, const Expr& extent, const Origin& where) {
     const Expr condition = rewritten(loop.only_while);
     if (varies(condition)) guard_body(loop);
-    For result = varies(begin) || varies(end) ? loop_of_each_lane(loop, begin, extent, where) : scalar_loop(loop, begin, end);
+    For result =
+        varies(begin) || varies(end) ? loop_of_each_lane(loop, begin, extent, where) : scalar_loop(loop, begin, end);
     result.only_while = condition;
     return result;
   }

@@ -35,7 +35,6 @@ struct HostKernel {
   std::vector<StoragePtr> memo_sites;
 };
 
-
 /// Runs `body` for each active lane in turn. If `result` is not null, returns the vector of what it gives.
 Value for_each_lane(HostKernel& kernel, int lanes, mlir::Type result, llvm::function_ref<Value(Value lane)> body);
 

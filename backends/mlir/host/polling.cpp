@@ -47,7 +47,8 @@ Expr when_to_poll(HostKernel& kernel, const For& loop, int depth) {
   ExprSet from_data;
   for_each_stmt(loop.body, [&](const Stmt& stmt) {
     const auto* let = stmt.as<Let>();
-    if (let != nullptr && (let->value->reads_memory || contains_any(let->value, from_data))) from_data.insert(let->variable);
+    if (let != nullptr && (let->value->reads_memory || contains_any(let->value, from_data)))
+      from_data.insert(let->variable);
   });
   Expr steps = index(1);
   const int64_t least_work = work_of(loop.body, [&](const For& inner) -> Wide {

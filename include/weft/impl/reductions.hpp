@@ -118,7 +118,8 @@ class InlineReduction {
   }
 
   std::vector<NodePtr> finish(const std::shared_ptr<ir::Image>& func, std::span<const NodePtr> values) const {
-    ir::define(*func, {point_, {values.begin(), values.end()}, update_.domain, update_.predicates, update_.stops, where_});
+    ir::define(*func,
+               {point_, {values.begin(), values.end()}, update_.domain, update_.predicates, update_.stops, where_});
     std::vector<NodePtr> results(values.size());
     for (size_t i = 0; i < results.size(); ++i) results[i] = ir::load(func, arguments_, i, where_);
     return results;

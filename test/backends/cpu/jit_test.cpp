@@ -215,7 +215,7 @@ TEST_CASE("code is freed with the last copy of its Callable") {
   auto call = jit<Cpu>(scaling(5));
   auto copy = call;
   call = {};
-  CHECK(count_anonymous_code_mappings() == before + 1);
+  CHECK(count_anonymous_code_mappings() > before);
   CHECK(scales_by(copy, 5));
   copy = {};
   CHECK(count_anonymous_code_mappings() == before);

@@ -32,7 +32,8 @@ struct SparseRows : Ragged {
     const auto call = jit<Backend>(Pipeline{"p", inputs(start, data), outputs(out)});
     const Buffer<int32_t, 1> sums(rows);
     CHECK(evaluations_in([&] { call(starts, values, sums); }) == starts(rows));
-    CHECK(all_of(sums, [&](int i) { return std::accumulate(values.data() + starts(i), values.data() + starts(i + 1), 0); }));
+    CHECK(all_of(sums,
+                 [&](int i) { return std::accumulate(values.data() + starts(i), values.data() + starts(i + 1), 0); }));
     starts(rows) = 401;
     CHECK(call.try_call(starts, values, sums).code() == Errc::out_of_bounds);
   }
@@ -124,7 +125,8 @@ TEST_CASE_TEMPLATE("steps that `until` leaves out cost nothing and cannot fail",
   }
 }
 
-TEST_CASE_TEMPLATE("`until` ends every axis, sees the Func, and skips the steps that `where` does", Backend, Cpu, Interp) {
+TEST_CASE_TEMPLATE("`until` ends every axis, sees the Func, and skips the steps that `where` does", Backend, Cpu,
+                   Interp) {
   const Ragged t;
   const RDom r(0, 4, 0, 100);
   r.where(r.x != 1).until(t.out(t.x) >= t.x || r.x == 1);

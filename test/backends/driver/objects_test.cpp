@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(Workshop, "writing an object leaves no trace in the code gener
   const auto assembly = [&](const std::string& folder) {
     const ScopedVariable dump("WEFT_DUMP_DIR", (*this / folder).string());
     write(pairs());
-    return contents_of(*this / folder / "pairs.20-codegen.s");
+    return contents_of(*this / folder / "pairs.21-codegen.s");
   };
   const std::string first = assembly("first");
   REQUIRE(holds(first, "weft_entries"));

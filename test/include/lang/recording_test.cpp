@@ -65,8 +65,8 @@ TEST_CASE("domains and reductions are checked") {
   const Line f = ramp("f");
   const RDom r(0, 3);
   const RDom other(0, 3);
-  check_refused("depends on x", [] { return RDom(0, x); });
-  check_refused("depends on the Func f", [&] { return RDom(f(0), 3); });
+  check_refused("differs from step to step", [] { return RDom(0, random_int() % 4); });
+  check_refused("uses the Var x", [&] { ramp("g")(0) += RDom(f(x), 3).x; });
   check_refused("has 2 axes", [] { return RDom(0, 1, 0, 1) + 1; });
   check_refused("has no axis 1", [&] { return r[1]; });
   check_refused("uses no RDom", [] { return sum(x); });

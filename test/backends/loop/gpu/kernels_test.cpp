@@ -523,6 +523,6 @@ TEST_CASE("a kernel's Func may be memoized and given sizes, but is not traced") 
   }
   SUBCASE("traced") {
     f.compute_root().trace_loads();
-    check_refused(Errc::unsupported, "tracing f cannot run on a GPU", out);
+    check_refused(Errc::bad_schedule, "tracing f cannot run on a GPU", out);
   }
 }
