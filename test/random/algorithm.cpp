@@ -269,15 +269,24 @@ class Author {
 
   /// It is the same along a row, in a block, or everywhere, or else compares coordinates.
   Term guard() {
-    if (dice_.percent(40)) return terms_.condition();
+    if (dice_.percent(35)) return terms_.condition();
+    if (dice_.percent(15)) {
+      const Type type = dice_.pick({Type::u32, Type::i64, Type::u64, Type::f32});
+      const Term limit = dice_.percent(30) ? terms_.parameter(type) : cast(type, terms_.parameter(-1, 6));
+      std::vector<Term> sides{cast(type, terms_.index(0)), limit};
+      dice_.shuffle(sides);
+      return operation(dice_.pick({Op::lt, Op::le, Op::eq, Op::ne}), sides);
+    }
     if (dice_.percent(25)) return terms_.parameter(Type::boolean);
     if (dice_.percent(20)) return operation(Op::lt, {terms_.parameter(-1, 6), numeral(3)});
     if (dice_.percent(15)) return operation(dice_.pick({Op::bit_and, Op::bit_or}), {guard(), guard()});
+    if (dice_.percent(5)) return operation(Op::select, {guard(), guard(), guard()});
     const std::vector<Term> all = terms_.coordinates;
     for (Term& each : terms_.coordinates) {
       each = dice_.percent(70) ? all.back() : operation(Op::div, {each, numeral(dice_.pick({2, 4, 8}))});
     }
-    Term condition = data_condition({});
+    const bool is_in_pure_definition = image(last()).definitions.empty() && std::ranges::count(all, Term::Kind::axis, &Term::kind) == 0;
+    Term condition = is_in_pure_definition && dice_.percent(20) ? terms_.convert(inline_reduction(), Type::boolean) : data_condition({});
     terms_.coordinates = all;
     return condition;
   }
@@ -419,8 +428,10 @@ class Author {
     for (int chance = 33; func.types[0] != Type::pointer && dice_.percent(chance); chance -= 8) {
       image(last()).definitions.push_back(random_update());
     }
-    if (func.types[0] != Type::pointer && func.rank > 0 && !is_last && dice_.percent(6))
+    if (func.types[0] != Type::pointer && func.rank > 0 && !is_last && dice_.percent(8)) {
+      if (dice_.percent(40)) image(last()).definitions.push_back(seed_update());
       image(last()).definitions.push_back(running_update());
+    }
     if (func.types[0] != Type::pointer && func.rank > 1 && dice_.percent(2))
       image(last()).definitions.push_back(double_buffered_update());
     for (Definition& update : image(last()).definitions) limit_freedom(update);
@@ -489,6 +500,12 @@ class Author {
     };
     update.values = {operation(Op::sub, {times(0, 0), times(1, 1)}), operation(Op::add, {times(0, 1), times(1, 0)})};
     update.freedom = Freedom::associative;
+    return update;
+  }
+
+  Definition seed_update() {
+    Definition update = start_update(image(last()).rank - 1);
+    recur(update, update.indices, {});
     return update;
   }
 

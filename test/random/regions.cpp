@@ -96,7 +96,9 @@ Range range_of(const Case& c, const Term& term, const Box& vars) {
       const bool truncates =
           term.type == Type::i32 && ir::is_float(term.operands[0].type) && term.op != Op::reinterpret;
       if (truncates) return hull(operands[0], {0, 0});  // 0 is for NaN
-      return range_of_operation(term.op, operands);
+      const Range result = range_of_operation(term.op, operands);
+      const bool may_wrap = term.op == Op::add || term.op == Op::sub || term.op == Op::mul;
+      return may_wrap && (result.low == -far || result.high == far) ? Range{-far, far} : result;
     }
     case Term::Kind::expansion: {
       const auto function = static_cast<Expansion>(term.ref);

@@ -43,6 +43,16 @@ TEST_CASE("a ring holds the run-ahead that another dimension would allow") {
                    {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
 }
 
+TEST_CASE("hoisted storage is no larger than the region, whatever bound its extent has") {
+  Func<int32_t, 2> f1{"f1"};
+  Func<int32_t, 1> f2{"f2"};
+  Var x{"x"}, y{"y"};
+  f1(x, y) = x + y;
+  f2(x) = f1(0, 0) + f1(x / 8, 40);
+  f1.compute_at(f2, x).hoist_storage_root();
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f2)}, Mode::evaluator, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+}
+
 TEST_CASE("rfactor keeps the outer part of a ragged axis") {
   Func<int32_t, 1> f0{"f0"};
   Var x{"x"}, u{"u"};

@@ -146,7 +146,7 @@ class Scheduler {
     double least_points = 1;
     for (int d = 0; d < algorithm.rank; ++d) {
       const auto is_pure = [&](const Definition& each) { return each.indices[d].kind == Term::Kind::var; };
-      const bool may_slide = d + 1 == algorithm.rank && algorithm.definitions.size() == 2 && dice_.percent(50);
+      const bool may_slide = d + 1 == algorithm.rank && algorithm.definitions.size() > 1 && dice_.percent(50);
       if (!may_slide && !std::ranges::all_of(algorithm.definitions, is_pure))
         least_points *= static_cast<double>(regions_[func][d].size());
     }

@@ -82,6 +82,7 @@ class IntervalFinder {
 
   // In keen_interval.cpp.
   void assume_comparison(Op op, const Expr& a, const Expr& b);
+  void assume_of_converted(Op op, const Expr& a, const Expr& b);
   void assume_of_indices(Op op, const Expr& gap, const Expr& is_exact);
   void assume_at_most_zero(const Linear& form);
   void assume_not_zero(const Linear& form, const Expr& is_exact);

@@ -109,7 +109,11 @@ void IntervalFinder::assume(const Expr& condition, bool holds) {
   const Op op = condition->op;
   const bool is_order = op == Op::lt || op == Op::le;
   if (is_float(condition[0]->type)) {
-    if (is_order) assume_ordered_floats(condition[holds ? 0 : 1], condition[holds ? 1 : 0], holds);
+    if (!is_order) return;
+    const Expr& low = condition[holds ? 0 : 1];
+    const Expr& high = condition[holds ? 1 : 0];
+    assume_of_converted(holds == (op == Op::lt) ? Op::lt : Op::le, low, high);
+    assume_ordered_floats(low, high, holds);
   } else if (holds) {
     assume_comparison(op, condition[0], condition[1]);
   } else {
@@ -120,6 +124,7 @@ void IntervalFinder::assume(const Expr& condition, bool holds) {
 
 void IntervalFinder::assume_comparison(Op op, const Expr& a, const Expr& b) {
   if (a->type == Type::index) return assume_of_indices(op, a - b, boolean(true));
+  if (is_integer(a->type) && a->type != Type::i32) assume_of_converted(op, a, b);
   if (!is_integer(a->type) || size_of(a->type) > 4) return;
   if (a->type == Type::i32 && is_pure(a) && is_pure(b)) {
     Expr is_exact = boolean(true);
@@ -133,6 +138,36 @@ void IntervalFinder::assume_comparison(Op op, const Expr& a, const Expr& b) {
   const int64_t lead = op == Op::lt ? 1 : 0;
   confine(a, {op == Op::eq ? right.lo : Expr(), right.hi ? right.hi - lead : Expr()});
   confine(b, {left.lo ? left.lo + lead : Expr(), op == Op::eq ? left.hi : Expr()});
+}
+
+/// Where one side is a coordinate that has been converted, as for a size of another type, and the other is fixed.
+void IntervalFinder::assume_of_converted(Op op, const Expr& a, const Expr& b) {
+  const bool is_first = varies(a);
+  const Expr& converted = is_first ? a : b;
+  const Expr& limit = is_first ? b : a;
+  const Type type = a->type;
+  if (varies(limit) || converted->op != Op::cast || !is_pure(a) || !is_pure(b) || size_of(type) < 4) return;
+  const Expr& source = converted[0];
+  if (source->type != Type::i32 && source->type != Type::index) return;
+  Expr is_exact = boolean(true);
+  const Expr value = source->type == Type::index ? source : unwrapped(source, is_exact);
+  Expr bound;
+  if (is_float(type)) {
+    // Below 2^24 whole numbers are exact, and one that is rounded stays on its side of such a limit.
+    is_exact = both(is_exact, lt(unary(Op::abs, limit), real(type, 1 << 24)));
+    bound = cast(Type::index, cast(Type::i32, unary(is_first == (op == Op::lt) ? Op::ceil : Op::floor, limit)));
+  } else if (is_signed(type)) {
+    bound = cast(Type::index, clamp(limit, -(int64_t{1} << 32), int64_t{1} << 32));
+  } else {
+    const Expr half = integer(type, int64_t{1} << 31);
+    bound = cast(Type::index, min(limit, half));
+    // A negative coordinate becomes a number above any small limit.
+    const Expr lowest = (*this)(value).lo;
+    const bool stays_below = op == Op::eq || (is_first && op != Op::ne);
+    is_exact = both(is_exact, stays_below ? lt(limit, half) : lowest ? le(index(0), lowest) : boolean(false));
+    if (stays_below) assume_of_indices(Op::le, index(0) - value, is_exact);
+  }
+  assume_of_indices(op, is_first ? value - bound : bound - value, is_exact);
 }
 
 /// `gap op 0`, provided `is_exact`.

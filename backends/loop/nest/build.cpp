@@ -58,7 +58,9 @@ class NestBuilder {
 
   void run() {
     writer_.when(write_argument_checks(writer_), [&] {
-      Regions root(writer_, residences_);
+      Regions root(writer_, residences_, [this](Regions& regions, Function& local, const std::vector<Expr>& point) {
+        write_local(regions, local, point, true);
+      });
       write_region_checks(writer_, root);
       write_site(root, placed_in_[nullptr], [] {});
     });
@@ -360,16 +362,19 @@ class NestBuilder {
   }
 
   PointTranslator translator_for(Regions& regions, const StageRun& run, bool is_for_bounds) {
-    const auto write_local = [this, &regions, is_for_bounds](Function& local, const std::vector<Expr>& point) {
-      Residence& residence = residences_[&local] = settle(writer_, local, regions.at_point(local, point).storage());
-      // The steps may compute the same copy again, while this one is in scope.
-      for (StoragePtr& storage : residence.storages) {
-        if (is_for_bounds) storage = make_storage(storage->name, storage->kind, storage->type, storage->rank);
-      }
-      for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
-      produce(regions, {&local});
-    };
-    return {writer_, residences_, regions, run, write_local};
+    return {writer_, residences_, regions, run, [=, this, &regions](Function& local, const std::vector<Expr>& point) {
+              write_local(regions, local, point, is_for_bounds);
+            }};
+  }
+
+  /// One that is computed ahead of its reader's steps is still in scope when they compute it again.
+  void write_local(Regions& regions, Function& local, const std::vector<Expr>& point, bool is_ahead) {
+    Residence& residence = residences_[&local] = settle(writer_, local, regions.at_point(local, point).storage());
+    for (StoragePtr& storage : residence.storages) {
+      if (is_ahead) storage = make_storage(storage->name, storage->kind, storage->type, storage->rank);
+    }
+    for (Allocate& allocation : allocations(plan_, local, residence)) writer_.add(std::move(allocation), local.where);
+    produce(regions, {&local});
   }
 
   Plan& plan_;

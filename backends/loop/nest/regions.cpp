@@ -38,8 +38,8 @@ Region with_only_rows(const Function& function, Region region, const Box& rows) 
   for (Box& box : region.stages) {
     box.intervals[d] = rows.intervals[d];
     box.when = rows.when;
+    box.is_scanned = true;
   }
-  region.stages.back().is_scanned = true;
   return region;
 }
 
@@ -87,7 +87,10 @@ bool Regions::is_read_inside(const Function& function) {
 std::optional<Regions::Run> Regions::run_inside(const PlannedStage& stage, bool with_sliding) {
   if (const StageRun* run = run_of(&stage)) return Run{run->intervals(), run->pending};
   if (!is_inside(*stage.owner)) return std::nullopt;
-  const Region& region = with_sliding ? computed(*stage.owner) : whole(*stage.owner);
+  // Unslid, a scan would need all its rows in every iteration.
+  const auto slid = computed_.find(stage.owner);
+  const bool is_scanned = slid != computed_.end() && slid->second.stages.back().is_scanned;
+  const Region& region = with_sliding || is_scanned ? computed(*stage.owner) : whole(*stage.owner);
   return whole_run(stage, region.stages[static_cast<size_t>(stage.number)]);
 }
 

@@ -27,8 +27,12 @@ Expr located(const Residences& residences, const Function& function, const Stora
 /// The regions at one site. Each is worked out on first use, which names its bounds in the block being written.
 class Regions {
  public:
+  /// Computes a local copy at a point, in storage of its own, for a condition that is tested ahead of its reader.
+  using LocalWriter = std::function<void(Regions& regions, Function& local, const std::vector<Expr>& point)>;
+
   /// The root.
-  Regions(Writer& writer, Residences& residences) : writer_(writer), residences_(residences) {}
+  Regions(Writer& writer, Residences& residences, LocalWriter write_local = {})
+      : writer_(writer), residences_(residences), write_local_(std::move(write_local)) {}
   /// Just inside the loop at `position` of the `runs`, or at their innermost point.
   Regions(const Regions& outer, std::span<const StageRun> runs, size_t position);
 
@@ -64,6 +68,7 @@ class Regions {
   const Regions& root() const { return outer_ == nullptr ? *this : outer_->root(); }
   /// Nothing if the stage does not run here or further in.
   std::optional<Run> run_inside(const PlannedStage& stage, bool with_sliding);
+  bool has_sources(const Function& local) const;
   Expr wanted_by(PlannedStage& reader, const Function& source, bool may_read_funcs);
   /// At the root, names the `chosen` part of `all` that is read, and has the readers keep to it.
   Box limited(const Function& function, const Box& chosen, const Box& all);
@@ -77,6 +82,7 @@ class Regions {
 
   Writer& writer_;
   Residences& residences_;
+  LocalWriter write_local_;  // of the root
   const Regions* outer_ = nullptr;
   std::span<const StageRun> runs_;
   size_t position_ = 0;

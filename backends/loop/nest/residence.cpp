@@ -6,6 +6,7 @@
 namespace weft::ir::loop {
 namespace {
 
+constexpr int64_t max_fixed_extent = 4096;  // a larger bound may come from no more than the range of a coordinate
 constexpr int64_t max_register_bytes = int64_t{64} << 10;
 
 void check_fits_registers(Plan& plan, const Function& function, const Allocate& allocation) {
@@ -83,8 +84,8 @@ std::vector<Allocate> allocations(Plan& plan, const Function& function, const Re
     const Interval& interval = residence.allocated.intervals[d];
     const StorageDimension& scheduled = function.dimensions[d];
     Expr extent = interval.extent();
-    if (d < residence.largest_extents.size() && residence.largest_extents[d])
-      extent = index(*residence.largest_extents[d]);
+    if (const auto most = d < residence.largest_extents.size() ? residence.largest_extents[d] : std::nullopt)
+      extent = *most <= max_fixed_extent ? index(*most) : min(extent, index(*most));
     if (scheduled.stored_extent.value) extent = scheduled.stored_extent.value;
     const int64_t fold = residence.folds && !scheduled.stored_extent.value ? (*residence.folds)[d] : 0;
     const bool fold_pays = fold != 0 && (scheduled.fold != 0 || !plan.simplify.proves(le(extent, index(fold))));

@@ -98,6 +98,14 @@ Expr Regions::wanted(const Function& function) {
                                                : writer_.name(any, group[0]->name + "_is_wanted");
 }
 
+bool Regions::has_sources(const Function& local) const {
+  return std::ranges::all_of(local.stages, [&](const PlannedStage& stage) {
+    return std::ranges::all_of(stage.reads, [&](const Footprint& read) {
+      return read.source->local_to != nullptr ? has_sources(*read.source) : is_produced(*read.source);
+    });
+  });
+}
+
 Expr Regions::wanted_by(PlannedStage& reader, const Function& source, bool may_read_funcs) {
   Plan& plan = writer_.plan();
   std::optional<Run> run = run_inside(reader, true);
@@ -109,7 +117,14 @@ Expr Regions::wanted_by(PlannedStage& reader, const Function& source, bool may_r
   const bool may_read =
       reader.constraints.empty() && !reader.is_ragged() && reader.stops.empty() && plan.simplify.proves(run->second);
   const auto load_at = [&](const Expr& read, std::vector<Expr> coordinates) {
-    const Function& held = plan.owner(read->storage);
+    Function& held = plan.owner(read->storage);
+    if (held.local_to != nullptr) {
+      const bool can_compute = may_read && may_read_funcs && is_constant(reader_is_wanted, 1) && has_sources(held) &&
+                               std::ranges::all_of(coordinates, is_pure);
+      if (!can_compute) return Expr();
+      root().write_local_(*this, held, coordinates);
+      return located(residences_, held, read->storage, std::move(coordinates));
+    }
     const bool is_there = may_read && is_produced(held) && (may_read_funcs || !held.is_func());
     return is_there ? located(residences_, held, read->storage, std::move(coordinates)) : Expr();
   };

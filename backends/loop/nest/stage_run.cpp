@@ -61,7 +61,11 @@ std::pair<ExprMap<Interval>, Expr> whole_run(const PlannedStage& stage, const Bo
     intervals[axis.variable] = {axis.min, axis.min + axis.extent - 1};
     runs = both(runs, lt(index(0), axis.extent));
   }
-  if (box.is_scanned) {
+  if (box.is_scanned && !stage.scan) {
+    const size_t d = stage.owner->stages.back().scan->dimension;
+    const Interval& rows = box.intervals[d];
+    if (!stage.pure[d]) runs = both(runs, both(le(rows.lo, stage.indices[d]), le(stage.indices[d], rows.hi)));
+  } else if (box.is_scanned) {
     const Interval& rows = box.intervals[stage.scan->dimension];
     Interval& steps = intervals.at(stage.domain.back().variable);
     const Interval wanted{rows.lo - stage.scan->offset, rows.hi - stage.scan->offset};

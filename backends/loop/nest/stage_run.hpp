@@ -9,7 +9,7 @@ namespace weft::ir::loop {
 struct Box {
   std::vector<Interval> intervals;
   Expr when;
-  bool is_scanned = false;  // of a stage that has a Scan: it takes only the steps that write inside the box
+  bool is_scanned = false;  // of a Function that has a Scan: a stage takes only the steps that write inside the box
 
   bool operator==(const Box&) const = default;
 };

@@ -21,6 +21,10 @@ Expr joined(Op op, const Expr& a, const Expr& b) {
 Expr weakened(const Expr& condition, bool holds, const PartRule& rule, int& budget) {
   if (--budget < 0) return boolean(true);
   if (condition->op == Op::bit_not) return weakened(condition[0], !holds, rule, budget);
+  if (condition->op == Op::select) {
+    const Expr& test = condition[0];
+    return weakened(either(both(test, condition[1]), both(negate(test), condition[2])), holds, rule, budget);
+  }
   if (condition->op != Op::bit_and && condition->op != Op::bit_or) {
     const Expr kept = rule(condition, holds);
     return kept ? kept : boolean(true);
@@ -141,7 +145,8 @@ bool narrows_regions(const Expr& part) {
   if (!is_comparison(part->op) || part->depth > max_comparison_depth) return false;
   bool is_monotonic = true;
   for_each_node(part, [&](const Expr& e) {
-    const bool scrambles = e->op == Op::mod || e->op == Op::bit_and || e->op == Op::bit_xor || is_float(e->type);
+    const bool scrambles = e->op == Op::mod || e->op == Op::bit_and || e->op == Op::bit_xor ||
+                           (is_float(e->type) && (e->op != Op::cast || is_float(e[0]->type)));
     is_monotonic = is_monotonic && (!scrambles || is_uniform(e));
   });
   return is_monotonic;

@@ -196,8 +196,13 @@ std::optional<Scan> scan_in(Plan& plan, const Function& function) {
   const auto along = std::ranges::find_if(update.indices, [&](const Expr& e) { return is_uniform(offset_of(e)); });
   if (along == update.indices.end()) return std::nullopt;
   Scan scan{static_cast<size_t>(along - update.indices.begin()), offset_of(*along)};
-  const auto is_pure_there = [&](const PlannedStage& stage) { return bool(stage.pure[scan.dimension]); };
-  if (!std::all_of(function.stages.begin(), function.stages.end() - 1, is_pure_there)) return std::nullopt;
+  // A seed, such as f(x, 0) = in(x, 0), is made in its turn too.
+  const auto keeps_to_its_row = [&](const PlannedStage& stage) {
+    const Expr& row = stage.indices[scan.dimension];
+    const auto is_in_row = [&](const Expr& read) { return read[scan.dimension] == row; };
+    return stage.pure[scan.dimension] || (is_uniform(row) && std::ranges::all_of(loads_from(function, stage.expressions()), is_in_row));
+  };
+  if (!std::all_of(function.stages.begin(), function.stages.end() - 1, keeps_to_its_row)) return std::nullopt;
   for (const Expr& read : loads_from(function, update.expressions())) {
     const Linear distance(*along - read[scan.dimension]);
     const int64_t most = plan.facts.upper_bound(distance).value_or(INT64_MAX);

@@ -42,6 +42,34 @@ TEST_CASE_FIXTURE(Conditions, "rows that data turns off are not computed, nor is
   CHECK(all_of(result, [](int i, int j) { return j % 10 != 0 ? -1 : 4 * (i + j) + 2; }));
 }
 
+TEST_CASE_FIXTURE(Conditions, "a condition that holds a reduction turns rows off") {
+  const RDom r(0, 2);
+  fresh(x, y) = counted(x + y);
+  out(x, y) = select(sum(a(2 * y + r)) > 0, fresh(x, y), -1);
+  fresh.compute_at(out, y);
+  const Buffer<int32_t, 2> result(8, 30);
+  const auto call = jit<Cpu>(Pipeline{"p", inputs(a), outputs(out)}, checked);
+  CHECK(evaluations_in([&] { call(every_tenth(60), result); }) == 6 * 8);
+  CHECK(all_of(result, [](int i, int j) { return j % 5 != 0 ? -1 : i + j; }));
+}
+
+TEST_CASE_FIXTURE(Conditions, "a limit of any type narrows a region") {
+  const Param<int32_t> n{"n"};
+  const auto check = [&](const Expr<bool>& is_inside) {
+    const Func<int32_t, 1> padded{"padded"};
+    padded(x) = select(is_inside, a(x - 3), -1);
+    const auto data = numbered<int32_t>(5);
+    const Buffer<int32_t, 1> result(20);
+    jit<Cpu>(Pipeline{"p", inputs(a, n), outputs(padded)})(data, 5, result);
+    CHECK(all_of(result, [&](int i) { return i >= 3 && i < 8 ? data(i - 3) : -1; }));
+  };
+  check(cast<uint32_t>(x - 3) < cast<uint32_t>(n));
+  check(cast<uint64_t>(x - 3) < cast<uint64_t>(n));
+  check(x >= 3 && cast<int64_t>(x) < cast<int64_t>(n) + 3);
+  check(x > n * 0.5F && !(x >= n * 1.5F));
+  check(x >= 3 && select(n > 0, x < 8, x < 12));
+}
+
 TEST_CASE_FIXTURE(Conditions, "tiles that a coarse mask turns off are not computed") {
   fresh(x, y) = counted(x + y);
   out(x, y) = select(a(x / 8) != 0, fresh(x, y), -1);

@@ -47,6 +47,26 @@ TEST_CASE_FIXTURE(Windows, "a running sum slides with its reader, in a few rows"
   CHECK(heap.taken() <= 20 * row_bytes);
 }
 
+TEST_CASE_FIXTURE(Windows, "a scan that has a seed slides, and so does what feeds it") {
+  const Func<int32_t, 2> fed{"fed"};
+  const RDom r(1, height - 1);
+  fed(x, y) = counted(x + y);
+  SUBCASE("through a seed row") {
+    g(x, y) = 0;
+    g(x, 0) = fed(x, 0);
+    g(x, r) = g(x, r - 1) + fed(x, r);
+  }
+  SUBCASE("through its first definition") {
+    g(x, y) = fed(x, y);
+    g(x, r) += g(x, r - 1);
+  }
+  out(x, y) = g(x, y);
+  g.store_root().compute_at(out, y).store_in(Memory::heap);
+  fed.store_root().compute_at(out, y).fold_storage(y, 4);
+  CHECK(run() == width * height);
+  CHECK(heap.taken() <= 20 * row_bytes);
+}
+
 struct Blur : Windows {
   Blur() {
     g(x, y) = counted(x * y);
