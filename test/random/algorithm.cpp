@@ -285,8 +285,10 @@ class Author {
     for (Term& each : terms_.coordinates) {
       each = dice_.percent(70) ? all.back() : operation(Op::div, {each, numeral(dice_.pick({2, 4, 8}))});
     }
-    const bool is_in_pure_definition = image(last()).definitions.empty() && std::ranges::count(all, Term::Kind::axis, &Term::kind) == 0;
-    Term condition = is_in_pure_definition && dice_.percent(20) ? terms_.convert(inline_reduction(), Type::boolean) : data_condition({});
+    const bool is_in_pure_definition =
+        image(last()).definitions.empty() && std::ranges::count(all, Term::Kind::axis, &Term::kind) == 0;
+    Term condition = is_in_pure_definition && dice_.percent(20) ? terms_.convert(inline_reduction(), Type::boolean)
+                                                                : data_condition({});
     terms_.coordinates = all;
     return condition;
   }

@@ -82,7 +82,8 @@ Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Su
     for (const int threads : mode == Mode::async ? std::vector{1, 2, 8} : std::vector{0}) {
       Outcome outcome = run_once(pipeline, call, subject, threads, expected, mode);
       // As the condition of a select whose two sides are the same.
-      if (oracle_status.code() == Errc::out_of_bounds && oracle_status.message().find(" is needed at ") != std::string::npos &&
+      if (oracle_status.code() == Errc::out_of_bounds &&
+          oracle_status.message().find(" is needed at ") != std::string::npos &&
           (outcome.kind == Kind::agreed || outcome.kind == Kind::wrong_value))
         return {Kind::refused, "Interp reads what lowering simplifies away"};
       if (!oracle_status && (outcome.kind == Kind::agreed || outcome.kind == Kind::wrong_value)) {

@@ -48,6 +48,7 @@ class InPlace : public Executable {
     const auto& input = *static_cast<const weft_buffer*>(arguments[input_]);
     const auto& output = *static_cast<const weft_buffer*>(arguments[output_]);
     const Extent read(input);
+    if (std::ranges::count(read.dims, 0, &weft_dim::extent) != 0) return inner_->run(context, arguments);
     const Extent written(output);
     std::vector<char> shared(static_cast<size_t>(std::max(read.bytes, written.bytes)));
     weft_buffer shared_input = input;

@@ -50,7 +50,8 @@ TEST_CASE("hoisted storage is no larger than the region, whatever bound its exte
   f1(x, y) = x + y;
   f2(x) = f1(0, 0) + f1(x / 8, 40);
   f1.compute_at(f2, x).hoist_storage_root();
-  expect_agreement(Pipeline{"random_case", inputs(), outputs(f2)}, Mode::evaluator, {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f2)}, Mode::evaluator,
+                   {{1, {}, {{{{0, 9}}, Spacing::dense}}}});
 }
 
 TEST_CASE("rfactor keeps the outer part of a ragged axis") {

@@ -97,7 +97,9 @@ class Memoizer {
     Uses uses;
     for (const Stmt& stmt : writer_.block()) {
       const auto* production = stmt.as<Produce>();
-      const auto is_its_own = [&](const Function* each) { return each->local_to == nullptr && storages_of(*each)[0] == production->storages[0]; };
+      const auto is_its_own = [&](const Function* each) {
+        return each->local_to == nullptr && storages_of(*each)[0] == production->storages[0];
+      };
       if (production == nullptr || std::ranges::none_of(plan_.stored, is_its_own)) uses.add_all({stmt});
     }
     return std::ranges::any_of(storages_of(other), [&](const StoragePtr& each) { return uses.find(each) != nullptr; });

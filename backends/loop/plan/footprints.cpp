@@ -208,8 +208,7 @@ class FootprintFinder {
     const auto is_there = [&](const Expr& read) {
       const Function& source = plan_.owner(read->storage);
       const auto is_inexact = [&](const Expr& index) { return stage_.inexact_indices.contains(index); };
-      if (&source == stage_.owner || std::ranges::any_of(read->operands, is_inexact))
-        return false;
+      if (&source == stage_.owner || std::ranges::any_of(read->operands, is_inexact)) return false;
       return source.is_func() ? guards.is_certain(read) : !narrowed_loads_.contains(read);
     };
     const PartRule note = keeping([&](const Expr& part) {

@@ -200,7 +200,8 @@ std::optional<Scan> scan_in(Plan& plan, const Function& function) {
   const auto keeps_to_its_row = [&](const PlannedStage& stage) {
     const Expr& row = stage.indices[scan.dimension];
     const auto is_in_row = [&](const Expr& read) { return read[scan.dimension] == row; };
-    return stage.pure[scan.dimension] || (is_uniform(row) && std::ranges::all_of(loads_from(function, stage.expressions()), is_in_row));
+    return stage.pure[scan.dimension] ||
+           (is_uniform(row) && std::ranges::all_of(loads_from(function, stage.expressions()), is_in_row));
   };
   if (!std::all_of(function.stages.begin(), function.stages.end() - 1, keeps_to_its_row)) return std::nullopt;
   for (const Expr& read : loads_from(function, update.expressions())) {
