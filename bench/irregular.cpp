@@ -35,7 +35,7 @@ struct SparseMatrix {
     std::uniform_real_distribution<double> unit(1e-9, 1);
     for (int row = 0; row < size; ++row) {
       const double length = typical * std::pow(2 * unit(random), -1 / 1.3);
-      starts(row + 1) = starts(row) + static_cast<int32_t>(std::min<double>(length, size / 4));
+      starts(row + 1) = starts(row) + static_cast<int32_t>(std::min(length, size / 4.0));
     }
     columns = Buffer<int32_t, 1>(starts(size));
     values = Buffer<float, 1>(starts(size));

@@ -25,7 +25,8 @@ bool allocates_on_heap(const llvm::Module& module, std::span<const std::string> 
     const auto& call = llvm::cast<llvm::CallInst>(*user);
     llvm::StringRef name;
     return !llvm::getConstantStringInfo(call.getArgOperand(call.arg_size() - 1), name) ||
-           llvm::any_of(names, [&](const std::string& each) { return name == each.c_str(); });
+           llvm::any_of(names,
+                        [&](const std::string& each) { return name == llvm::StringRef(each).split('\0').first; });
   };
   const llvm::Function* const allocate = module.getFunction("weft_rt_allocate");
   return !names.empty() && allocate != nullptr && llvm::any_of(allocate->users(), may_be_named);

@@ -46,7 +46,9 @@ Proposal plan_schedule(const Pipeline& pipeline, const Request& request, bool on
 }  // namespace
 
 bool is_hint(const Directive& directive, const Image& owner, const Pipeline& pipeline) {
-  const auto is = [&]<class... Kinds>(Kinds...) { return (std::holds_alternative<Kinds>(directive.action) || ...); };
+  const auto is = [&]<class... Kinds>(const Kinds&...) {
+    return (std::holds_alternative<Kinds>(directive.action) || ...);
+  };
   const bool is_output =
       std::ranges::any_of(pipeline.outputs, [&](const ImagePtr& each) { return each->id == owner.id; });
   return is(Bound{}, TraceLoads{}, TraceStores{}) || (is_output && is(AlignBounds{}, BoundExtent{}));

@@ -110,7 +110,7 @@ Expr Regions::wanted_by(PlannedStage& reader, const Function& source, bool may_r
   Plan& plan = writer_.plan();
   std::optional<Run> run = run_inside(reader, true);
   if (!run) return boolean(false);
-  const Expr reader_is_wanted = run_of(&reader) != nullptr ? boolean(true) : wanted(*reader.owner);
+  Expr reader_is_wanted = run_of(&reader) != nullptr ? boolean(true) : wanted(*reader.owner);
   const Guard& guard = reader.footprint_on(source).guard;
   if (guard.is_always()) return reader_is_wanted;
   // What a condition reads is certain to be there only if the reader has a step to take.

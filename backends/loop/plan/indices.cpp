@@ -154,7 +154,7 @@ class IndexPreparer {
 
   /// A Buffer has the size that the caller gave it, so what the entry check cannot judge is checked as it runs.
   Expr into_buffer(const Expr& written, const Function& source, size_t d, bool is_scatter) {
-    const Expr index = taken().arithmetic.of_index(written, are_certain_ && !is_scatter);
+    Expr index = taken().arithmetic.of_index(written, are_certain_ && !is_scatter);
     if (!is_scatter && taken().bounds(index).is_bounded()) return index;
     if (stage_.extern_call) refuse_unbounded(source, d);
     return confined(taken_ || stage_.is_ragged() ? taken().arithmetic.of_checked_index(index) : index,
@@ -164,9 +164,9 @@ class IndexPreparer {
 
   /// A local copy is computed at one point, which may lie anywhere.
   Expr into_local(const Expr& written, Function& local, size_t d) {
-    const Expr index = taken().arithmetic.of_index(written, are_certain_);
+    Expr index = taken().arithmetic.of_index(written, are_certain_);
     if (taken().bounds(index).is_bounded()) return index;
-    const Expr exact = taken().arithmetic.of_checked_index(index);
+    Expr exact = taken().arithmetic.of_checked_index(index);
     if (!whole_.bounds(exact).is_bounded()) {
       local.dimensions[d].is_open = true;
       return index;
@@ -181,7 +181,7 @@ class IndexPreparer {
     // A Func that is needed over less than its steps could reach would otherwise be stored over all of that.
     const bool prefers_clipping = is_own && taken_ && is_clippable_[d];
     Outlook& outlook = prefers_clipping ? taken() : whole_;
-    const Expr index = outlook.arithmetic.of_index(written, are_certain_);
+    Expr index = outlook.arithmetic.of_index(written, are_certain_);
     if (outlook.bounds(index).is_bounded()) return index;
     if (stage_.extern_call) refuse_unbounded(source, d);
     if (source.dimensions[d].bound_min) return confined(index, declared_bounds(source, d), source, d, stage_);

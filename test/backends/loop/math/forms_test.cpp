@@ -206,7 +206,7 @@ TEST_CASE("random integers use every bit, repeat for a point, and are new for ea
 }
 
 TEST_CASE("Weft's functions leave plain numbers to the C library") {
-  const float half = 0.5F;
+  const double half = 0.5;
   CHECK(log2(8.0) + exp2(2) + cbrt(8.0) == 9);
   CHECK(asin(half) + acos(half) == doctest::Approx(std::atan2(1, 0)));
   CHECK(cosh(half) - sinh(half) == doctest::Approx(1 + expm1(-half)));
