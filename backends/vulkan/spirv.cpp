@@ -236,6 +236,18 @@ void hide_sign_extensions(mlir::gpu::GPUFuncOp kernel) {
   });
 }
 
+/// Mesa 22.3 drops a conversion to a float and back, with its rounding. It must keep a sum with 0 between the two.
+void hide_round_trips(mlir::gpu::GPUFuncOp kernel) {
+  kernel.walk([](mlir::Operation* op) {
+    if (!mlir::isa<arith::FPToSIOp, arith::FPToUIOp>(op)) return;
+    const mlir::Value value = op->getOperand(0);
+    if (mlir::isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>(value.getDefiningOp()))
+      return;
+    mlir::ImplicitLocOpBuilder b(op->getLoc(), op);
+    op->setOperand(0, arith::AddFOp::create(b, value, arith::ConstantOp::create(b, b.getZeroAttr(value.getType()))));
+  });
+}
+
 mlir::LogicalResult count_bits(mlir::math::CtPopOp op, mlir::PatternRewriter& rewriter) {
   rewriter.replaceOpWithNewOp<spirv::BitCountOp>(op, op.getOperand());
   return mlir::success();
@@ -276,6 +288,7 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, 
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   op->getContext()->loadDialect<spirv::SPIRVDialect>();
   hide_sign_extensions(kernel);
+  hide_round_trips(kernel);
   native::KernelCode code{.needs = needs_of(kernel)};
   mlir::OwningOpRef<spirv::ModuleOp> module = ToSpirv(kernel, code.needs).run();
   convert_the_rest(*module);

@@ -90,6 +90,27 @@ void count_in_a_cell(Stmt& stmt) {
   stmt.node = Produce{.body = std::move(block)};
 }
 
+/// Makes one statement of each scalar and its uses, where the first thread runs them all, so that it need not be
+/// shared.
+void group_private_scalars(Block& block) {
+  for (auto first = block.begin(); first != block.end(); ++first) {
+    const auto* allocation = first->as<Allocate>();
+    if (allocation == nullptr || allocation->storage->rank != 0 || allocation->memory != Memory::automatic) continue;
+    const auto uses_it = [&](const Stmt& stmt) {
+      return std::ranges::count(accesses_of(stmt), allocation->storage, &Access::storage) != 0;
+    };
+    const auto end = std::find_if(block.rbegin(), std::make_reverse_iterator(first + 1), uses_it).base();
+    const auto must_stay = [&](const Stmt& stmt) {
+      const bool names = is_a<Let>(stmt) || is_a<Allocate>(stmt) || (is_a<Free>(stmt) && !uses_it(stmt));
+      return names || is_collective(stmt) || is_loop(stmt, LoopKind::gpu_thread);
+    };
+    if (std::any_of(first + 1, end, must_stay)) continue;
+    Stmt group{Produce{.body = {first, end}}, first->where};
+    first = block.erase(first + 1, end) - 1;
+    *first = std::move(group);
+  }
+}
+
 class ThreadMapper {
  public:
   explicit ThreadMapper(Stmt& stmt) : kernel_(stmt), launch_(*stmt.as<Launch>()) {}
@@ -264,6 +285,7 @@ class ThreadMapper {
 
   /// All the threads of a block run this together.
   void map_block_level(Block& block, Pending& pending) {
+    group_private_scalars(block);
     Block out;
     std::vector<StoragePtr> live;
     for (auto next = block.begin(); next != block.end(); ++next) {

@@ -496,6 +496,26 @@ TEST_CASE("an object holds its kernels") {
   CHECK(same(got, wanted));
 }
 
+TEST_CASE("an integer that goes through a float is rounded") {
+  const Grid out{"out"};
+  out(x, y) = cast<int32_t>(cast<int64_t>(cast<float>(cast<int64_t>(src(x, y) * 1'000'003))));
+  out.gpu_tile(x, y, xi, yi, 8, 4);
+  check_against_interp(out);
+}
+
+TEST_CASE("each thread takes its own steps, and stops by itself") {
+  const Grid steps{"steps"}, out{"out"};
+  const RDom r(0, x % 5 + src(x, y) % 3);
+  r.until(steps(x, y) % 7 == 3);
+  steps(x, y) = y;
+  steps(x, y) += r + 1;
+  out(x, y) = select(x < 9, steps(x, y), src(x - 9, y));
+  out.gpu_tile(x, y, bx, by, xi, yi, 8, 4);
+  SUBCASE("in its reader") {}
+  SUBCASE("alone in its block") { steps.compute_at(out, bx); }
+  check_against_interp(out);
+}
+
 TEST_CASE("a kernel's Func may be memoized and given sizes, but is not traced") {
   const Grid f{"f"}, out{"out"};
   f(x, y) = src(x, y) * 3;
