@@ -277,6 +277,16 @@ int32_t check_shapes(Call& call) {
   return WEFT_OK;
 }
 
+int32_t place_inputs(Call& call, ArgumentSpan* placements) {
+  for (int32_t i = 0; i < call.pipeline->argument_count; ++i) {
+    placements[i] = {0, 0, false};
+    if (call.pipeline->arguments[i].role != WEFT_INPUT_ARGUMENT) continue;
+    if (buffer_at(call, i).data == nullptr || buffer_at(call, i).device != nullptr) continue;
+    if (const int32_t status = place_buffer(call, i, placements[i]); status != WEFT_OK) return status;
+  }
+  return WEFT_OK;
+}
+
 int32_t check_regions(Call& call, weft_dim* const* regions, const weft_dim* const* answers) {
   const weft_pipeline_info& pipeline = *call.pipeline;
   const auto is_answered = [&](int32_t i) {

@@ -20,6 +20,8 @@ int32_t check_arguments(Call& call, ArgumentSpan* placements);
 
 /// What a query needs: it reads no elements, so it checks only types and shapes.
 int32_t check_shapes(Call& call);
+/// For a query: finds which of the inputs that have data on the host need repacking.
+int32_t place_inputs(Call& call, ArgumentSpan* placements);
 
 /// Records a failure if writing a query's answers into `regions` would spoil the shape of another argument.
 int32_t check_regions(Call& call, weft_dim* const* regions, const weft_dim* const* answers);

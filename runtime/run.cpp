@@ -4,6 +4,7 @@
 #include "runtime/failure.hpp"
 #include "runtime/float_control.hpp"
 #include "runtime/profile.hpp"
+#include "runtime/query_flags.hpp"
 #include "runtime/repack.hpp"
 #include "runtime/stack.hpp"
 #include "runtime/team.hpp"
@@ -42,6 +43,12 @@ int32_t conclude(Call& call) {
   return status == WEFT_OK ? status : report(status, call.message);
 }
 
+void query_with_inputs(Call& call) {
+  const auto count = static_cast<size_t>(call.pipeline->argument_count);
+  auto* placements = static_cast<ArgumentSpan*>(alloca(count * sizeof(ArgumentSpan)));
+  if (place_inputs(call, placements) == WEFT_OK) run_repacked(call, placements);
+}
+
 /// A region may be the dimensions of the very buffer that it is asked about, so the kernel sees none of them change.
 void run_query(Call& call, weft_dim* const* regions) {
   const weft_pipeline_info& pipeline = *call.pipeline;
@@ -53,7 +60,7 @@ void run_query(Call& call, weft_dim* const* regions) {
     std::fill_n(dims, count * WEFT_MAX_RANK, weft_dim{});
     for (int64_t i = 0; i < count; ++i) found[i] = dims + i * WEFT_MAX_RANK;
     call.regions = found;
-    run_directly(call);
+    (pipeline.flags & reads_inputs_in_query) != 0 ? query_with_inputs(call) : run_directly(call);
   }
   if (status_of(owner) == WEFT_OK) check_regions(call, regions, found);
   for (int64_t i = 0; i < count && status_of(owner) == WEFT_OK; ++i) {

@@ -7,6 +7,7 @@
 #include "native/llvm_passes.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/float_control.hpp"
+#include "runtime/query_flags.hpp"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -21,6 +22,17 @@ using llvm::GlobalValue;
 // Of destructors. A user's may call the pipeline, and the runtime's own has 101.
 constexpr int default_priority = 65535;
 constexpr int after_users_destructors = 102;
+
+bool reads_before_work(const loop::Module& module) {
+  using namespace loop;
+  bool reads = false;
+  any_stmt(module.body, [&](const Stmt& stmt) {
+    const bool is_check = is_a<Let>(stmt) || is_a<Assert>(stmt) || is_a<If>(stmt) || is_a<Needs>(stmt);
+    if (is_check) for_each_expr(stmt, [&](const Expr& e) { reads |= e->reads_memory; });
+    return !is_check;
+  });
+  return reads;
+}
 
 /// Through an extern, or through an executor.
 bool may_run_users_code(const loop::Module& module) {
@@ -305,6 +317,7 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
       tables.i32((options.strict_layout ? WEFT_STRICT_LAYOUT : 0) |
                  (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0) |
                  (in_place.empty() ? 0 : WEFT_HAS_IN_PLACE) |
+                 (reads_before_work(source) ? runtime::reads_inputs_in_query : 0) |
                  (gpu_program == nullptr && !may_run_users_code(source) ? runtime::keeps_float_control : 0)),
       tables.text(source.name),
       tables.text(source.where.text()),

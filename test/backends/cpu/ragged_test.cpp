@@ -101,6 +101,16 @@ TEST_CASE_FIXTURE(Ragged, "a bound may read a Func, which must be ready before t
   }
 }
 
+TEST_CASE_FIXTURE(Ragged, "`required` reads a bound from an Input of any layout") {
+  const RDom r(0, start(1));
+  out(x) = sum(data(r));
+  const Buffer<int32_t, 2> pairs(2, 3);
+  pairs(1, 0) = 99;
+  pairs(0, 1) = 7;
+  const auto call = jit<Cpu>(Pipeline{"p", inputs(start, data), outputs(out)});
+  CHECK(call.required(pairs.sliced(0, 0), Buffer<int32_t, 1>(), Buffer<int32_t, 1>(1))[1].extent(0) == 7);
+}
+
 TEST_CASE_FIXTURE(Ragged, "a bound cannot use a Var that the update lacks") {
   const RDom r(0, y);
   out(x) = 0;
