@@ -36,12 +36,13 @@ endif
 subdir('native')
 subdir('driver')
 subdir('explain')
+subdir('gradient')
 subdir('cpu')
 subdir('cuda')
 subdir('vulkan')
 
 # One library holds the rest of the compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, cpu_lib, explain_lib, driver_lib, native_lib, mlir_lib]
+compiler_parts = [front_end_lib, cpu_lib, explain_lib, gradient_lib, driver_lib, native_lib, mlir_lib]
 compiler_parts += [script_api_lib, script_lib, cuda_lib, vulkan_lib]
 compiler_needs = [loop_dep, runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 

@@ -62,6 +62,16 @@ bench_programs += executable(
   build_by_default: false,
 )
 
+bench_programs += executable(
+  'compare_gradients',
+  'gradients.cpp',
+  link_args: hide_parts,
+  cpp_args: '-fvisibility=hidden',
+  dependencies: cpu_dep,
+  override_options: unoptimized,
+  build_by_default: false,
+)
+
 # The peers take only the front end from Weft.
 halide_flags = get_option('halide')
 if halide_flags.length() == 0 and import('fs').exists('/usr/include/halide14/Halide.h')

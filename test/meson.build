@@ -26,6 +26,7 @@ if has_mlir
   subdir('backends/cpu')
   subdir('backends/loop/automatic')
   subdir('backends/explain')
+  subdir('backends/gradient')
   subdir('backends/weftc')
 endif
 subdir('random')
