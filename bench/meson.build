@@ -62,18 +62,9 @@ bench_programs += executable(
   build_by_default: false,
 )
 
-bench_programs += executable(
-  'compare_gradients',
-  'gradients.cpp',
-  link_args: hide_parts,
-  cpp_args: '-fvisibility=hidden',
-  dependencies: cpu_dep,
-  override_options: unoptimized,
-  build_by_default: false,
-)
-
 # The peers take only the front end from Weft.
 halide_flags = get_option('halide')
+halide_adjoints = []
 if halide_flags.length() == 0 and import('fs').exists('/usr/include/halide14/Halide.h')
   halide_flags = ['-I/usr/include/halide14', '-lHalide14']
 endif
@@ -104,7 +95,27 @@ if halide_flags.length() > 0
     dependencies: [weft_dep, halide_dep, threads_dep],
     build_by_default: false,
   )
+  # Debian's release takes its autoschedulers another way, and brings another LLVM into the process.
+  if get_option('halide').length() > 0
+    halide_adjoints = declare_dependency(
+      sources: 'halide/call.cpp',
+      compile_args: '-DBENCH_HAS_HALIDE',
+      link_with: halide_backend,
+      dependencies: halide_dep,
+    )
+  endif
 endif
+
+bench_programs += executable(
+  'compare_gradients',
+  'gradients/main.cpp',
+  'gradients/workloads.cpp',
+  link_args: hide_parts,
+  cpp_args: '-fvisibility=hidden',
+  dependencies: [cpu_dep, halide_adjoints],
+  override_options: unoptimized,
+  build_by_default: false,
+)
 
 openblas_dep = dependency('openblas', method: 'pkg-config', include_type: 'system', required: false)
 if openblas_dep.found()

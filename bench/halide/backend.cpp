@@ -9,6 +9,7 @@
 #include <Halide.h>
 
 #include <map>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -183,6 +184,7 @@ class Algorithm {
     if (!funcs_.contains(id)) refuse({}, "this use of a Func that is no part of the algorithm");
     return funcs_.at(id);
   }
+  Halide::ImageParam input(const ir::Image& image) const { return inputs_.at(image.id); }
   void add_func(const ir::Image& image, const Halide::Func& func) { funcs_.emplace(image.id, func); }
 
   Halide::Var var(const ir::VariablePtr& variable) { return {name(variable.get())}; }
@@ -264,7 +266,7 @@ class Algorithm {
 
   /// A Halide RDom holds its predicates, so each update gets its own.
   void open_domain(const ir::Definition& update) {
-    if (!update.stops.empty()) ir::fail(Errc::unsupported, update.where, "Halide has no `until`");
+    if (!update.stops.empty()) refuse(update.where, "`until`");
     exprs_.clear();
     const std::vector<ir::Axis>& axes = update.domain->axes;
     Halide::Region box;
@@ -421,25 +423,67 @@ Halide::Target target_for(const weft::Options& options) {
   return target;
 }
 
+/// What compile_jit does, but with the arguments in the pipeline's order, and with the entry point at hand.
+std::shared_ptr<const weft::Executable> compiled(Halide::Pipeline translated, const std::vector<Halide::Argument>& arguments,
+   const ir::Pipeline& pipeline, const weft::Options& options) {
+  const Halide::Module module = translated.compile_to_module(arguments, "entry", target_for(options));
+  const auto code = std::make_shared<internal::JITModule>(module, module.get_function_by_name("entry"));
+  Halide::JITHandlers handlers;
+  handlers.custom_error = [](Halide::JITUserContext*, const char* message) { report_halide_error(message); };
+  internal::JITSharedRuntime::set_default_handlers(handlers);
+  // Older releases leave out a `const`.
+  return make_halide_call(pipeline, reinterpret_cast<HalideEntry>(code->argv_function()), code);
+}
+
 }  // namespace
 
 std::shared_ptr<const weft::Executable> HalideJit::compile(const ir::Pipeline& pipeline, const weft::Options& options) {
   try {
     Algorithm algorithm(pipeline);
     replay_schedules(algorithm);
-    // What compile_jit does, but with the arguments in the pipeline's order, and with the entry point at hand.
-    const Halide::Module module =
-        Halide::Pipeline(algorithm.outputs).compile_to_module(algorithm.arguments, "entry", target_for(options));
-    const auto code = std::make_shared<internal::JITModule>(module, module.get_function_by_name("entry"));
-    Halide::JITHandlers handlers;
-    handlers.custom_error = [](Halide::JITUserContext*, const char* message) { report_halide_error(message); };
-    internal::JITSharedRuntime::set_default_handlers(handlers);
-    // Older releases leave out a `const`.
-    return make_halide_call(pipeline, reinterpret_cast<HalideEntry>(code->argv_function()), code);
+    return compiled(Halide::Pipeline(algorithm.outputs), algorithm.arguments, pipeline, options);
   } catch (const Halide::Error& error) {
     ir::fail(weft::Errc::unsupported, pipeline.where, "Halide refuses " + pipeline.name + ": " + error.what());
   }
 }
+
+#if HALIDE_VERSION_MAJOR >= 15
+std::shared_ptr<const weft::Executable> HalideJit::compile_adjoints(const ir::Pipeline& forward, const ir::Pipeline& backward,
+     const std::string& autoscheduler, std::span<void* const> arguments) {
+  const auto shape = [&](size_t argument) {
+    const auto& buffer = *static_cast<const weft_buffer*>(arguments[argument]);
+    Halide::Region box;
+    for (const weft_dim& dim : std::span(buffer.dims, buffer.rank)) box.emplace_back(dim.min, dim.extent);
+    return box;
+  };
+  try {
+    ir::Pipeline with_adjoint = forward;
+    with_adjoint.inputs = backward.inputs;
+    Algorithm algorithm(with_adjoint);
+    for (size_t i = 0; i < backward.inputs.size(); ++i) algorithm.input(*backward.inputs[i].image).set_estimates(shape(i));
+    const Halide::ImageParam adjoint = algorithm.input(*backward.inputs.back().image);
+    Halide::Region box;
+    for (int d = 0; d < adjoint.dimensions(); ++d) box.emplace_back(adjoint.dim(d).min(), adjoint.dim(d).extent());
+    const Halide::Derivative d = Halide::propagate_adjoints(algorithm.outputs[0], adjoint, box);
+    std::vector<Halide::Func> outputs;
+    for (size_t i = 0; i < forward.inputs.size(); ++i) {
+      // An adjoint may be scattered to outside the Input, so it cannot be an output itself.
+      const std::vector<Halide::Var> point = algorithm.vars(forward.inputs[i].image->variables);
+      outputs.emplace_back()(point) = d(algorithm.func(forward.inputs[i].image->id))(point);
+      outputs.back().set_estimates(shape(backward.inputs.size() + i));
+    }
+    std::string plugin = "autoschedule_" + autoscheduler;
+    std::ranges::transform(plugin, plugin.begin(), [](unsigned char c) { return std::tolower(c); });
+    Halide::load_plugin(plugin);
+    const Halide::Pipeline pipeline(outputs);
+    const std::string threads = std::to_string(std::thread::hardware_concurrency());
+    pipeline.apply_autoscheduler(Halide::get_host_target(), {autoscheduler, {{"parallelism", threads}}});
+    return compiled(pipeline, algorithm.arguments, backward, {});
+  } catch (const Halide::Error& error) {
+    throw weft::Error(weft::Errc::unsupported, error.what());
+  }
+}
+#endif
 
 std::string HalideJit::describe(const weft::Target& target) {
 #ifdef HALIDE_VERSION_MAJOR

@@ -4,6 +4,8 @@
 #include <weft/backend.hpp>
 #include <weft/target.hpp>
 
+#include <span>
+
 namespace bench {
 
 /// Translates the algorithm and the schedule. What it cannot translate, or Halide refuses, is Errc::unsupported.
@@ -11,6 +13,10 @@ namespace bench {
 struct HalideJit {
   static std::shared_ptr<const weft::Executable> compile(const weft::ir::Pipeline& pipeline,
                                                          const weft::Options& options);
+  /// Halide's own backward pass of `forward`, with the arguments of `backward`, under one of its autoschedulers. That is
+  /// loaded from the library path, and is told the shapes in `arguments`.
+  static std::shared_ptr<const weft::Executable> compile_adjoints(const weft::ir::Pipeline& forward, const weft::ir::Pipeline& backward,
+     const std::string& autoscheduler, std::span<void* const> arguments);
   /// Its version, and its own name for the target.
   static std::string describe(const weft::Target& target);
 };

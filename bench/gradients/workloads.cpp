@@ -1,25 +1,13 @@
-// The backward pass beside the forward one, both with no schedule. See docs/gradients.md.
-#include <weft/cpu.hpp>
+#include "workloads.hpp"
+
 #include <weft/gradient.hpp>
 
-#include "timing.hpp"
-
-#include <atomic>
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
+namespace bench {
+namespace {
 
 using namespace weft;
 
-namespace {
-
 const Var x{"x"}, y{"y"}, z{"z"}, n{"n"};
-
-/// Two passes, and their arguments at some scale, which multiplies the number of points.
-struct Workload {
-  AnyPipeline forward, backward;
-  std::function<std::pair<std::vector<AnyArgument>, std::vector<AnyArgument>>(int scale)> arguments;
-};
 
 template <class... Extents>
 auto noise(Extents... extents) {
@@ -30,7 +18,7 @@ auto noise(Extents... extents) {
 
 /// The backward pass gives the gradient of every Input. `make` gives a Buffer for each, and then one for `out`.
 template <int N, class Make, int... Rank>
-Workload passes(const Func<float, N>& out, Make make, const Input<float, Rank>&... sources) {
+Passes passes(const Func<float, N>& out, Make make, const Input<float, Rank>&... sources) {
   const Input<float, N> adjoint{"adjoint"};
   std::vector<Range> box;
   box.reserve(N);
@@ -41,13 +29,13 @@ Workload passes(const Func<float, N>& out, Make make, const Input<float, Rank>&.
     std::apply([&](const auto&... each) { backward = forward = {each...}; }, make(scale));
     std::apply([&](const auto&... each) { (backward.emplace_back(each), ...); }, make(scale));
     backward.pop_back();
-    return std::pair(forward, backward);
+    return Passes::Arguments{forward, backward};
   };
   return {Pipeline{"forward", inputs(sources...), outputs(out)},
           Pipeline{"backward", inputs(sources..., adjoint), outputs(d(sources)...)}, arguments};
 }
 
-Workload convolution() {
+Passes convolution() {
   constexpr int channels = 64;
   const Input<float, 4> in{"in"}, filter{"filter"};
   const Input<float, 1> bias{"bias"};
@@ -61,7 +49,7 @@ Workload convolution() {
   return passes(out, make, in, filter, bias);
 }
 
-Workload attention() {
+Passes attention() {
   constexpr int depth = 64, tokens = 512;
   const Input<float, 3> q{"q"}, k{"k"}, v{"v"};
   const Func<float, 3> score{"score"}, weight{"weight"}, out{"out"};
@@ -82,7 +70,7 @@ Workload attention() {
 auto picture(int scale) { return noise(1536, 1024 * scale); }
 auto two_pictures(int scale) { return std::tuple(picture(scale), picture(scale)); }
 
-Workload warp() {
+Passes warp() {
   const Input<float, 2> in{"in"}, across{"across"}, down{"down"};
   const Func<float, 2> edge = repeat_edge(in), out{"out"};
   const Expr<float> u = x + 4 * across(x, y), v = y + 4 * down(x, y);
@@ -92,7 +80,7 @@ Workload warp() {
   return passes(out, [](int scale) { return std::tuple_cat(two_pictures(scale), two_pictures(scale)); }, in, across, down);
 }
 
-Workload recursive_filter() {
+Passes recursive_filter() {
   const Input<float, 2> in{"in"};
   const auto smoothed = [](const auto& source, const Expr<int32_t>& length) {
     const Func<float, 2> scan{"scan"}, turned{"turned"};
@@ -106,7 +94,7 @@ Workload recursive_filter() {
   return passes(smoothed(smoothed(in, in.height()), in.width()), two_pictures, in);
 }
 
-Workload pyramid() {
+Passes pyramid() {
   const Input<float, 2> in{"in"};
   std::vector<Func<float, 2>> levels{repeat_edge(in)};
   while (levels.size() < 4) {
@@ -126,7 +114,7 @@ Workload pyramid() {
   return passes(result, two_pictures, in);
 }
 
-Workload bilateral_grid() {
+Passes bilateral_grid() {
   constexpr int cell = 8;
   const Input<float, 2> in{"in"};
   const Func<float, 2> edge = repeat_edge(in), out{"out"};
@@ -154,49 +142,11 @@ Workload bilateral_grid() {
   return passes(out, two_pictures, in);
 }
 
-/// The most that a call holds at once, beside its arguments.
-double peak_megabytes(const AnyCallable& call, const std::vector<AnyArgument>& arguments) {
-  struct Meter {
-    std::atomic<size_t> held{0}, most{0};
-  } meter;
-  const auto allocate = [](void* user, size_t bytes, size_t alignment) {
-    auto& [held, most] = *static_cast<Meter*>(user);
-    most = std::max<size_t>(most, held += bytes);
-    return std::aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment);
-  };
-  const auto release = [](void* user, void* memory, size_t bytes) {
-    static_cast<Meter*>(user)->held -= bytes;
-    std::free(memory);
-  };
-  Context context;
-  call(context.set_allocator({allocate, release, &meter}), arguments);
-  return static_cast<double>(meter.most) / 1e6;
-}
-
-/// Returns the ratio of the times.
-double report(const std::string& name, const Workload& workload) {
-  const AnyCallable forward = jit<Cpu>(workload.forward), backward = jit<Cpu>(workload.backward);
-  const auto small = workload.arguments(1);
-  const double there = bench::best_seconds(2, 0.3, [&] { forward(small.first); });
-  const double back = bench::best_seconds(2, 0.3, [&] { backward(small.second); });
-  std::printf("%-18s %10.2f %11.2f %6.2f %8.1f %12.1f\n", name.c_str(), 1e3 * there, 1e3 * back, back / there,
-              peak_megabytes(backward, small.second), peak_megabytes(backward, workload.arguments(10).second));
-  return back / there;
-}
-
 }  // namespace
 
-int main(int argc, char** argv) {
-  const std::vector<std::pair<std::string, Workload (*)()>> all{
-      {"convolution", convolution}, {"attention", attention}, {"warp", warp},
+std::vector<std::pair<std::string, Passes (*)()>> differentiated_workloads() {
+  return {{"convolution", convolution}, {"attention", attention}, {"warp", warp},
       {"recursive_filter", recursive_filter}, {"pyramid", pyramid}, {"bilateral_grid", bilateral_grid}};
-  std::printf("%-18s %10s %11s %6s %8s %12s\n", "", "forward ms", "backward ms", "ratio", "peak MB", "at 10 times");
-  double logarithms = 0, count = 0;
-  for (const auto& [name, make] : all) {
-    if (argc > 1 && std::find(argv + 1, argv + argc, name) == argv + argc) continue;
-    logarithms += std::log(report(name, make()));
-    ++count;
-  }
-  if (count > 0) std::printf("geometric mean of the ratios: %.2f\n", std::exp(logarithms / count));
-  return count > 0 ? 0 : 2;
 }
+
+}  // namespace bench
