@@ -153,11 +153,11 @@ class Encoder {
   }
   void add(const Image& image) {
     [[maybe_unused]] const auto& [kind, id, name, types, rank, where, variables, definitions, extern_stage, constant,
-                                  layout, schedule, why_scheduled_so, float_mode, is_inline_reduction, readers,
+                                  layout, schedule, why_scheduled_so, float_mode, is_inline_reduction, is_derived, readers,
                                   wrapped_input] = image;
     add_id(id);
     all(kind, name, types, rank, where, variables, definitions, extern_stage, layout, schedule, float_mode,
-        is_inline_reduction);
+        is_inline_reduction, is_derived);
     if (kind != Image::Kind::constant) return;
     for (const weft_dim& dim : constant.dims) all(dim.min, dim.extent);
     add_elements(static_cast<const char*>(constant.data), constant.dims, size_of(types.front()));

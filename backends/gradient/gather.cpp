@@ -3,46 +3,10 @@
 #include "gradient/edges.hpp"
 #include "gradient/solve.hpp"
 #include "gradient/sums.hpp"
+#include "gradient/taps.hpp"
 
 namespace weft::ir::calculus {
 namespace {
-
-constexpr size_t max_taps = 8;  // in one scatter
-
-/// Whether two terms scatter by data in the same dimensions, and agree in all else but their values.
-bool scatter_alike(const Term& a, const Term& b) {
-  const auto agree = [](const E& p, const E& q) { return reads(p) ? reads(q) : p == q; };
-  return a.element == b.element && a.frame.coordinates == b.frame.coordinates && a.frame.when == b.frame.when &&
-         a.share.conditions == b.share.conditions && std::ranges::any_of(a.indices, reads) &&
-         std::ranges::equal(a.indices, b.indices, agree);
-}
-
-/// With one more axis, which runs over the taps. So the corners of an interpolation take one pass.
-Term as_taps(std::span<const Term> taps) {
-  Term all = taps.back();
-  if (taps.size() == 1) return all;
-  const E tap = new_var("tap", all.frame.where);
-  for (size_t i = taps.size() - 1; i-- > 0;) {
-    const E is_this = equal(tap, integer(static_cast<int64_t>(i)));
-    for (size_t d = 0; d < all.indices.size(); ++d) all.indices[d] = blend(is_this, taps[i].indices[d], all.indices[d]);
-    all.share.value = blend(is_this, taps[i].share.value, all.share.value);
-  }
-  const Coordinate axis{tap, {integer(0), integer(std::ssize(taps) - 1)}, Coordinate::Kind::axis};
-  all.frame.coordinates.insert(all.frame.coordinates.begin(), axis);
-  return all;
-}
-
-Terms with_scatters_joined(const Terms& terms) {
-  std::vector<Terms> groups;
-  for (const Term& term : terms) {
-    const auto fits = [&](const Terms& group) { return group.size() < max_taps && scatter_alike(group[0], term); };
-    const auto group = std::ranges::any_of(term.indices, reads) ? std::ranges::find_if(groups, fits) : groups.end();
-    (group == groups.end() ? groups.emplace_back() : *group).push_back(term);
-  }
-  Terms joined;
-  for (const Terms& group : groups) joined.push_back(as_taps(group));
-  return joined;
-}
 
 /// One term as a function of the source's point.
 class Gatherer {
@@ -60,7 +24,7 @@ class Gatherer {
   bool scatters() const { return std::ranges::count(solution_.scattered, nullptr) != std::ssize(point_); }
 
   E value(const std::string& name) const {
-    if (solution_.free.empty()) return guarded(under(conditions_, term_.share.value), solution_.solved);
+    if (is_short()) return written_out();
     // A variable that has a dimension to itself is guarded outside the sum, and leaves its steps plain.
     std::vector<Solved> inside, outside;
     Es dimensions = point_;
@@ -86,6 +50,28 @@ class Gatherer {
   }
 
  private:
+  bool is_short() const {
+    constexpr int64_t most_steps = 4;
+    int64_t steps = 1;
+    for (const Coordinate& each : solution_.free) {
+      const int64_t extent = constant_of(each.range.extent()).value_or(0);
+      if (extent < 1 || each.kind == Coordinate::Kind::ragged || (steps *= extent) > most_steps) return false;
+    }
+    return !scatters();
+  }
+
+  /// With no Func of its own, so that it shares its reads with the other terms.
+  E written_out() const {
+    Es steps{guarded(under(conditions_, term_.share.value), solution_.solved)};
+    for (const Coordinate& each : solution_.free) {
+      const Es fewer = std::exchange(steps, {});
+      for (int i = 0; i < constant_of(each.range.extent()); ++i) append(steps, substituted(fewer, {{each.variable, each.range.lo + i}}));
+    }
+    E sum;
+    for (const E& step : steps) add_to(sum, step);
+    return sum;
+  }
+
   bool uses_free(const E& e) const {
     return std::ranges::any_of(solution_.free, [&](const Coordinate& each) { return mentions(e, each.variable); });
   }
@@ -145,10 +131,11 @@ class Addends {
 Adjoint gather(Context& context, const Image& like, const std::string& name, Terms terms) {
   Adjoint adjoint{std::vector<NewImage>(like.types.size())};
   terms = with_edges_folded(context, like, name, std::move(terms));
+  terms = with_taps_joined(context, like, name, terms);
   for (const Term& term : terms) adjoint.region = &term == terms.data() ? term.region() : united(adjoint.region, term.region());
   const Es point = point_of(like);
   std::vector<Addends> sums(like.types.size());
-  for (const Term& term : with_scatters_joined(terms)) {
+  for (const Term& term : terms) {
     Es when = term.region().when;
     std::erase_if(when, [&](const E& condition) { return has(adjoint.region.when, condition); });
     const Gatherer gatherer(context, term, point);

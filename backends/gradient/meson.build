@@ -13,6 +13,7 @@ gradient_lib = static_library(
   'step.cpp',
   'sums.cpp',
   'tape.cpp',
+  'taps.cpp',
   'terms.cpp',
   'updates.cpp',
   include_directories: backends_include,

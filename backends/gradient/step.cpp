@@ -9,6 +9,7 @@ NewImage copy_of(const Image& func, const std::unordered_map<ImagePtr, ImagePtr>
   const auto current = [&](const ImagePtr& image) { return copies.contains(image) ? copies.at(image) : image; };
   NewImage copy = new_func(func, func.name, func.types, static_cast<size_t>(func.rank));
   copy->is_inline_reduction = func.is_inline_reduction;
+  copy->is_derived = func.is_derived;
   std::ranges::copy_if(func.schedule, std::back_inserter(copy->schedule), is_bound);  // reads may be checked against it
   for (const Definition& definition : func.definitions) {
     Step step = step_of(definition, true);
@@ -102,6 +103,7 @@ void add_step(Image& func, Step step) {
 NewImage new_func(const Image& origin, const std::string& name, std::span<const Type> types, size_t rank) {
   NewImage func = make_image(Image::Kind::func, name, types, rank, origin.where);
   func->float_mode = origin.float_mode;
+  func->is_derived = true;
   return func;
 }
 

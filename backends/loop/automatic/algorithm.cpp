@@ -128,6 +128,26 @@ bool Part::is_read_by_one_body() const {
   return std::ranges::all_of(uses, [&](const Use& use) { return use.body == uses[0].body; });
 }
 
+bool Part::is_read_point_by_point() const {
+  const auto all_uses = [&](const auto& test) { return std::ranges::all_of(uses, test); };
+  if (!is_read_by_one_body() || !all_uses([](const Use& use) { return use->reduction == 0; })) return false;
+  Variables followed = 0;
+  for (size_t d = 0; d < function->rank(); ++d) {
+    if (!function->is_pure_in(d)) return false;
+    if (std::ranges::count(unrolled, d, &Unrolled::dimension) != 0) {
+      if (!all_uses([&](const Use& use) { return use->indices[d].variables() == 0; })) return false;
+      continue;
+    }
+    const Motion& index = uses[0]->indices[d];
+    const Expr& whole = uses[0]->load[d];
+    const bool is_plain = index.slopes.size() == 1 &&
+                          Linear(whole).without_constant() == Linear(uses[0].body->variables[index.slopes[0].first].variable);
+    if (!is_plain || (followed & index.variables()) != 0 || !all_uses([&](const Use& use) { return use->load[d] == whole; })) return false;
+    followed |= index.variables();
+  }
+  return true;
+}
+
 bool Part::has_free_loops() const {
   return role == Role::free && is_stored && !function->stages[0].extern_call &&
          std::ranges::none_of(bodies, &Body::calls_out);

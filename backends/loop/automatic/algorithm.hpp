@@ -105,6 +105,8 @@ struct Part {
   /// Has `copy` stored, over the same box.
   Part& wake_copy() const;
   bool is_read_by_one_body() const;
+  /// By one Body, outside its reductions, with each dimension that is not unrolled following a loop of its own.
+  bool is_read_point_by_point() const;
   /// Whether the planner may arrange its loops.
   bool has_free_loops() const;
 };

@@ -126,6 +126,7 @@ class Body {
   std::vector<Access> accesses;
   ExprMap<int64_t> periods;  // of the variables whose remainders a select goes by
   Variables uneven = 0;      // their points take steps at places that data gives, so their lanes would gather and idle
+  int64_t cases = 0;         // the extent of its first axis, if that is short and only compared with constants
   Lanes likely_lanes;        // until the Shape is chosen
   Shape shape;
   Tiling tiling;

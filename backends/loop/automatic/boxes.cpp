@@ -100,6 +100,8 @@ class Boxes {
     int64_t copies = count;
     for (const Unrolled& each : part.unrolled) copies *= each.count;
     if (count > (use.cases > 0 ? most_unrolled_cases : most_unrolled) || copies > most_unrolled_cases) return false;
+    // The taps of a filter that is being summed would take the registers that rows make better use of.
+    if (part.has_updates() && use.is_moved && use.cases == 0 && count > 1) return false;
     if (!part.function->is_pure_in(d) || std::abs(span.lo) > INT32_MAX / 2) return false;
     part.unrolled.push_back({d, static_cast<int64_t>(span.lo), count});
     return true;

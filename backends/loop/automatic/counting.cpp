@@ -10,6 +10,20 @@ constexpr Number widest_window = 256;
 
 using Kind = BodyVariable::Kind;
 
+int64_t cases_of(const PlannedStage& stage) {
+  constexpr int64_t most_cases = 32;
+  const ReductionAxis& axis = stage.domain[0];
+  const int64_t extent = stage.is_ragged() || !stage.stops.empty() ? 0 : constant_of(axis.extent).value_or(0);
+  bool is_only_compared = extent <= most_cases, is_used = false;
+  const auto is_axis = [&](const Expr& e) { return (e->op == Op::cast ? e[0] : e) == axis.variable; };
+  for_each_node(stage.expressions(), [&](const Expr& e) {
+    if (e->op == Op::cast || std::ranges::none_of(e->operands, is_axis)) return;
+    is_used = true;
+    is_only_compared &= is_comparison(e->op) && std::ranges::any_of(e->operands, [](const Expr& each) { return each->op == Op::constant; });
+  });
+  return is_used && is_only_compared ? extent : 0;
+}
+
 class Counter {
  public:
   explicit Counter(Algorithm& algorithm) : algorithm_(algorithm), plan_(algorithm.plan), sizes_(*algorithm.sizes) {}
@@ -91,6 +105,7 @@ class Counter {
     Reduction own{&part, &stage};
     add_domain(body, own, true);
     body.reductions.push_back(own);
+    if (own.first_axis != none) body.cases = cases_of(stage);
     const auto is_long = [](const BodyVariable& each) {
       return each.kind == Kind::free && each.span.extent() >= fewest_lanes;
     };

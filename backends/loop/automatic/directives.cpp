@@ -182,6 +182,7 @@ class Writer {
     if (lane != none) nest.split_off(label(lane), shape.width, LoopKind::vectorized);
     if (shape.rows > 1) nest.split_off(label(shape.row_variable), shape.rows, LoopKind::unrolled);
     const size_t block = nest.wanted().size();
+    unroll_cases(body, nest);
     const Loops tiles = part.host == nullptr ? split_into_tiles(body, nest) : Loops{};
     const auto is_in_tile = [&](size_t v) { return v != none && std::ranges::count(tiles, label(v)) == 0; };
 
@@ -213,6 +214,12 @@ class Writer {
     for (const Unrolled& each : part.unrolled) {
       if (each.count > 1) nest.split_off(label_of(stage, each.dimension), each.count, LoopKind::unrolled);
     }
+  }
+
+  /// An innermost axis that only chooses among cases leaves none of its selects behind.
+  static void unroll_cases(const Body& body, Nest& nest) {
+    if (body.cases > 1 && !body.shape.lanes.are_along_reductions && body.shape.lanes.variable != body.reductions[0].first_axis)
+      nest.split_off(body.stage.domain[0].label, body.cases, LoopKind::unrolled);
   }
 
   static void put_rows_inside_panels(const Body& body, Nest& nest, const std::function<bool(size_t)>& is_in_tile) {
@@ -322,7 +329,13 @@ class Writer {
     lay_out(log, source.labels, {lanes});
     const VariablePtr inner = log.split_off(source.labels[lanes], body.shape.width, LoopKind::vectorized);
     const size_t dense = access.source->dense_dimension;
-    if (dense != lanes) log.reorder({inner, source.labels[dense], source.labels[lanes]}, {});
+    if (dense != lanes) {
+      constexpr int64_t transposed_rows = 16;
+      Loops order{inner, source.labels[dense], source.labels[lanes]};
+      if (access.indices[dense].whole.extent() >= transposed_rows)
+        order.insert(order.begin() + 1, log.split_off(source.labels[dense], transposed_rows, LoopKind::unrolled));
+      log.reorder(order, {});
+    }
     log_of(packed).add("in", Wrap{{{reader.id, reader.name}}, false, copy});
   }
 

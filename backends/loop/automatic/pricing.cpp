@@ -114,7 +114,21 @@ class Pricer {
     return spans;
   }
 
-  static double work_in(const Body& body, const Spans& spans) {
+  /// A panel is packed once for all the rows in a tile. Where several dimensions give those, each may well be short.
+  double share_of_packing(const Body& body, const Spans& spans) const {
+    constexpr double rows_to_pack = 10, short_side = 32;  // packing costs as much as so many rows
+    Variables packed = 0;
+    for (const size_t access : body.shape.packed) packed |= body.accesses[access].variables;
+    std::vector<double> sides;
+    for (size_t v = 0; v < spans.size(); ++v) {
+      if (body.variables[v].kind == Kind::free && (packed & only(v)) == 0) sides.push_back(spans[v].extent());
+    }
+    double rows = 1;
+    for (const double side : sides) rows *= sides.size() > 1 && !algorithm_.sizes->are_known() ? std::min(side, short_side) : side;
+    return rows_to_pack / rows;
+  }
+
+  double work_in(const Body& body, const Spans& spans) const {
     const Shape& shape = body.shape;
     double points = 1;
     double lines = 1;
@@ -126,8 +140,7 @@ class Pricer {
       points *= blocks * block * (spans[v].extent() < block ? 3 : 1);
       if (v != shape.lanes.variable) lines *= blocks;
     }
-    constexpr double rows_to_pack = 10;  // packing costs as much as so many rows
-    const double packing = shape.packed.empty() ? 0 : rows_to_pack / spans[shape.row_variable].extent();
+    const double packing = shape.packed.empty() ? 0 : share_of_packing(body, spans);
     const size_t lane = shape.lanes.variable;
     const bool has_tail = lane == none || std::fmod(spans[lane].extent(), block_of(body, lane)) != 0;
     return points * shape.cost * (1 + packing) + lines * (cost_of_line + (has_tail ? cost_of_tail : 0));

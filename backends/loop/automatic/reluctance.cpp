@@ -98,9 +98,11 @@ class Judge {
               "stored, it could fail or call out at points that nothing reads. An index from data can fail, unless it "
               "is clamped"};
     const bool is_filled = fill_their_box(part_.uses, all_dimensions_);
+    const auto image = algorithm_.recorded.find(part_.function->id);
+    const bool may_grow = image != algorithm_.recorded.end() && image->second->is_derived;
     Reluctance most;
     for (size_t d = 0; d < reads_.size(); ++d) {
-      const Reluctance own = in_dimension(d, is_filled);
+      const Reluctance own = may_grow ? Reluctance{} : in_dimension(d, is_filled);
       if (own.factor > most.factor) most = own;
     }
     return most;

@@ -41,10 +41,21 @@ std::vector<Lanes> candidates_for(const Body& body) {
   return candidates;
 }
 
+/// What a scatter by data costs in lanes, beyond the stores of scalar code. It is no reason to inline a Func.
+double cost_of_scattering(const Body& body, const Lanes& lanes) {
+  constexpr double scattered_lane = 3;  // cycles
+  const auto is_scattered = [&](const Access& access) {
+    return access.is_store && lanes.variable != none &&
+           std::ranges::any_of(access.indices, [&](const Motion& index) { return (index.gathered & only(lanes.variable)) != 0; });
+  };
+  return scattered_lane * body.reductions[0].steps * static_cast<double>(std::ranges::count_if(body.accesses, is_scattered));
+}
+
 Shape cheapest_lanes(const Body& body) {
   Shape best{.cost = std::numeric_limits<double>::infinity()};
   for (const Lanes& lanes : candidates_for(body)) {
-    const double cost = body.cost(lanes, Body::Mark{});
+    // Each unrolled case computes only its own part.
+    const double cost = body.cost(lanes, Body::Mark{}) / static_cast<double>(std::max<int64_t>(body.cases, 1)) + cost_of_scattering(body, lanes);
     if (cost < (lanes.are_along_reductions ? 1 : least_gain) * best.cost) best = {.lanes = lanes, .cost = cost};
   }
   return best;
@@ -157,29 +168,11 @@ class Shaper {
     }
   }
 
-  /// Whether a Func with updates can be computed for a whole block of this stage, each dimension following one loop.
+  /// Whether a Func with updates can be computed for a whole block of this stage.
   bool fits_registers(const Part& part) const {
-    const Function& function = *part.function;
-    if (!part.could_be_stored || part.hazards.calls_out || !part.is_read_by_one_body()) return false;
-    Variables followed = 0;
-    for (size_t d = 0; d < function.rank(); ++d) {
-      if (!function.is_pure_in(d)) return false;
-      if (std::ranges::count(part.unrolled, d, &Unrolled::dimension) != 0) {
-        if (std::ranges::any_of(part.uses, [&](const Use& use) { return use->indices[d].variables() != 0; }))
-          return false;
-        continue;
-      }
-      const Motion& index = part.uses[0]->indices[d];
-      const bool is_alike =
-          std::ranges::all_of(part.uses, [&](const Use& use) { return use->load[d] == part.uses[0]->load[d]; });
-      const Expr& whole = part.uses[0]->load[d];
-      const bool is_plain = index.slopes.size() == 1 &&
-                            Linear(whole).without_constant() == Linear(body_.variables[index.slopes[0].first].variable);
-      if (!is_alike || !is_plain || (followed & index.variables()) != 0) return false;
-      followed |= index.variables();
-    }
-    return (followed & only(lane_)) != 0 &&
-           std::ranges::all_of(part.uses, [](const Use& use) { return use->reduction == 0; });
+    const auto has_lanes = [&](const Motion& index) { return index.slope(lane_) != 0; };
+    return part.could_be_stored && !part.hazards.calls_out && part.is_read_point_by_point() &&
+           std::ranges::any_of(part.uses[0]->indices, has_lanes);
   }
 
   /// One that is read at several channels shares its work among them only if they are computed together.

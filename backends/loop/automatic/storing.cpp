@@ -21,6 +21,23 @@ bool is_copy(const Function& function) {
   return function.stages.size() == 1 && std::ranges::all_of(function.stages[0].values, is_read);
 }
 
+/// Whether two reads in its steps each ignore a long dimension that the other follows, as in a matrix product.
+bool is_contraction(const Part& part) {
+  constexpr double long_enough = 16;
+  if (part.bodies.size() != 2 || part.bodies[1].reductions[0].steps < long_enough) return false;
+  const Body& body = part.bodies[1];
+  Variables long_and_free = 0;
+  for (size_t v = 0; v < body.variables.size(); ++v) {
+    if (body.variables[v].kind == BodyVariable::Kind::free && body.variables[v].span.extent() >= long_enough / 2) long_and_free |= only(v);
+  }
+  const auto has_more = [&](const Access& a, const Access& b) {
+    return (a.variables & body.reductions[0].axes) != 0 && (a.variables & long_and_free & ~b.variables) != 0;
+  };
+  return std::ranges::any_of(body.accesses, [&](const Access& a) {
+    return std::ranges::any_of(body.accesses, [&](const Access& b) { return has_more(a, b) && has_more(b, a); });
+  });
+}
+
 class Storer {
  public:
   explicit Storer(Algorithm& algorithm) : algorithm_(algorithm) {}
@@ -65,6 +82,25 @@ class Storer {
     double total = 0;
     for (const Use& use : part.uses) total += use.body->points() * use.body->cost(use.body->likely_lanes, *use);
     return total;
+  }
+
+  /// Assumed sizes can make one reader outweigh the rest, so each is also judged alone, by the part that it reads.
+  bool is_dear_to_one_reader(const Part& part, const Marks& marks, double computed_once) const {
+    constexpr double plainly_more = 2.5;
+    if (algorithm_.sizes->are_known() || !part.could_be_stored) return false;
+    return std::ranges::any_of(marks, [&](const auto& each) {
+      const auto& [body, mark] = each;
+      Spans box;
+      double loads = 0;
+      for (const Use& use : part.uses) {
+        if (use.body != body) continue;
+        for (size_t d = 0; d < use->indices.size(); ++d)
+          d < box.size() ? void(box[d] = hull(box[d], use->indices[d].whole)) : box.push_back(use->indices[d].whole);
+        loads += body->cost(body->likely_lanes, *use);
+      }
+      const double stored = computed_once * volume(box) / volume(part.box) / body->points() + loads;
+      return body->cost(body->likely_lanes, mark) * share_of_lanes(part, *body) > plainly_more * stored;
+    });
   }
 
   /// Under a select on `x % n`, each remainder gets vectors of its own. What is read at `x / n` is then computed once.
@@ -117,6 +153,8 @@ class Storer {
     if (part.could_be_stored && std::ranges::any_of(part.bodies, &Body::calls_out))
       return "it calls out, which keeps it on one thread";
     if (part.could_be_stored && wants_threads(part)) return "its reduction is long enough to share among threads";
+    if (part.could_be_stored && is_contraction(part) && !part.is_read_point_by_point())
+      return "it needs a register tile, which its readers cannot give it";
     const double computed_once = cost_of_box(part);
     const double stored = computed_once + cost_of_loads(part);
     marks = inline_everywhere(part);
@@ -127,7 +165,7 @@ class Storer {
       is_too_large |= body->size() > largest_body * patience && size > 4;
     }
     if (is_too_large && inlined * 4 > stored) return "inlined, it would make too much code";
-    bool stores = inlined > stored + computed_once * (reluctance.factor - 1);
+    bool stores = inlined > stored + computed_once * (reluctance.factor - 1) || is_dear_to_one_reader(part, marks, computed_once);
     if (part.could_be_stored) stores ^= algorithm_.is_reversed(Tweak::Kind::storing, part, inlined / stored);
     if (part.could_be_stored || inlined <= stored)
       part.reason = "computing it where it is read costs less than storing it";

@@ -86,6 +86,7 @@ struct Image {
   std::string why_scheduled_so;         // for `explain`, if the directives are not the user's
   std::optional<FloatMode> float_mode;  // if it has one of its own
   bool is_inline_reduction = false;     // it has the float mode of the definition that holds it
+  bool is_derived = false;              // by differentiation, so it may ask of Inputs all that its origin does
 
   bool is_defined() const { return kind != Kind::func || !definitions.empty() || extern_stage; }
 
