@@ -10,7 +10,7 @@ endif
 example_dep = declare_dependency(compile_args: '-O0', dependencies: cpu_dep)
 
 # Lesson 5 is a project of its own, which test/backends/driver builds.
-foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', '6_script', '8_own_backend']
+foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', '6_script', '8_own_backend', '9_gradients']
   test('example ' + lesson, executable(lesson, 'tutorial' / lesson + '.cpp', dependencies: example_dep), timeout: 120)
 endforeach
 
@@ -21,7 +21,7 @@ endif
 
 if io_dep.found()
   # Loading and saving a large picture does need some optimization.
-  foreach name : ['sharpen', 'resize', 'tone_map', 'denoise']
+  foreach name : ['sharpen', 'resize', 'tone_map', 'denoise', 'deblur']
     program = executable(name, 'pictures' / name + '.cpp', cpp_args: '-O1', dependencies: [cpu_dep, io_dep])
     test('example ' + name, program, workdir: meson.current_build_dir(), timeout: 120)
   endforeach

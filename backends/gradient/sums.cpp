@@ -145,8 +145,13 @@ class Summer {
     const E row = confined(read_of(row_finder(starts, row_count), with(shared, step)), integer(0), row_count - 1);
     Replacements values = numbered(rows, row);
     for (const Coordinate& each : rows) values[each.variable] = confined(values[each.variable], each.range.lo, each.range.hi);
-    for (const auto& [variable, value] : numbered(ragged, step - read_of(starts, with(shared, row))))
-      values[variable] = substituted(value, values);
+    const Replacements in_row = numbered(ragged, step - read_of(starts, with(shared, row)));
+    for (const Coordinate& each : ragged) {
+      // The limits change no value, but keep the bounds that the axis had.
+      const Interval widest = region_of(frame_, {each.variable}).box[0];
+      const E value = substituted(in_row.at(each.variable), values);
+      values[each.variable] = widest.is_bounded() ? confined(value, widest.lo, widest.hi) : value;
+    }
     substitute_in(sum, values);
     sum.over = others;
     sum.over.push_back({step, {integer(0), read_of(starts, with(shared, row_count)) - 1}, Kind::ragged});

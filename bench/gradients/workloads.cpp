@@ -72,7 +72,8 @@ auto two_pictures(int scale) { return std::tuple(picture(scale), picture(scale))
 
 Passes warp() {
   const Input<float, 2> in{"in"}, across{"across"}, down{"down"};
-  const Func<float, 2> edge = repeat_edge(in), out{"out"};
+  const Func<float, 2> out{"out"};
+  const auto edge = [&](const Expr<int32_t>& i, const Expr<int32_t>& j) { return in(clamp(i, 0, in.width() - 1), clamp(j, 0, in.height() - 1)); };
   const Expr<float> u = x + 4 * across(x, y), v = y + 4 * down(x, y);
   const Expr<int32_t> left = cast<int32_t>(floor(u)), top = cast<int32_t>(floor(v));
   const auto row = [&](const Expr<int32_t>& j) { return lerp(edge(left, j), edge(left + 1, j), u - floor(u)); };

@@ -157,7 +157,8 @@ void declare_layout(Halide::OutputImageParam buffer, const ir::Image& image) {
 /// The Funcs, variables and arguments that stand for a pipeline's.
 class Algorithm {
  public:
-  explicit Algorithm(const ir::Pipeline& pipeline) {
+  /// Halide's adjoints read beyond the regions of the forward pass, so its Inputs then need boundary conditions.
+  explicit Algorithm(const ir::Pipeline& pipeline, bool clamps_inputs = false) : clamps_inputs_(clamps_inputs) {
     for (const ir::PipelineInput& input : pipeline.inputs) {
       input.scalar ? declare_scalar(*input.scalar) : declare_input(*input.image);
     }
@@ -227,7 +228,8 @@ class Algorithm {
     arguments.push_back(input);
     // A wrapper takes its Vars from this Func, so they are the ones that the schedule names.
     const Halide::Func reader(name(&image) + "_reader");
-    reader(vars(image.variables)) = input(vars(image.variables));
+    const std::vector<Halide::Var> point = vars(image.variables);
+    reader(point) = clamps_inputs_ ? Expr(Halide::BoundaryConditions::repeat_edge(input)(point)) : input(point);
     add_func(image, reader);
   }
 
@@ -314,6 +316,7 @@ class Algorithm {
     return from.outputs() == 1 ? Expr(element) : Expr(element[static_cast<int>(node.bits)]);
   }
 
+  bool clamps_inputs_;
   ir::Numbering numbers_;
   std::map<uint64_t, Halide::Func> funcs_;
   std::map<uint64_t, Halide::ImageParam> inputs_;
@@ -459,12 +462,12 @@ std::shared_ptr<const weft::Executable> HalideJit::compile_adjoints(const ir::Pi
   try {
     ir::Pipeline with_adjoint = forward;
     with_adjoint.inputs = backward.inputs;
-    Algorithm algorithm(with_adjoint);
+    Algorithm algorithm(with_adjoint, true);
     for (size_t i = 0; i < backward.inputs.size(); ++i) algorithm.input(*backward.inputs[i].image).set_estimates(shape(i));
     const Halide::ImageParam adjoint = algorithm.input(*backward.inputs.back().image);
     Halide::Region box;
     for (int d = 0; d < adjoint.dimensions(); ++d) box.emplace_back(adjoint.dim(d).min(), adjoint.dim(d).extent());
-    const Halide::Derivative d = Halide::propagate_adjoints(algorithm.outputs[0], adjoint, box);
+    const Halide::Derivative d = Halide::propagate_adjoints(algorithm.outputs[0], Halide::BoundaryConditions::constant_exterior(adjoint, 0.0F), box);
     std::vector<Halide::Func> outputs;
     for (size_t i = 0; i < forward.inputs.size(); ++i) {
       // An adjoint may be scattered to outside the Input, so it cannot be an output itself.

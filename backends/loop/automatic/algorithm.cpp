@@ -198,6 +198,7 @@ void Algorithm::list(Function& function, const std::unordered_set<uint64_t>& fre
                                   : free_ids.contains(function.id) ? Part::Role::free
                                   : is_placed                      ? Part::Role::stored_by_user
                                                                    : Part::Role::inlined_by_user);
+  part.is_derived = recorded.contains(function.id) && recorded.at(function.id)->is_derived;
   const bool is_kept_as_is = is_placed || part.has_bound() || function.is_traced();
   if (part.role == Part::Role::free && part.has_updates() && !is_kept_as_is && part.pure_dimensions() > 0)
     add_copy(part);
@@ -219,6 +220,7 @@ void Algorithm::add_copy(Part& part) {
   copy.where = original.where;
   define_pure(plan, copy, original.labels, [&](const std::vector<Expr>& at) { return elements_at(original, at); });
   part.copy = &add_part(copy, Part::Role::free);
+  part.copy->is_derived = part.is_derived;
 }
 
 void Algorithm::make_indices_exact() {

@@ -97,18 +97,24 @@ class Judge {
       return {never,
               "stored, it could fail or call out at points that nothing reads. An index from data can fail, unless it "
               "is clamped"};
+    if (may_grow()) return {};
     const bool is_filled = fill_their_box(part_.uses, all_dimensions_);
-    const auto image = algorithm_.recorded.find(part_.function->id);
-    const bool may_grow = image != algorithm_.recorded.end() && image->second->is_derived;
     Reluctance most;
     for (size_t d = 0; d < reads_.size(); ++d) {
-      const Reluctance own = may_grow ? Reluctance{} : in_dimension(d, is_filled);
+      const Reluctance own = in_dimension(d, is_filled);
       if (own.factor > most.factor) most = own;
     }
     return most;
   }
 
  private:
+  /// A derivative may ask of Inputs all that its pipeline would, with every Func stored. The pipeline's own Funcs take
+  /// that freedom only where inlining them would run away.
+  bool may_grow() const {
+    const auto is_by_derived = [](const Use& use) { return use.body->owner.is_derived; };
+    return part_.is_derived || (part_.has_updates() && std::ranges::count_if(part_.uses, is_by_derived) >= std::ptrdiff_t{runaway_reads});
+  }
+
   /// In the dimensions that a failure depends on, the reads in one place must fill a box that holds all the others.
   bool fails_only_where_read() const {
     std::vector<size_t> dimensions = all_dimensions_;

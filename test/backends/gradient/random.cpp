@@ -30,13 +30,16 @@ template <class Backend>
 std::string check(const RandomPipeline& p, uint64_t seed) {
   constexpr double gain = 0.6, gain_step = 0.3;
   const Plane at = noise(seed), u = noise(seed + 1), v = noise(seed + 2);
+  const Plane d_in(side, side), result(side, side);
+  const Pipeline plain{"plain", inputs(p.in, p.gain), outputs(p.out)};
+  // Lowering asks for whole boxes of an Input, where Interp needs only the points.
+  if (jit<Backend>(plain).try_call(at, gain, result).code() == Errc::out_of_bounds) return "needs a larger Input itself";
   const Input<double, 2> weights{"weights"};
   const Gradient d = gradient(p.out, weights, {{0, side}, {0, side}});
   const Field pushed{"pushed"};
   const Var x{"x"}, y{"y"};
   pushed(x, y) = derivative(p.out, p.in, u)(x, y) + derivative(p.out, p.gain, gain_step)(x, y);
 
-  const Plane d_in(side, side), result(side, side);
   const auto d_gain = Buffer<double, 0>::scalar();
   jit<Backend>(Pipeline{"back", inputs(p.in, p.gain, weights), outputs(d(p.in), d(p.gain))})(at, gain, v, d_in, d_gain);
   const double reverse = dot(d_in, u) + d_gain() * gain_step;
@@ -44,7 +47,7 @@ std::string check(const RandomPipeline& p, uint64_t seed) {
   const double forward = dot(result, v);
   if (!is_near(reverse, forward, 1e-10)) return "fault: the modes give " + std::to_string(reverse) + " and " + std::to_string(forward);
 
-  const auto run = jit<Interp>(Pipeline{"plain", inputs(p.in, p.gain), outputs(p.out)});
+  const auto run = jit<Interp>(plain);
   const auto loss = [&](double step) {
     const Plane moved(side, side);
     std::transform(at.data(), at.data() + at.size(), u.data(), moved.data(), [&](double a, double b) { return a + step * b; });
@@ -77,7 +80,7 @@ int main(int argc, char** argv) {
       outcome = (is_refusal ? "refused: " : "fault: ") + std::string(error.what());
     }
     const size_t colon = outcome.find(':');
-    if (colon != std::string::npos) std::printf("seed %ju (%s) %.300s\n", seed, pipeline.recipe.c_str(), outcome.c_str());
+    if (colon != std::string::npos) std::printf("seed %ju (%s) %.600s\n", seed, pipeline.recipe.c_str(), outcome.c_str());
     std::fflush(stdout);
     ++tally[outcome.substr(0, colon)];
   }
