@@ -153,8 +153,8 @@ class Encoder {
   }
   void add(const Image& image) {
     [[maybe_unused]] const auto& [kind, id, name, types, rank, where, variables, definitions, extern_stage, constant,
-                                  layout, schedule, why_scheduled_so, float_mode, is_inline_reduction, is_derived, readers,
-                                  wrapped_input] = image;
+                                  layout, schedule, why_scheduled_so, float_mode, is_inline_reduction, is_derived,
+                                  readers, wrapped_input] = image;
     add_id(id);
     all(kind, name, types, rank, where, variables, definitions, extern_stage, layout, schedule, float_mode,
         is_inline_reduction, is_derived);

@@ -78,7 +78,8 @@ class ActivityFinder {
   Dependence of_extern_stage(const Image& func) {
     Dependence all;
     for (const ExternStage::Argument& argument : func.extern_stage->arguments)
-      all.include(argument.image ? of_any_element({argument.image}) : of_values({&argument.scalar, 1}, {}, func.where)[0]);
+      all.include(argument.image ? of_any_element({argument.image})
+                                 : of_values({&argument.scalar, 1}, {}, func.where)[0]);
     if (!all.is_smooth) return all;
     return blocked(func.where, func.name + " is an extern stage. Give it a rule in Adjoints, which `gradient` can use");
   }
@@ -105,7 +106,8 @@ class ActivityFinder {
       pending.pop_back();
       if (&image == source_.image.get()) return true;
       const auto follow = [&](const ImagePtr& used) {
-        if (used && of_any_element({used}) != Dependence{} && seen.insert(used.get()).second) pending.push_back(used.get());
+        if (used && of_any_element({used}) != Dependence{} && seen.insert(used.get()).second)
+          pending.push_back(used.get());
       };
       for (const E& e : nodes_of(image)) {
         if (e->op == Op::load) follow(e->image);
@@ -124,7 +126,8 @@ class ActivityFinder {
       Dependence dependence{e->variable && e->variable == source_.param};
       if (is_read(e)) dependence = (e->op == Op::load ? found_[e->image.get()] : own)[e->bits];
       for (size_t i = 0; i < e->operands.size() && !is_read(e); ++i)
-        dependence.include(passed_on(*e, i, all[order.position(e->operands[i])], e->where.known() ? e->where : definition));
+        dependence.include(
+            passed_on(*e, i, all[order.position(e->operands[i])], e->where.known() ? e->where : definition));
       all.push_back(dependence);
     }
     Dependences roots;
@@ -134,15 +137,17 @@ class ActivityFinder {
 
   Dependence passed_on(const Node& e, size_t operand, const Dependence& given, const Location& where) {
     if (e.op == Op::reinterpret && given.is_smooth)
-      return blocked(where, "it goes through the bits of a float. Put stop_gradient around that, or write it in floats");
+      return blocked(where,
+                     "it goes through the bits of a float. Put stop_gradient around that, or write it in floats");
     if (!depends_smoothly_on(e, operand)) {
       const bool is_detail = (e.op == Op::require && operand != 1) || (e.op == Op::print && operand != 0);
-      const bool keeps_bits = e.op == Op::reinterpret || (is_integer(e.operands[operand]->type) && e.type != Type::boolean);
+      const bool keeps_bits =
+          e.op == Op::reinterpret || (is_integer(e.operands[operand]->type) && e.type != Type::boolean);
       return keeps_bits && !is_detail && e.message != stop_marker ? Dependence{false, given.obstacle} : Dependence{};
     }
     if (e.op != Op::call_extern || !given.is_smooth || rule_for(rules_, e, operand) != nullptr) return given;
-    return blocked(where, "it goes through argument " + std::to_string(operand) + " of the Extern " + e.foreign->symbol +
-                              ". Give that a rule in Adjoints, or put stop_gradient around it");
+    return blocked(where, "it goes through argument " + std::to_string(operand) + " of the Extern " +
+                              e.foreign->symbol + ". Give that a rule in Adjoints, or put stop_gradient around it");
   }
 
   const Source& source_;

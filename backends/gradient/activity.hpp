@@ -18,6 +18,8 @@ Activity find_activity(const std::vector<ImagePtr>& images, const Source& source
 inline const void* key_of(const Source& source) {
   return source.image ? static_cast<const void*>(source.image.get()) : source.param.get();
 }
-inline const std::string& name_of(const Source& source) { return source.image ? source.image->name : source.param->name; }
+inline const std::string& name_of(const Source& source) {
+  return source.image ? source.image->name : source.param->name;
+}
 
 }  // namespace weft::ir::calculus

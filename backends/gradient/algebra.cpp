@@ -137,10 +137,10 @@ Es substituted(std::span<const E> roots, const Replacements& replacements) {
 }
 
 E node(Op op, Type type, Es operands, uint64_t bits) { return simplified(plain(op, type, std::move(operands), bits)); }
-E integer(int64_t value) { return plain(Op::constant, Type::i32, {}, scalar::wrap(Type::i32, static_cast<uint64_t>(value))); }
-E real(Type type, double value) {
-  return adopted(cast_constant(type, Type::f64, std::bit_cast<uint64_t>(value)));
+E integer(int64_t value) {
+  return plain(Op::constant, Type::i32, {}, scalar::wrap(Type::i32, static_cast<uint64_t>(value)));
 }
+E real(Type type, double value) { return adopted(cast_constant(type, Type::f64, std::bit_cast<uint64_t>(value))); }
 E truth(bool holds) { return plain(Op::constant, Type::boolean, {}, holds ? 1 : 0); }
 
 std::optional<int64_t> constant_of(const E& e) {
@@ -157,7 +157,9 @@ E read_of(const ImagePtr& image, const Es& indices, size_t element) {
   return open_table->intern(*load(image, indices, element, image->where));
 }
 
-E negated(const E& condition) { return condition->op == Op::bit_not ? condition->operands[0] : unary(Op::bit_not, condition); }
+E negated(const E& condition) {
+  return condition->op == Op::bit_not ? condition->operands[0] : unary(Op::bit_not, condition);
+}
 E both(const E& a, const E& b) { return joined(Op::bit_and, a, b); }
 E either(const E& a, const E& b) { return joined(Op::bit_or, a, b); }
 
@@ -177,7 +179,8 @@ E blend(const E& condition, const E& a, const E& b) {
 }
 
 E under(std::span<const E> conditions, E value) {
-  for (auto each = conditions.rbegin(); each != conditions.rend(); ++each) value = pick(*each, value, zero(value->type));
+  for (auto each = conditions.rbegin(); each != conditions.rend(); ++each)
+    value = pick(*each, value, zero(value->type));
   return value;
 }
 
@@ -188,7 +191,8 @@ Affine::Affine(const E& e) {
   int budget = max_parts_of_sum;
   add_parts(*this, e, 1, budget);
   std::erase_if(terms, [](const auto& term) { return term.second == 0; });
-  std::ranges::sort(terms, {}, [](const auto& term) { return std::pair(term.second < 0, open_table->traits(term.first).serial); });
+  std::ranges::sort(terms, {},
+                    [](const auto& term) { return std::pair(term.second < 0, open_table->traits(term.first).serial); });
 }
 
 int64_t Affine::coefficient_of(const E& atom) const {

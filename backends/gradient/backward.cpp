@@ -1,5 +1,5 @@
-// Reverse mode. Each Func in turn, readers first, gathers its terms into an adjoint, and passes terms on to what it reads.
-// Only the Funcs between the root and a source that is asked for take their turn.
+// Reverse mode. Each Func in turn, readers first, gathers its terms into an adjoint, and passes terms on to what it
+// reads. Only the Funcs between the root and a source that is asked for take their turn.
 #include "gradient/activity.hpp"
 #include "gradient/gather.hpp"
 #include "gradient/updates.hpp"
@@ -12,13 +12,16 @@ namespace {
 /// Whether it only reads another image, as a boundary condition does.
 bool is_view(const Image& func) {
   return std::ranges::all_of(func.definitions[0].values, [](const E& value) {
-    return value->op == Op::load || (value->op == Op::select && value->operands[2]->op == Op::load && value->bits == covers_both_sides);
+    return value->op == Op::load ||
+           (value->op == Op::select && value->operands[2]->op == Op::load && value->bits == covers_both_sides);
   });
 }
 
 /// Stands for a Param, where an image is wanted.
 ImagePtr like(const Source& source) {
-  return source.image ? source.image : make_image(Image::Kind::input, source.param->name, {&source.param->type, 1}, 0, source.param->where);
+  return source.image
+             ? source.image
+             : make_image(Image::Kind::input, source.param->name, {&source.param->type, 1}, 0, source.param->where);
 }
 
 void include(std::optional<Region>& all, const Region& more) { all = all ? united(*all, more) : more; }
@@ -27,7 +30,8 @@ void include(std::optional<Region>& all, const Region& more) { all = all ? unite
 void add_boxes_read(const ImagePtr& func, Region region, std::unordered_map<ImagePtr, std::optional<Region>>& boxes) {
   for (const auto& argument : func->extern_stage ? func->extern_stage->arguments : decltype(ExternStage::arguments)()) {
     for (const Es* corner : {&argument.first, &argument.last}) {
-      if (argument.image) include(boxes[argument.image], region_of(frame_over(point_of(*func), region, func), substituted(*corner, {})));
+      if (argument.image)
+        include(boxes[argument.image], region_of(frame_over(point_of(*func), region, func), substituted(*corner, {})));
     }
   }
   for (auto definition = func->definitions.rbegin(); definition != func->definitions.rend(); ++definition) {
@@ -45,7 +49,8 @@ void add_boxes_read(const ImagePtr& func, Region region, std::unordered_map<Imag
 
 class Reverser {
  public:
-  Reverser(const ImagePtr& func, const ImagePtr& adjoint, std::span<const Range> box, Rules rules, const Location& where) {
+  Reverser(const ImagePtr& func, const ImagePtr& adjoint, std::span<const Range> box, Rules rules,
+           const Location& where) {
     const NodeTable::Scope scope(nodes_);
     images_ = images_under(without_schedules(func, copies_));
     for (Rules::OfFunc& rule : rules.of_funcs) {
@@ -56,7 +61,8 @@ class Reverser {
     Region region;
     for (const Range& range : box) {
       for (const NodePtr& end : {range.min.node(), range.extent.node()}) {
-        if (!end) fail(Errc::bad_definition, where, "the box of a gradient needs a min and an extent in each dimension");
+        if (!end)
+          fail(Errc::bad_definition, where, "the box of a gradient needs a min and an extent in each dimension");
         check_uniform(end, Errc::bad_definition, "the box of a gradient", where);
       }
       region.box.push_back({adopted(range.min.node()), adopted(range.min.node()) + adopted(range.extent.node()) - 1});
@@ -80,8 +86,10 @@ class Reverser {
     Es values;
     for (size_t k = 0; k < image->types.size(); ++k) {
       const Type type = image->types[k];
-      values.push_back(all && all->elements[k] ? converted(type, pick(all_of(all->region.when), read_of(all->elements[k], point), zero(working_type(type))))
-                                               : zero(type));
+      values.push_back(all && all->elements[k]
+                           ? converted(type, pick(all_of(all->region.when), read_of(all->elements[k], point),
+                                                  zero(working_type(type))))
+                           : zero(type));
     }
     return account.gradient = new_func(*image, "d_" + image->name, point, values);
   }
@@ -92,7 +100,7 @@ class Reverser {
     const Account& account = settled({own(func)});
     if (account.adjoint) return account.adjoint->elements[0];
     fail(Errc::bad_definition, where,
-             func->name + " has no adjoint Func: the gradient does not go through it, or goes straight to its sources");
+         func->name + " has no adjoint Func: the gradient does not go through it, or goes straight to its sources");
   }
 
  private:
@@ -129,7 +137,8 @@ class Reverser {
     std::unordered_set<const Image*> between;
     for (const ImagePtr& image : images_) {
       const auto is_between = [&](const Image* used) { return between.contains(used); };
-      if (std::ranges::count(activity.at(image.get()), true) != 0 || std::ranges::any_of(images_used_by(*image), is_between))
+      if (std::ranges::count(activity.at(image.get()), true) != 0 ||
+          std::ranges::any_of(images_used_by(*image), is_between))
         between.insert(image.get());
     }
     for (auto image = images_.rbegin(); image != images_.rend() && *image != source.image; ++image) {
@@ -138,7 +147,9 @@ class Reverser {
     return gathered(source);
   }
 
-  bool has_rules(const ImagePtr& func) const { return std::ranges::count(context_.rules.of_funcs, func, &Rules::OfFunc::func) != 0; }
+  bool has_rules(const ImagePtr& func) const {
+    return std::ranges::count(context_.rules.of_funcs, func, &Rules::OfFunc::func) != 0;
+  }
 
   /// A Func that is read with no known bounds has no box to sum over. A view's box may be far larger than its source's.
   bool should_bypass(const ImagePtr& func, const Term& term) const {
@@ -151,7 +162,8 @@ class Reverser {
     if (account.is_gathered) return account;
     Terms kept;
     account.bypassed.clear();
-    for (const Term& term : account.terms) (should_bypass(source.image, term) ? account.bypassed : kept).push_back(term);
+    for (const Term& term : account.terms)
+      (should_bypass(source.image, term) ? account.bypassed : kept).push_back(term);
     if (!kept.empty()) account.adjoint = gather(context_, *like(source), name_of(source) + "_adjoint", std::move(kept));
     account.source = source;
     account.is_gathered = true;
@@ -179,24 +191,27 @@ class Reverser {
       }
     }
     if (adjoint.region.is_bounded()) return adjoint;
-    const auto loose = std::ranges::find_if(account.terms, [](const Term& term) { return !term.region().is_bounded(); });
+    const auto loose =
+        std::ranges::find_if(account.terms, [](const Term& term) { return !term.region().is_bounded(); });
     fail(Errc::bad_definition, loose->frame.where,
-             "the gradient cannot go through " + func.name + ", since " + loose->frame.owner->name +
-                 " reads it at an index with no known bounds; clamp the index, or give " + func.name + " a bound()");
+         "the gradient cannot go through " + func.name + ", since " + loose->frame.owner->name +
+             " reads it at an index with no known bounds; clamp the index, or give " + func.name + " a bound()");
   }
 
   void carry_through(const Image& func, const Term& term) {
     const Step step = step_of(func.definitions[0]);
     Replacements at;
     for (size_t d = 0; d < step.indices.size(); ++d) at[step.indices[d]] = term.indices[d];
-    deliver(sweep_back(context_, term.frame, {.seeds = {{substituted(step.values[term.element], at), term.share}}, .may_add_funcs = false}));
+    deliver(sweep_back(context_, term.frame,
+                       {.seeds = {{substituted(step.values[term.element], at), term.share}}, .may_add_funcs = false}));
   }
 
   void apply_rules(const ImagePtr& func, const Adjoint& adjoint) {
     const Es point = point_of(*func);
     Es values;
     for (size_t k = 0; k < func->types.size(); ++k)
-      values.push_back(adjoint.elements[k] ? converted(func->types[k], read_of(adjoint.elements[k], point)) : zero(func->types[k]));
+      values.push_back(adjoint.elements[k] ? converted(func->types[k], read_of(adjoint.elements[k], point))
+                                           : zero(func->types[k]));
     const NewImage given = new_func(*func, func->name + "_given_adjoint", point, values);
     std::unordered_map<ImagePtr, std::optional<Region>> boxes{{func, adjoint.region}};
     const std::vector<ImagePtr> upstream = images_under(func);
@@ -208,7 +223,7 @@ class Reverser {
       std::optional<Region> region = rule.source.image ? boxes[rule.source.image] : Region{{}, adjoint.region.when};
       if (!region || !region->is_bounded() || rule.source.image == func) {
         fail(Errc::bad_definition, rule.where,
-                 func->name + " has an adjoint for " + name_of(rule.source) + ", but reads no box of it that is known");
+             func->name + " has an adjoint for " + name_of(rule.source) + ", but reads no box of it that is known");
       }
       add_terms_from(rule.make(given), rule.source, *region, func);
     }
@@ -239,7 +254,8 @@ std::shared_ptr<Backward> start_backward(const ImagePtr& func, const ImagePtr& a
   if (adjoint) ir::note_read({.name = "the gradient"}, adjoint, where);
   if (std::ssize(box) != func->rank) {
     ir::fail(Errc::bad_definition, where,
-             func->name + " has " + std::to_string(func->rank) + " dimensions, but the box of its gradient has " + std::to_string(box.size()));
+             func->name + " has " + std::to_string(func->rank) + " dimensions, but the box of its gradient has " +
+                 std::to_string(box.size()));
   }
   return std::make_shared<Backward>(func, adjoint, box, rules, where);
 }

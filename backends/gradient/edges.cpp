@@ -48,7 +48,8 @@ Edge take_edge(E& index, const E& variable) {
 
 class Folder {
  public:
-  Folder(const Image& like, const std::string& name, Frame frame) : like_(like), name_(name), frame_(std::move(frame)) {}
+  Folder(const Image& like, const std::string& name, Frame frame)
+      : like_(like), name_(name), frame_(std::move(frame)) {}
 
   void fold(Context& context, Adjoint& adjoint, size_t d, const Edge& edge) const {
     const Interval whole = adjoint.region.box[d];

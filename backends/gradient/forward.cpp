@@ -68,9 +68,11 @@ class Forward {
     const Type type = working_type(e->type);
     if (e->variable) return e->variable == source_.param ? converted(type, direction_) : nullptr;
     Es given;
-    for (size_t i = 0; i < e->operands.size(); ++i) given.push_back(depends_smoothly_on(*e, i) ? tangents[e->operands[i]] : nullptr);
+    for (size_t i = 0; i < e->operands.size(); ++i)
+      given.push_back(depends_smoothly_on(*e, i) ? tangents[e->operands[i]] : nullptr);
     if (std::ranges::count(given, nullptr) == std::ssize(given)) return nullptr;
-    if (e->op == Op::select) return node(Op::select, type, {e->operands[0], or_zero(type, given[1]), or_zero(type, given[2])}, e->bits);
+    if (e->op == Op::select)
+      return node(Op::select, type, {e->operands[0], or_zero(type, given[1]), or_zero(type, given[2])}, e->bits);
     E sum;
     for (size_t i = 0; i < given.size(); ++i) {
       if (const E term = given[i] ? through(rules_, e, e, i, {converted(type, given[i])}) : nullptr) add_to(sum, term);
@@ -104,7 +106,8 @@ std::shared_ptr<ir::Image> derivative_of(const ir::ImagePtr& func, const Source&
 }
 
 NodePtr stop_gradient(const NodePtr& given, const Location& where) {
-  const auto marker = ir::make_node(Op::select, given->type, std::array{ir::number(Type::boolean, 1), given, given}, where);
+  const auto marker =
+      ir::make_node(Op::select, given->type, std::array{ir::number(Type::boolean, 1), given, given}, where);
   marker->message = ir::calculus::stop_marker;
   return marker;
 }

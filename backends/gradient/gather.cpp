@@ -65,7 +65,8 @@ class Gatherer {
     Es steps{guarded(under(conditions_, term_.share.value), solution_.solved)};
     for (const Coordinate& each : solution_.free) {
       const Es fewer = std::exchange(steps, {});
-      for (int i = 0; i < constant_of(each.range.extent()); ++i) append(steps, substituted(fewer, {{each.variable, each.range.lo + i}}));
+      for (int i = 0; i < constant_of(each.range.extent()); ++i)
+        append(steps, substituted(fewer, {{each.variable, each.range.lo + i}}));
     }
     E sum;
     for (const E& step : steps) add_to(sum, step);
@@ -80,7 +81,9 @@ class Gatherer {
     const auto is_used = [&](const E& variable) { return mentions(solved.solution, variable); };
     if (uses_free(solved.solution) || std::ranges::count_if(point_, is_used) != 1) return std::nullopt;
     const auto variable = std::ranges::find_if(point_, is_used);
-    const auto shares_it = [&](const Solved& other) { return &other != &solved && mentions(other.solution, *variable); };
+    const auto shares_it = [&](const Solved& other) {
+      return &other != &solved && mentions(other.solution, *variable);
+    };
     if (std::ranges::any_of(solution_.solved, shares_it) || mentions(conditions_, *variable)) return std::nullopt;
     return static_cast<size_t>(variable - point_.begin());
   }
@@ -115,7 +118,8 @@ class Addends {
 
   E total() const {
     E sum;
-    for (const auto& [when, phase, value] : groups_) add_to(sum, under({&when, 1}, blend(phase, value, zero(value->type))));
+    for (const auto& [when, phase, value] : groups_)
+      add_to(sum, under({&when, 1}, blend(phase, value, zero(value->type))));
     return sum;
   }
 
@@ -132,7 +136,8 @@ Adjoint gather(Context& context, const Image& like, const std::string& name, Ter
   Adjoint adjoint{std::vector<NewImage>(like.types.size())};
   terms = with_edges_folded(context, like, name, std::move(terms));
   terms = with_taps_joined(context, like, name, terms);
-  for (const Term& term : terms) adjoint.region = &term == terms.data() ? term.region() : united(adjoint.region, term.region());
+  for (const Term& term : terms)
+    adjoint.region = &term == terms.data() ? term.region() : united(adjoint.region, term.region());
   const Es point = point_of(like);
   std::vector<Addends> sums(like.types.size());
   for (const Term& term : terms) {

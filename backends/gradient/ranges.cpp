@@ -14,7 +14,9 @@ E of_either(Ends combine, const E& a, const E& b) { return a && b ? combine(a, b
 E plus(const E& a, const E& b) { return a + b; }
 E minus(const E& a, const E& b) { return a - b; }
 
-Interval hull(const Interval& a, const Interval& b) { return {of_both(lesser, a.lo, b.lo), of_both(greater, a.hi, b.hi)}; }
+Interval hull(const Interval& a, const Interval& b) {
+  return {of_both(lesser, a.lo, b.lo), of_both(greater, a.hi, b.hi)};
+}
 Interval common(const Interval& a, const Interval& b) {
   return {of_either(greater, a.lo, b.lo), of_either(lesser, a.hi, b.hi)};
 }
@@ -64,7 +66,9 @@ class Ranges {
 
   Interval of_index(const E& index) {
     Interval values = of(index);
-    const auto moving = [](const E& e) { return std::ranges::count_if(Affine(e).terms, varies, &std::pair<E, int64_t>::first); };
+    const auto moving = [](const E& e) {
+      return std::ranges::count_if(Affine(e).terms, varies, &std::pair<E, int64_t>::first);
+    };
     for (const E& form : constraints_) {
       if (moving(index - form) < moving(index)) values = common(values, {nullptr, of(index - form).hi});
       if (moving(index + form) < moving(index)) values = common(values, {of(index + form).lo, nullptr});
@@ -88,7 +92,8 @@ class Ranges {
   std::optional<std::pair<E, int64_t>> only_variable(const E& form) const {
     Affine moving(form);
     std::erase_if(moving.terms, [](const auto& term) { return !varies(term.first); });
-    return moving.terms.size() == 1 && known.contains(moving.terms[0].first) ? std::optional(moving.terms[0]) : std::nullopt;
+    return moving.terms.size() == 1 && known.contains(moving.terms[0].first) ? std::optional(moving.terms[0])
+                                                                             : std::nullopt;
   }
 
   void narrow(const E& variable, const Interval& narrower) {
@@ -118,7 +123,8 @@ class Ranges {
 
   static Interval of_uniform(const E& e) {
     if (is_float(e->type)) return {e, e};
-    const bool fits = e->type == Type::i32 || is_narrow(e->type) || std::abs(constant_of(e).value_or(INT64_MAX) / 2) < (1 << 30);
+    const bool fits =
+        e->type == Type::i32 || is_narrow(e->type) || std::abs(constant_of(e).value_or(INT64_MAX) / 2) < (1 << 30);
     return fits ? Interval{converted(Type::i32, e), converted(Type::i32, e)} : Interval{};
   }
 
@@ -134,7 +140,8 @@ class Ranges {
     Interval all{integer(sum.constant), integer(sum.constant)};
     for (const auto& [atom, scale] : sum.terms) {
       if (std::abs(scale) > largest_coefficient) return {};
-      const Interval part = mapped(of(atom), [factor = integer(scale)](const E& end) { return end * factor; }, scale < 0);
+      const Interval part =
+          mapped(of(atom), [factor = integer(scale)](const E& end) { return end * factor; }, scale < 0);
       // A sum with something unknown may wrap, and then has neither end.
       if (!part.is_bounded()) return {};
       all = {all.lo + part.lo, all.hi + part.hi};
@@ -147,7 +154,8 @@ class Ranges {
     if (!a.is_bounded() || !b.is_bounded() || (op == Op::div && b.lo != b.hi)) return {};
     if (op == Op::mul && a.lo == a.hi && b.lo != b.hi) return of_corners(op, b, a);
     const auto with = [&](const E& factor) {
-      const Interval ends = mapped(a, [&](const E& end) { return binary(op, end, factor); }, is_negative(factor).value_or(false));
+      const Interval ends =
+          mapped(a, [&](const E& end) { return binary(op, end, factor); }, is_negative(factor).value_or(false));
       return is_negative(factor) ? ends : Interval{lesser(ends.lo, ends.hi), greater(ends.lo, ends.hi)};
     };
     return hull(with(b.lo), with(b.hi));
@@ -194,7 +202,8 @@ class Ranges {
       case Op::mod: return is_real ? Interval{} : of_remainder(a, b);
       case Op::bit_and: return by >= 0 && by <= INT32_MAX ? of_remainder({}, {b.lo + 1, b.lo + 1}) : Interval{};
       case Op::shift_right:
-        return by >= 0 && by < 31 ? of_corners(Op::div, a, {integer(int64_t{1} << *by), integer(int64_t{1} << *by)}) : Interval{};
+        return by >= 0 && by < 31 ? of_corners(Op::div, a, {integer(int64_t{1} << *by), integer(int64_t{1} << *by)})
+                                  : Interval{};
       case Op::div: return of_corners(Op::div, a, b);
       default: break;
     }
@@ -206,13 +215,16 @@ class Ranges {
       case Op::neg: return mapped(a, [](const E& end) { return -end; }, true);
       case Op::abs: {
         const E nothing = zero(is_real ? e->type : Type::i32);
-        return a.is_bounded() ? Interval{greater(greater(a.lo, -a.hi), nothing), greater(-a.lo, a.hi)} : Interval{nothing, nullptr};
+        return a.is_bounded() ? Interval{greater(greater(a.lo, -a.hi), nothing), greater(-a.lo, a.hi)}
+                              : Interval{nothing, nullptr};
       }
-      case Op::sqrt: return mapped(common(a, {zero(e->type), nullptr}), [](const E& end) { return unary(Op::sqrt, end); });
+      case Op::sqrt:
+        return mapped(common(a, {zero(e->type), nullptr}), [](const E& end) { return unary(Op::sqrt, end); });
       default: break;
     }
     const Operation::Shape shape = operation(e->op).shape;
-    if (shape == Operation::Shape::sigmoid || shape == Operation::Shape::wave) return {real(e->type, -1), real(e->type, 1)};
+    if (shape == Operation::Shape::sigmoid || shape == Operation::Shape::wave)
+      return {real(e->type, -1), real(e->type, 1)};
     if (shape != Operation::Shape::rises || is_transcendental(e->op)) return {};
     return mapped(a, [&](const E& end) { return unary(e->op, end); });
   }
@@ -222,7 +234,8 @@ class Ranges {
     switch (operation(e->op).kind) {
       case Operation::Kind::load: return of_read(e);
       case Operation::Kind::conversion: return e->op == Op::reinterpret ? Interval{} : of_conversion(e);
-      case Operation::Kind::choice: return is_uniform(x[0]) ? chosen(x[0], of(x[1]), of(x[2])) : hull(of(x[1]), of(x[2]));
+      case Operation::Kind::choice:
+        return is_uniform(x[0]) ? chosen(x[0], of(x[1]), of(x[2])) : hull(of(x[1]), of(x[2]));
       case Operation::Kind::arithmetic: return e->type == Type::boolean ? Interval{} : of_arithmetic(e);
       case Operation::Kind::effect: return e->op == Op::call_extern ? Interval{} : of(x[e->op == Op::require ? 1 : 0]);
       default: return {};

@@ -31,7 +31,8 @@ class ScanUnwinder {
     const Adjoint flow = mentions_earlier_step() ? scan_back() : update_.adjoint;
     Sweep sweep;
     for (size_t k = 0; k < values_.size(); ++k) {
-      if (flow.elements[k]) sweep.seeds.emplace_back(values_[k], update_.share_of(k, read_of(flow.elements[k], step_.indices)));
+      if (flow.elements[k])
+        sweep.seeds.emplace_back(values_[k], update_.share_of(k, read_of(flow.elements[k], step_.indices)));
       sweep.results[values_[k]] = read_of(update_.after, step_.indices, k);
     }
     Terms terms = sweep_back(update_.context, update_.frame, sweep);
@@ -42,12 +43,15 @@ class ScanUnwinder {
   }
 
  private:
-  int64_t sign_of(size_t axis) const { return Affine(step_.indices[dimensions_.at(axis)]).coefficient_of(step_.axes[axis].variable); }
+  int64_t sign_of(size_t axis) const {
+    return Affine(step_.indices[dimensions_.at(axis)]).coefficient_of(step_.axes[axis].variable);
+  }
 
   bool find_axis_of(size_t d) {
     for (size_t a = 0; a < step_.axes.size(); ++a) {
       const E& axis = step_.axes[a].variable;
-      if (is_uniform(step_.indices[d] - axis) || is_uniform(step_.indices[d] + axis)) return dimensions_.try_emplace(a, d).second;
+      if (is_uniform(step_.indices[d] - axis) || is_uniform(step_.indices[d] + axis))
+        return dimensions_.try_emplace(a, d).second;
     }
     return false;
   }
@@ -61,7 +65,8 @@ class ScanUnwinder {
       if (!gap) return std::nullopt;
       is_apart |= *gap != 0 && is_uniform(step_.indices[d]);
     }
-    for (const auto& [a, d] : dimensions_) offset[a] = is_apart ? 0 : sign_of(a) * *constant_of(indices[d] - step_.indices[d]);
+    for (const auto& [a, d] : dimensions_)
+      offset[a] = is_apart ? 0 : sign_of(a) * *constant_of(indices[d] - step_.indices[d]);
     return offset;
   }
 
@@ -115,7 +120,8 @@ class ScanUnwinder {
     }
     for (size_t a = 0; a < back.axes.size(); ++a) {
       StepAxis& axis = back.axes[a];
-      axis = {axis.variable, axis.min + integer(least[a]), pick(less(integer(0), axis.extent), axis.extent + integer(most[a] - least[a]), integer(0))};
+      axis = {axis.variable, axis.min + integer(least[a]),
+              pick(less(integer(0), axis.extent), axis.extent + integer(most[a] - least[a]), integer(0))};
     }
     reverse_axes(back);
     return flow_through(back, region);
@@ -133,7 +139,8 @@ class ScanUnwinder {
     const NewImage flow = new_func(*update_.func, name, point, starts);
     add_step(*flow, back);
     // Its slopes may read forward values, which are there only inside the region.
-    const Es values = rewritten(back.values, [](const E& e, const E&) { return e->op == Op::load_self ? real(e->type, 1) : e; });
+    const Es values =
+        rewritten(back.values, [](const E& e, const E&) { return e->op == Op::load_self ? real(e->type, 1) : e; });
     const Es own = renamed(point);
     std::vector<Solved> inside;
     for (size_t d = 0; d < own.size(); ++d) {
@@ -142,7 +149,8 @@ class ScanUnwinder {
     }
     Adjoint adjoint{std::vector<NewImage>(values_.size()), region, update_.adjoint.is_masked};
     for (size_t i = 0; i < floats.size(); ++i) {
-      adjoint.elements[floats[i]] = new_func(*update_.func, name + "_inside", point, {guarded(read_of(flow, own, i), inside)});
+      adjoint.elements[floats[i]] =
+          new_func(*update_.func, name + "_inside", point, {guarded(read_of(flow, own, i), inside)});
       update_.context.total.insert(adjoint.elements[floats[i]]);
     }
     return adjoint;

@@ -10,7 +10,9 @@ constexpr int64_t largest_stride = 1 << 16;
 /// `e` as a dividend and a positive constant.
 std::optional<std::pair<E, int64_t>> as_quotient(const E& e) {
   const int64_t by = e->operands.size() == 2 ? constant_of(e->operands[1]).value_or(-1) : -1;
-  const int64_t divisor = e->op == Op::div ? by : e->op == Op::shift_right && by >= 0 && by <= 16 ? int64_t{1} << by : 0;
+  const int64_t divisor = e->op == Op::div                                  ? by
+                          : e->op == Op::shift_right && by >= 0 && by <= 16 ? int64_t{1} << by
+                                                                            : 0;
   return divisor > 0 && divisor <= largest_stride ? std::optional(std::pair(e->operands[0], divisor)) : std::nullopt;
 }
 
@@ -104,7 +106,8 @@ class Solver {
 
     // `multiple` must be one of the stride.
     const E stride = integer(std::abs(slope));
-    const auto partner = std::ranges::find_if(linear, [&](const Coordinate& each) { return std::abs(sum.coefficient_of(each.variable)) == 1; });
+    const auto partner = std::ranges::find_if(
+        linear, [&](const Coordinate& each) { return std::abs(sum.coefficient_of(each.variable)) == 1; });
     if (partner != linear.end()) {
       const E sign = integer(Affine(multiple).coefficient_of(partner->variable));
       const E at_first = substituted(multiple, {{partner->variable, partner->range.lo}});
@@ -125,7 +128,8 @@ class Solver {
     for (const auto& [atom, sign] : Affine(index).terms) {
       const auto quotient = std::abs(sign) == 1 ? as_quotient(atom) : std::nullopt;
       const E rest = index - atom * integer(sign);
-      if (!quotient || free_in(atom).empty() || std::ranges::any_of(free_in(atom), [&](const Coordinate& each) { return mentions(rest, each.variable); }))
+      if (!quotient || free_in(atom).empty() ||
+          std::ranges::any_of(free_in(atom), [&](const Coordinate& each) { return mentions(rest, each.variable); }))
         continue;
       const auto& [dividend, divisor] = *quotient;
       const E tap = add_axis(integer(divisor));
@@ -139,12 +143,15 @@ class Solver {
     Es uses = term_.share.conditions;
     uses.push_back(term_.share.value);
     append(uses, solution_.matches);
-    std::ranges::copy_if(solution_.scattered, std::back_inserter(uses), [](const E& index) { return index != nullptr; });
+    std::ranges::copy_if(solution_.scattered, std::back_inserter(uses),
+                         [](const E& index) { return index != nullptr; });
     for (const Coordinate& each : solution_.free) uses.insert(uses.end(), {each.range.lo, each.range.hi});
     for (Solved& each : solution_.solved) each.needs_guard = needs_guard(context, each.coordinate, uses);
     const std::vector<Coordinate>& all = term_.frame.coordinates;
     const bool has_pure = std::ranges::count(all, Kind::pure, &Coordinate::kind) != 0;
-    const auto runs_along_rows = [&](const Coordinate& each) { return each.kind == Kind::pure || (!has_pure && each == all[0]); };
+    const auto runs_along_rows = [&](const Coordinate& each) {
+      return each.kind == Kind::pure || (!has_pure && each == all[0]);
+    };
     solution_.reads_along_rows = !solution_.free.empty() && runs_along_rows(solution_.free[0]);
   }
 

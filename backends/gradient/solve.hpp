@@ -13,11 +13,11 @@
 namespace weft::ir::calculus {
 
 struct Solution {
-  std::vector<Coordinate> free;  // to be summed over
-  std::vector<Solved> solved;    // in terms of the point and the free ones
-  Es phases = {};                // conditions in the same terms
-  Es matches = {};               // conditions on the point and the frame's own variables
-  Es scattered = {};             // for each dimension: the index, if it could not be solved
+  std::vector<Coordinate> free;   // to be summed over
+  std::vector<Solved> solved;     // in terms of the point and the free ones
+  Es phases = {};                 // conditions in the same terms
+  Es matches = {};                // conditions on the point and the frame's own variables
+  Es scattered = {};              // for each dimension: the index, if it could not be solved
   bool reads_along_rows = false;  // the frame's first variable is free, and is no window
 };
 

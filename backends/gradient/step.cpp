@@ -13,12 +13,14 @@ NewImage copy_of(const Image& func, const std::unordered_map<ImagePtr, ImagePtr>
   std::ranges::copy_if(func.schedule, std::back_inserter(copy->schedule), is_bound);  // reads may be checked against it
   for (const Definition& definition : func.definitions) {
     Step step = step_of(definition, true);
-    step.rewrite([&](const E& e, const E&) { return e->op == Op::load ? read_of(current(e->image), e->operands, e->bits) : e; });
+    step.rewrite(
+        [&](const E& e, const E&) { return e->op == Op::load ? read_of(current(e->image), e->operands, e->bits) : e; });
     add_step(*copy, std::move(step));
   }
   if (!func.extern_stage) return copy;
   ExternStage stage = *func.extern_stage;
-  for (ExternStage::Argument& argument : stage.arguments) argument.image = argument.image ? current(argument.image) : nullptr;
+  for (ExternStage::Argument& argument : stage.arguments)
+    argument.image = argument.image ? current(argument.image) : nullptr;
   define_extern(*copy, func.variables, std::move(stage), func.where);
   return copy;
 }
@@ -64,7 +66,8 @@ void Step::rewrite(const std::function<E(const E& now, const E& before)>& rule) 
 
 E Step::ordinal() const {
   E count = integer(0);
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) count = count * axis->extent + (axis->variable - axis->min);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+    count = count * axis->extent + (axis->variable - axis->min);
   return count;
 }
 
@@ -84,7 +87,8 @@ void add_step(Image& func, Step step) {
   const auto domain = step.axes.empty() ? nullptr : std::make_shared<Domain>(Domain{{}, step.where});
   Replacements coordinates;
   for (const StepAxis& axis : step.axes) {
-    const auto coordinate = read(make_variable(Variable::Kind::reduction, Type::i32, axis.variable->variable->name, step.where));
+    const auto coordinate =
+        read(make_variable(Variable::Kind::reduction, Type::i32, axis.variable->variable->name, step.where));
     coordinate->domain = domain;
     domain->axes.push_back({coordinate->variable, axis.min, axis.extent});
     coordinates[axis.variable] = adopted(coordinate);
@@ -111,7 +115,9 @@ NewImage new_func(const Image& origin, const std::string& name, const Es& point,
   std::vector<Type> types;
   for (const E& value : values) types.push_back(value->type);
   NewImage func = new_func(origin, name, types, point.size());
-  add_step(*func, {.indices = point, .values = values, .where = origin.definitions.empty() ? origin.where : origin.definitions[0].where});
+  add_step(*func, {.indices = point,
+                   .values = values,
+                   .where = origin.definitions.empty() ? origin.where : origin.definitions[0].where});
   return func;
 }
 
@@ -150,7 +156,8 @@ ImagePtr without_schedules(const ImagePtr& root, std::unordered_map<ImagePtr, Im
   for (const ImagePtr& image : images_under(root)) {
     const auto is_copied = [&](const Image* used) { return copied.contains(used); };
     if (image->kind != Image::Kind::func) continue;
-    if (std::ranges::all_of(image->schedule, is_bound) && std::ranges::none_of(images_used_by(*image), is_copied)) continue;
+    if (std::ranges::all_of(image->schedule, is_bound) && std::ranges::none_of(images_used_by(*image), is_copied))
+      continue;
     copies[image] = copy_of(*image, copies);
     copied.insert(image.get());
   }

@@ -35,7 +35,8 @@ class Summer {
     const Type type = sum.value->type;
     NewImage func = new_func(*frame_.owner, name, sum.point, {zero(type)});
     const bool scatters = sum.targets != sum.point;
-    Step step{sum.targets, {own_read(type, sum.targets, 0) + (scatters ? sum.value : under(sum.conditions, sum.value))}};
+    Step step{sum.targets,
+              {own_read(type, sum.targets, 0) + (scatters ? sum.value : under(sum.conditions, sum.value))}};
     step.where = frame_.where;
     if (scatters) step.predicates = sum.conditions;
     for (const Coordinate& each : sum.over) step.axes.push_back({each.variable, each.range.lo, each.range.extent()});
@@ -60,7 +61,8 @@ class Summer {
       for (size_t d = 0; d < sum.point.size(); ++d) used |= mentions(e, sum.point[d]) ? 1U << d : 0;
     }
     for (const uint32_t a : dimensions_of_reads) {
-      if (std::ranges::any_of(dimensions_of_reads, [&](uint32_t b) { return (a & ~b) != 0 && (b & ~a) != 0; })) return false;
+      if (std::ranges::any_of(dimensions_of_reads, [&](uint32_t b) { return (a & ~b) != 0 && (b & ~a) != 0; }))
+        return false;
     }
     return is_along_memory;
   }
@@ -136,7 +138,8 @@ class Summer {
 
   void flatten_rows(Sum& sum) const {
     std::vector<Coordinate> rows, ragged, others;
-    for (const Coordinate& each : sum.over) (each.kind == Kind::ragged ? ragged : is_row(sum, each) ? rows : others).push_back(each);
+    for (const Coordinate& each : sum.over)
+      (each.kind == Kind::ragged ? ragged : is_row(sum, each) ? rows : others).push_back(each);
     const E row_count = count_of(rows);
     Es shared = sum.point;
     std::erase_if(shared, [&](const E& variable) { return !is_row(sum, {variable}); });
@@ -144,7 +147,8 @@ class Summer {
     const E step = new_var("entry", frame_.where);
     const E row = confined(read_of(row_finder(starts, row_count), with(shared, step)), integer(0), row_count - 1);
     Replacements values = numbered(rows, row);
-    for (const Coordinate& each : rows) values[each.variable] = confined(values[each.variable], each.range.lo, each.range.hi);
+    for (const Coordinate& each : rows)
+      values[each.variable] = confined(values[each.variable], each.range.lo, each.range.hi);
     const Replacements in_row = numbered(ragged, step - read_of(starts, with(shared, row)));
     for (const Coordinate& each : ragged) {
       // The limits change no value, but keep the bounds that the axis had.
@@ -187,6 +191,8 @@ class Summer {
 
 }  // namespace
 
-ImagePtr sum_func(const Frame& frame, const std::string& name, Sum sum) { return Summer(frame, name).run(std::move(sum)); }
+ImagePtr sum_func(const Frame& frame, const std::string& name, Sum sum) {
+  return Summer(frame, name).run(std::move(sum));
+}
 
 }  // namespace weft::ir::calculus

@@ -16,7 +16,8 @@ constexpr int64_t max_steps = 1 << 26;
 /// The one of `choices` that the phase numbers. Only it is evaluated.
 E in_phase(const E& phase, const Es& choices) {
   E chosen = choices.back();
-  for (size_t i = choices.size() - 1; i-- > 0;) chosen = pick(equal(phase, integer(static_cast<int64_t>(i))), choices[i], chosen);
+  for (size_t i = choices.size() - 1; i-- > 0;)
+    chosen = pick(equal(phase, integer(static_cast<int64_t>(i))), choices[i], chosen);
   return chosen;
 }
 
@@ -30,7 +31,8 @@ class TapeUnwinder {
     count_steps();
     tape_ = record();
     back_ = play_back();
-    Terms terms = sweep_back(update_.context, update_.frame, sweep([&](size_t i) { return read_of(back_, at(slot(0, 1)), i); }, true));
+    Terms terms = sweep_back(update_.context, update_.frame,
+                             sweep([&](size_t i) { return read_of(back_, at(slot(0, 1)), i); }, true));
     std::erase_if(terms, [&](const Term& term) { return term.source == tape_.get(); });
     add_terms_for_start(terms);
     return terms;
@@ -53,7 +55,8 @@ class TapeUnwinder {
       reads_.push_back(e->operands);
       box_ = united(box_, region_of(update_.frame, e->operands, update_.conditions));
     }
-    if (!box_.is_bounded()) update_.refuse("it reads or writes the Func at an index with no known bounds; clamp the index");
+    if (!box_.is_bounded())
+      update_.refuse("it reads or writes the Func at an index with no known bounds; clamp the index");
     for (size_t d = 0; d < box_.box.size(); ++d) {
       if (step_.pure(d)) box_.box[d] = update_.adjoint.region.box[d];
       if (!step_.pure(d)) volume_ = volume_ * box_.box[d].extent();
@@ -70,7 +73,8 @@ class TapeUnwinder {
       ordinal_ = ordinal_ + (axis.variable - axis.min) * steps_;
       steps_ = steps_ * greater(most, integer(1));
     }
-    if (update_.frame.is_ragged() || std::ranges::any_of(step_.bounds(), varies)) ordinal_ = confined(ordinal_, integer(0), steps_ - 1);
+    if (update_.frame.is_ragged() || std::ranges::any_of(step_.bounds(), varies))
+      ordinal_ = confined(ordinal_, integer(0), steps_ - 1);
   }
 
   Es at(const E& place) const {
@@ -115,7 +119,8 @@ class TapeUnwinder {
   /// `values` has the elements for each phase.
   Step in_phases(const Es& places, const std::vector<Es>& values) const {
     const E phase = new_var("phase", step_.where);
-    const E place = confined(in_phase(phase, places), -(steps_ * integer(std::max<int64_t>(std::ssize(reads_), 1))), volume_ - 1);
+    const E place =
+        confined(in_phase(phase, places), -(steps_ * integer(std::max<int64_t>(std::ssize(reads_), 1))), volume_ - 1);
     Step step{at(place), {}, step_.axes, step_.predicates, {}, step_.where};
     for (size_t k = 0; k < values[0].size(); ++k) {
       Es choices;
@@ -135,7 +140,8 @@ class TapeUnwinder {
 
   ImagePtr record() const {
     const E place = new_var("place", step_.where);
-    const NewImage tape = new_func(*update_.func, update_.after->name + "_tape", at(place), elements_of(update_.before, element_at(place)));
+    const NewImage tape = new_func(*update_.func, update_.after->name + "_tape", at(place),
+                                   elements_of(update_.before, element_at(place)));
     Es places;
     std::vector<Es> values;
     for (size_t j = 0; j < reads_.size(); ++j) {
@@ -178,7 +184,8 @@ class TapeUnwinder {
       Es& sums = values.emplace_back(held_at(*back, at(places.back())));
       for (const Term& term : terms) {
         if (term.source != tape_.get() || term.indices != at(slot(j, reads_.size()))) continue;
-        add_to(sums[static_cast<size_t>(std::ranges::find(floats_, term.element) - floats_.begin())], under(term.share.conditions, term.share.value));
+        add_to(sums[static_cast<size_t>(std::ranges::find(floats_, term.element) - floats_.begin())],
+               under(term.share.conditions, term.share.value));
       }
     }
     add_step(*back, in_phases(places, values));
@@ -193,11 +200,13 @@ class TapeUnwinder {
       Frame frame = frame_over(point, box_, update_.func);
       // The share is the same all along a dimension of one element, so that needs a guard whatever it reads.
       for (Coordinate& each : frame.coordinates) each.kind = Coordinate::Kind::axis;
-      terms.push_back({update_.before.get(), floats_[i], point, frame, {read_of(back_, at(place_of(point)), i), {}, true, true}});
+      terms.push_back(
+          {update_.before.get(), floats_[i], point, frame, {read_of(back_, at(place_of(point)), i), {}, true, true}});
     }
     const auto is_written = [&](size_t, const Es& here) {
       E is_inside = all_of(box_.when);
-      for (size_t d = 0; d < here.size(); ++d) is_inside = step_.pure(d) ? is_inside : both(is_inside, negated(box_.box[d].excludes(here[d])));
+      for (size_t d = 0; d < here.size(); ++d)
+        is_inside = step_.pure(d) ? is_inside : both(is_inside, negated(box_.box[d].excludes(here[d])));
       return is_inside;
     };
     std::ranges::move(update_.pass_on(update_.adjoint, is_written), std::back_inserter(terms));

@@ -79,7 +79,8 @@ Terms with_taps_joined(Context& context, const Image& like, const std::string& n
     (group == groups.end() ? groups.emplace_back() : *group).push_back(term);
   }
   Terms joined;
-  for (Terms& group : groups) std::ranges::move(through_planes(context, like, name, std::move(group)), std::back_inserter(joined));
+  for (Terms& group : groups)
+    std::ranges::move(through_planes(context, like, name, std::move(group)), std::back_inserter(joined));
   return joined;
 }
 

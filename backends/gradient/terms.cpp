@@ -7,7 +7,9 @@ constexpr size_t max_shares = 4;  // of one node, under different conditions
 
 bool is_total(const Context& context, const E& e) { return e->op == Op::load && context.total.contains(e->image); }
 
-bool starts_with(const Es& conditions, const Es& start) { return std::ranges::mismatch(start, conditions).in1 == start.end(); }
+bool starts_with(const Es& conditions, const Es& start) {
+  return std::ranges::mismatch(start, conditions).in1 == start.end();
+}
 
 void absorb(Share& sum, const Share& share) {
   add_to(sum.value, under(std::span(share.conditions).subspan(sum.conditions.size()), share.value));
@@ -36,7 +38,8 @@ std::vector<Share> combined(const std::vector<Share>& shares) {
   std::vector<Share> sums;
   for (const auto& [size, share] : widest_first) {
     const Es& conditions = share->conditions;
-    const auto wider = std::ranges::find_if(sums, [&](const Share& sum) { return starts_with(conditions, sum.conditions); });
+    const auto wider =
+        std::ranges::find_if(sums, [&](const Share& sum) { return starts_with(conditions, sum.conditions); });
     wider == sums.end() ? sums.push_back(*share) : absorb(*wider, *share);
   }
   return sums;
@@ -85,7 +88,8 @@ class Sweeper {
       if (!leads_to_read(e, i)) continue;
       const Places theirs = places_.at(e->operands[i]);
       Places& own = places_.try_emplace(e, theirs).first->second;
-      own = {own.first, own.are_several || theirs.are_several || *own.first != *theirs.first, std::max(own.rank, theirs.rank)};
+      own = {own.first, own.are_several || theirs.are_several || *own.first != *theirs.first,
+             std::max(own.rank, theirs.rank)};
     }
   }
 
@@ -140,7 +144,8 @@ class Sweeper {
       point.push_back(renamed({each.variable})[0]);
       solved.push_back({each, point.back(), needs_guard(context_, each, {&value, 1})});
     }
-    const NewImage part = new_func(*frame_.owner, frame_.owner->name + "_inner_adjoint", point, {guarded(value, solved)});
+    const NewImage part =
+        new_func(*frame_.owner, frame_.owner->name + "_inner_adjoint", point, {guarded(value, solved)});
     context_.total.insert(part);
     share.value = read_of(part, variables);
   }
@@ -179,7 +184,8 @@ Es at_solutions(std::span<const E> expressions, std::span<const Solved> solved) 
 
 E is_outside(std::span<const Solved> solved) {
   E is_any = truth(false);
-  for (const Solved& each : solved) is_any = each.needs_guard ? either(is_any, each.coordinate.range.excludes(each.solution)) : is_any;
+  for (const Solved& each : solved)
+    is_any = each.needs_guard ? either(is_any, each.coordinate.range.excludes(each.solution)) : is_any;
   return is_any;
 }
 
@@ -187,6 +193,8 @@ E guarded(const E& value, std::span<const Solved> solved) {
   return blend(is_outside(solved), zero(value->type), at_solutions({&value, 1}, solved)[0]);
 }
 
-Terms sweep_back(Context& context, const Frame& frame, const Sweep& sweep) { return Sweeper(context, frame, sweep).run(); }
+Terms sweep_back(Context& context, const Frame& frame, const Sweep& sweep) {
+  return Sweeper(context, frame, sweep).run();
+}
 
 }  // namespace weft::ir::calculus

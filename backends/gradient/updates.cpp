@@ -6,18 +6,22 @@ namespace weft::ir::calculus {
 namespace {
 
 Es reading(const ImagePtr& version, std::span<const E> expressions) {
-  return rewritten(expressions, [&](const E& e, const E&) { return e->op == Op::load_self ? read_of(version, e->operands, e->bits) : e; });
+  return rewritten(expressions, [&](const E& e, const E&) {
+    return e->op == Op::load_self ? read_of(version, e->operands, e->bits) : e;
+  });
 }
 
 /// Whether a value is what the element held, plus things that do not read the Func.
 bool adds_to(const E& held, const E& value) {
   const Es& x = value->operands;
   if (value == held) return true;
-  if (value->op == Op::select) return value->message.empty() && !reads_self(x[0]) && adds_to(held, x[1]) && adds_to(held, x[2]);
+  if (value->op == Op::select)
+    return value->message.empty() && !reads_self(x[0]) && adds_to(held, x[1]) && adds_to(held, x[2]);
   const auto own = std::ranges::find_if(x, [](const E& operand) { return reads_self(operand); });
   if (own == x.end() || reads_self({own + 1, x.end()})) return false;
   const bool keeps_it = value->op == Op::add || (value->op == Op::sub && own == x.begin()) ||
-                        (value->op == Op::fma && own + 1 == x.end()) || (value->op == Op::cast && is_float((*own)->type));
+                        (value->op == Op::fma && own + 1 == x.end()) ||
+                        (value->op == Op::cast && is_float((*own)->type));
   return keeps_it && adds_to(held, *own);
 }
 
@@ -66,7 +70,8 @@ E steps_taken(const Update& update) {
   Es at = step.indices;
   for (size_t d = 0; d < at.size(); ++d) {
     if (step.pure(d)) continue;
-    if (!written.box[d].is_bounded()) update.refuse("its `until` reads it, and it scatters with no known bounds; clamp the index");
+    if (!written.box[d].is_bounded())
+      update.refuse("its `until` reads it, and it scatters with no known bounds; clamp the index");
     search.axes.push_back({at[d] = new_var("place", step.where), written.box[d].lo, written.box[d].extent()});
   }
   search.values = {binary(Op::max, own_read(Type::i32, point, 0), read_of(noted, at, step.values.size()))};
@@ -95,7 +100,8 @@ void prepare(Update& update) {
   if (step.axes.empty()) step.indices = reading(update.before, step.indices);
   if (!step.stops.empty()) replace_stops(update);
   update.frame = frame_of(step, update.adjoint.region, update.func, update.conditions);
-  std::ranges::copy_if(step.predicates, std::back_inserter(update.conditions), [](const E& e) { return !reads_self(e); });
+  std::ranges::copy_if(step.predicates, std::back_inserter(update.conditions),
+                       [](const E& e) { return !reads_self(e); });
   update.target = step.indices;
   for (size_t d = 0; d < step.indices.size(); ++d) {
     const E& index = step.indices[d];
@@ -136,7 +142,8 @@ class ReductionUnwinder {
     for (size_t k = 0; k < step.values.size(); ++k) {
       if (!update_.adjoint.elements[k]) continue;
       Share share = update_.share_of(k);
-      if (places_.contains(k)) share.conditions.push_back(equal(read_of(winners, update_.target, places_[k]), step.ordinal()));
+      if (places_.contains(k))
+        share.conditions.push_back(equal(read_of(winners, update_.target, places_[k]), step.ordinal()));
       sweep.seeds.emplace_back(places_.contains(k) ? replacements_[k].candidate : step.values[k], share);
     }
     Terms terms = sweep_back(update_.context, update_.frame, sweep);
@@ -169,7 +176,8 @@ Terms unwind_one_step(const Update& update) {
   Terms terms = sweep_back(update.context, update.frame, sweep);
   const auto is_written = [&](size_t, const Es& point) {
     E is_here = truth(true);
-    for (size_t d = 0; d < point.size(); ++d) is_here = step.pure(d) ? is_here : both(is_here, equal(point[d], step.indices[d]));
+    for (size_t d = 0; d < point.size(); ++d)
+      is_here = step.pure(d) ? is_here : both(is_here, equal(point[d], step.indices[d]));
     return is_here;
   };
   std::ranges::move(update.pass_on(update.adjoint, is_written), std::back_inserter(terms));
@@ -188,8 +196,10 @@ std::vector<ImagePtr> versions_of(const ImagePtr& func) {
   const Es point = point_of(*func);
   std::vector<ImagePtr> versions;
   for (size_t k = 0; k + 1 < func->definitions.size(); ++k) {
-    const NewImage version = new_func(*func, func->name + "_before_update_" + std::to_string(k), func->types, point.size());
-    if (k > 0) add_step(*version, {.indices = point, .values = elements_of(versions.back(), point), .where = func->where});
+    const NewImage version =
+        new_func(*func, func->name + "_before_update_" + std::to_string(k), func->types, point.size());
+    if (k > 0)
+      add_step(*version, {.indices = point, .values = elements_of(versions.back(), point), .where = func->where});
     add_step(*version, step_of(func->definitions[k], true));
     versions.push_back(version);
   }
@@ -246,8 +256,10 @@ Terms unwind(Context& context, const ImagePtr& func, Adjoint adjoint) {
   const std::vector<ImagePtr> versions = versions_of(func);
   Terms all;
   for (size_t k = versions.size(); k-- > 0;) {
-    Update update{context, func, k > 0 ? versions[k - 1] : nullptr, versions[k], adjoint, step_of(func->definitions[k])};
-    if (!adjoint.region.is_bounded()) update.refuse("a later one reads it at an index with no known bounds; clamp the index");
+    Update update{context,     func,    k > 0 ? versions[k - 1] : nullptr,
+                  versions[k], adjoint, step_of(func->definitions[k])};
+    if (!adjoint.region.is_bounded())
+      update.refuse("a later one reads it at an index with no known bounds; clamp the index");
     prepare(update);
     ReductionUnwinder reduction(update);
     Terms earlier;

@@ -50,15 +50,18 @@ double difference(const AnyArgument& ours, const AnyArgument& theirs) {
 /// `ours` are the arguments of a call that has been made.
 void report_halide(const Passes& passes, const std::vector<AnyArgument>& ours, double our_time) {
   for (const char* autoscheduler : {"Li2018", "Mullapudi2016", "Adams2019"}) {
-    const std::vector<AnyArgument> theirs = passes.arguments(1).backward;
+    std::vector<AnyArgument> theirs = passes.arguments(1).backward;
+    std::copy_n(ours.begin(), passes.backward.ir().inputs.size(), theirs.begin());
     std::vector<void*> pointers;
     for (const AnyArgument& each : theirs) pointers.push_back(each.view());
     try {
       const auto code = HalideJit::compile_adjoints(passes.forward.ir(), passes.backward.ir(), autoscheduler, pointers);
       const double time = milliseconds([&] { detail::check(code->run(nullptr, pointers.data())); });
       double worst = 0;
-      for (size_t i = passes.backward.ir().inputs.size(); i < ours.size(); ++i) worst = std::max(difference(ours[i], theirs[i]), worst);
-      std::printf("  Halide, %-13s %17.2f ms, %.2f times ours; it differs by %.1e\n", autoscheduler, time, time / our_time, worst);
+      for (size_t i = passes.backward.ir().inputs.size(); i < ours.size(); ++i)
+        worst = std::max(difference(ours[i], theirs[i]), worst);
+      std::printf("  Halide, %-13s %17.2f ms, %.2f times ours; it differs by %.1e\n", autoscheduler, time,
+                  time / our_time, worst);
     } catch (const Error& error) {
       std::printf("  Halide, %-13s %.200s\n", autoscheduler, error.what());
     }

@@ -26,7 +26,8 @@ Passes passes(const Func<float, N>& out, Make make, const Input<float, Rank>&...
   const Gradient d = gradient(out, adjoint, box);
   const auto arguments = [make](int scale) {
     std::vector<AnyArgument> forward, backward;
-    std::apply([&](const auto&... each) { backward = forward = {each...}; }, make(scale));
+    std::apply([&](const auto&... each) { forward = {each...}; }, make(scale));
+    std::apply([&](const auto&... each) { backward = {each...}; }, make(scale));
     std::apply([&](const auto&... each) { (backward.emplace_back(each), ...); }, make(scale));
     backward.pop_back();
     return Passes::Arguments{forward, backward};
@@ -73,12 +74,15 @@ auto two_pictures(int scale) { return std::tuple(picture(scale), picture(scale))
 Passes warp() {
   const Input<float, 2> in{"in"}, across{"across"}, down{"down"};
   const Func<float, 2> out{"out"};
-  const auto edge = [&](const Expr<int32_t>& i, const Expr<int32_t>& j) { return in(clamp(i, 0, in.width() - 1), clamp(j, 0, in.height() - 1)); };
+  const auto edge = [&](const Expr<int32_t>& i, const Expr<int32_t>& j) {
+    return in(clamp(i, 0, in.width() - 1), clamp(j, 0, in.height() - 1));
+  };
   const Expr<float> u = x + 4 * across(x, y), v = y + 4 * down(x, y);
   const Expr<int32_t> left = cast<int32_t>(floor(u)), top = cast<int32_t>(floor(v));
   const auto row = [&](const Expr<int32_t>& j) { return lerp(edge(left, j), edge(left + 1, j), u - floor(u)); };
   out(x, y) = lerp(row(top), row(top + 1), v - floor(v));
-  return passes(out, [](int scale) { return std::tuple_cat(two_pictures(scale), two_pictures(scale)); }, in, across, down);
+  return passes(
+      out, [](int scale) { return std::tuple_cat(two_pictures(scale), two_pictures(scale)); }, in, across, down);
 }
 
 Passes recursive_filter() {
@@ -126,7 +130,9 @@ Passes bilateral_grid() {
   grid(x, y, cast<int32_t>(sample * 10 + 0.5F), n) += select(n == 0, sample, 1.0F);
   for (const int d : {2, 0, 1}) {
     const Func<float, 4> blurred{"blurred"};
-    const auto tap = [&](int by) { return grid(x + (d == 0 ? by : 0), y + (d == 1 ? by : 0), z + (d == 2 ? by : 0), n); };
+    const auto tap = [&](int by) {
+      return grid(x + (d == 0 ? by : 0), y + (d == 1 ? by : 0), z + (d == 2 ? by : 0), n);
+    };
     blurred(x, y, z, n) = tap(-2) + 4 * tap(-1) + 6 * tap(0) + 4 * tap(1) + tap(2);
     grid = blurred;
   }
@@ -134,7 +140,8 @@ Passes bilateral_grid() {
   const Expr<int32_t> below = cast<int32_t>(height);
   const auto sliced = [&](int channel) {
     const auto row = [&](int j, int k) {
-      return lerp(grid(x / cell, y / cell + j, below + k, channel), grid(x / cell + 1, y / cell + j, below + k, channel), cast<float>(x % cell) / cell);
+      return lerp(grid(x / cell, y / cell + j, below + k, channel),
+                  grid(x / cell + 1, y / cell + j, below + k, channel), cast<float>(x % cell) / cell);
     };
     const auto plane = [&](int k) { return lerp(row(0, k), row(1, k), cast<float>(y % cell) / cell); };
     return lerp(plane(0), plane(1), height - below);
@@ -146,8 +153,8 @@ Passes bilateral_grid() {
 }  // namespace
 
 std::vector<std::pair<std::string, Passes (*)()>> differentiated_workloads() {
-  return {{"convolution", convolution}, {"attention", attention}, {"warp", warp},
-      {"recursive_filter", recursive_filter}, {"pyramid", pyramid}, {"bilateral_grid", bilateral_grid}};
+  return {{"convolution", convolution},           {"attention", attention}, {"warp", warp},
+          {"recursive_filter", recursive_filter}, {"pyramid", pyramid},     {"bilateral_grid", bilateral_grid}};
 }
 
 }  // namespace bench

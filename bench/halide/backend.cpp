@@ -427,8 +427,9 @@ Halide::Target target_for(const weft::Options& options) {
 }
 
 /// What compile_jit does, but with the arguments in the pipeline's order, and with the entry point at hand.
-std::shared_ptr<const weft::Executable> compiled(Halide::Pipeline translated, const std::vector<Halide::Argument>& arguments,
-   const ir::Pipeline& pipeline, const weft::Options& options) {
+std::shared_ptr<const weft::Executable> compiled(Halide::Pipeline translated,
+                                                 const std::vector<Halide::Argument>& arguments,
+                                                 const ir::Pipeline& pipeline, const weft::Options& options) {
   const Halide::Module module = translated.compile_to_module(arguments, "entry", target_for(options));
   const auto code = std::make_shared<internal::JITModule>(module, module.get_function_by_name("entry"));
   Halide::JITHandlers handlers;
@@ -451,8 +452,10 @@ std::shared_ptr<const weft::Executable> HalideJit::compile(const ir::Pipeline& p
 }
 
 #if HALIDE_VERSION_MAJOR >= 15
-std::shared_ptr<const weft::Executable> HalideJit::compile_adjoints(const ir::Pipeline& forward, const ir::Pipeline& backward,
-     const std::string& autoscheduler, std::span<void* const> arguments) {
+std::shared_ptr<const weft::Executable> HalideJit::compile_adjoints(const ir::Pipeline& forward,
+                                                                    const ir::Pipeline& backward,
+                                                                    const std::string& autoscheduler,
+                                                                    std::span<void* const> arguments) {
   const auto shape = [&](size_t argument) {
     const auto& buffer = *static_cast<const weft_buffer*>(arguments[argument]);
     Halide::Region box;
@@ -463,11 +466,13 @@ std::shared_ptr<const weft::Executable> HalideJit::compile_adjoints(const ir::Pi
     ir::Pipeline with_adjoint = forward;
     with_adjoint.inputs = backward.inputs;
     Algorithm algorithm(with_adjoint, true);
-    for (size_t i = 0; i < backward.inputs.size(); ++i) algorithm.input(*backward.inputs[i].image).set_estimates(shape(i));
+    for (size_t i = 0; i < backward.inputs.size(); ++i)
+      algorithm.input(*backward.inputs[i].image).set_estimates(shape(i));
     const Halide::ImageParam adjoint = algorithm.input(*backward.inputs.back().image);
     Halide::Region box;
     for (int d = 0; d < adjoint.dimensions(); ++d) box.emplace_back(adjoint.dim(d).min(), adjoint.dim(d).extent());
-    const Halide::Derivative d = Halide::propagate_adjoints(algorithm.outputs[0], Halide::BoundaryConditions::constant_exterior(adjoint, 0.0F), box);
+    const Halide::Derivative d = Halide::propagate_adjoints(
+        algorithm.outputs[0], Halide::BoundaryConditions::constant_exterior(adjoint, 0.0F), box);
     std::vector<Halide::Func> outputs;
     for (size_t i = 0; i < forward.inputs.size(); ++i) {
       // An adjoint may be scattered to outside the Input, so it cannot be an output itself.

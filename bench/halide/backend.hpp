@@ -13,10 +13,12 @@ namespace bench {
 struct HalideJit {
   static std::shared_ptr<const weft::Executable> compile(const weft::ir::Pipeline& pipeline,
                                                          const weft::Options& options);
-  /// Halide's own backward pass of `forward`, with the arguments of `backward`, under one of its autoschedulers. That is
-  /// loaded from the library path, and is told the shapes in `arguments`.
-  static std::shared_ptr<const weft::Executable> compile_adjoints(const weft::ir::Pipeline& forward, const weft::ir::Pipeline& backward,
-     const std::string& autoscheduler, std::span<void* const> arguments);
+  /// Halide's own backward pass of `forward`, with the arguments of `backward`, under one of its autoschedulers. That
+  /// is loaded from the library path, and is told the shapes in `arguments`.
+  static std::shared_ptr<const weft::Executable> compile_adjoints(const weft::ir::Pipeline& forward,
+                                                                  const weft::ir::Pipeline& backward,
+                                                                  const std::string& autoscheduler,
+                                                                  std::span<void* const> arguments);
   /// Its version, and its own name for the target.
   static std::string describe(const weft::Target& target);
 };

@@ -8,7 +8,7 @@ using namespace weft;
 namespace {
 
 constexpr int reach = 12;  // of the blur's kernel
-constexpr float usual_sigma = 2;
+constexpr float usual_sigma = 3;
 
 const Var x{"x"}, y{"y"}, c{"c"};
 
@@ -61,7 +61,8 @@ Picture deblur(const Picture& photo, float sigma) {
   const auto loss = Buffer<double, 0>::scalar();
   for (int step = 0; step <= 60; ++step) {
     descend(colours, sigma, guess, earlier, loss, next);
-    if (step % 10 == 0) std::printf("Step %2d: loss %.3f a pixel\n", step, loss() / static_cast<double>(colours.size()));
+    if (step % 10 == 0)
+      std::printf("Step %2d: loss %.3f a pixel\n", step, loss() / static_cast<double>(colours.size()));
     std::swap(earlier, guess);
     std::swap(guess, next);
   }
@@ -70,7 +71,10 @@ Picture deblur(const Picture& photo, float sigma) {
   return result;
 }
 
-Picture sharp_chart() { return chart(960, 540); }
+/// Only the middle, since no method brings back rings that a blur has wiped out.
+Picture sharp_chart() {
+  return chart().cropped(0, 480, 960).cropped(1, 270, 540).translated(0, -480).translated(1, -270);
+}
 
 Picture blurred_chart() {
   const Picture sharp = sharp_chart();
@@ -86,5 +90,6 @@ bool is_right(const Picture& photo, const Picture& result) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Program{"deblurred.png", "the blur's sigma", usual_sigma, 0.3F, 4, deblur, blurred_chart, is_right}.main(argc, argv);
+  return Program{"deblurred.png", "the blur's sigma", usual_sigma, 0.3F, 4, deblur, blurred_chart, is_right}.main(argc,
+                                                                                                                  argv);
 }

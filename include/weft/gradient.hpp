@@ -35,16 +35,19 @@ class Backward;
 
 /// A null `adjoint` stands for 1.
 WEFT_API std::shared_ptr<Backward> start_backward(const ir::ImagePtr& func, const ir::ImagePtr& adjoint,
-                                                  std::span<const Range> box, const Rules& rules, const Location& where);
+                                                  std::span<const Range> box, const Rules& rules,
+                                                  const Location& where);
 WEFT_API std::shared_ptr<ir::Image> gradient_for(Backward& backward, const Source& source, const Location& where);
 WEFT_API std::shared_ptr<ir::Image> adjoint_for(Backward& backward, const ir::ImagePtr& func, const Location& where);
 /// The direction is `image` or, for a Param, `value`.
-WEFT_API std::shared_ptr<ir::Image> derivative_of(const ir::ImagePtr& func, const Source& source, const ir::ImagePtr& image,
-                                                  const NodePtr& value, const Rules& rules, const Location& where);
+WEFT_API std::shared_ptr<ir::Image> derivative_of(const ir::ImagePtr& func, const Source& source,
+                                                  const ir::ImagePtr& image, const NodePtr& value, const Rules& rules,
+                                                  const Location& where);
 WEFT_API NodePtr stop_gradient(const NodePtr& given, const Location& where);
 
 template <class T>
-inline constexpr bool holds_floats = std::ranges::any_of(element_types<T>, [](Type type) { return ir::is_float(type); });
+inline constexpr bool holds_floats =
+    std::ranges::any_of(element_types<T>, [](Type type) { return ir::is_float(type); });
 
 template <class S>
 struct SourceTraits {
@@ -71,8 +74,9 @@ Source source_of(const S& source) {
 
 template <class Like, class I>
 ir::ImagePtr image_like(const I& image, const Location& where) {
-  static_assert(I::rank == Like::rank && std::is_same_v<std::remove_const_t<typename I::value_type>, typename Like::value_type>,
-                "weft: an adjoint or a direction must have the type and the rank of what it is for");
+  static_assert(
+      I::rank == Like::rank && std::is_same_v<std::remove_const_t<typename I::value_type>, typename Like::value_type>,
+      "weft: an adjoint or a direction must have the type and the rank of what it is for");
   return image_of(image, where);
 }
 
@@ -154,8 +158,8 @@ template <class T, int N, IsImage S, IsImage I>
 Func<T, N> derivative(const Func<T, N>& f, const S& source, const I& direction, const Adjoints& own = {},
                       ir::Location where = ir::Location::current()) {
   const ir::ImagePtr along = detail::image_like<detail::FuncLike<S>>(direction, where);
-  return {detail::FromNode{},
-          detail::derivative_of(detail::source_of(f).image, detail::source_of(source), along, nullptr, own.rules(), where)};
+  return {detail::FromNode{}, detail::derivative_of(detail::source_of(f).image, detail::source_of(source), along,
+                                                    nullptr, own.rules(), where)};
 }
 
 /// The same, as a Param moves.
@@ -163,8 +167,8 @@ template <class T, int N, class P, detail::Fits<P> A>
 Func<T, N> derivative(const Func<T, N>& f, const Param<P>& source, const A& direction, const Adjoints& own = {},
                       ir::Location where = ir::Location::current()) {
   const ir::NodePtr along = detail::coerce(detail::term(direction), detail::type_of<P>, where);
-  return {detail::FromNode{},
-          detail::derivative_of(detail::source_of(f).image, detail::source_of(source), nullptr, along, own.rules(), where)};
+  return {detail::FromNode{}, detail::derivative_of(detail::source_of(f).image, detail::source_of(source), nullptr,
+                                                    along, own.rules(), where)};
 }
 
 /// The value, as a constant for `gradient` and `derivative`.

@@ -140,9 +140,12 @@ bool Part::is_read_point_by_point() const {
     }
     const Motion& index = uses[0]->indices[d];
     const Expr& whole = uses[0]->load[d];
-    const bool is_plain = index.slopes.size() == 1 &&
-                          Linear(whole).without_constant() == Linear(uses[0].body->variables[index.slopes[0].first].variable);
-    if (!is_plain || (followed & index.variables()) != 0 || !all_uses([&](const Use& use) { return use->load[d] == whole; })) return false;
+    const bool is_plain =
+        index.slopes.size() == 1 &&
+        Linear(whole).without_constant() == Linear(uses[0].body->variables[index.slopes[0].first].variable);
+    if (!is_plain || (followed & index.variables()) != 0 ||
+        !all_uses([&](const Use& use) { return use->load[d] == whole; }))
+      return false;
     followed |= index.variables();
   }
   return true;

@@ -68,7 +68,7 @@ struct Part {
   Function* function = nullptr;
   uint32_t position = 0;  // producers come first
   Role role = Role::free;
-  bool is_derived = false;  // by differentiation
+  bool is_derived = false;        // by differentiation
   std::vector<Freedoms> updates;  // for each stage
   Hazards hazards;
   const char* pinned_because = nullptr;  // it must be inlined

@@ -19,7 +19,8 @@ int64_t cases_of(const PlannedStage& stage) {
   for_each_node(stage.expressions(), [&](const Expr& e) {
     if (e->op == Op::cast || std::ranges::none_of(e->operands, is_axis)) return;
     is_used = true;
-    is_only_compared &= is_comparison(e->op) && std::ranges::any_of(e->operands, [](const Expr& each) { return each->op == Op::constant; });
+    is_only_compared &= is_comparison(e->op) &&
+                        std::ranges::any_of(e->operands, [](const Expr& each) { return each->op == Op::constant; });
   });
   return is_used && is_only_compared ? extent : 0;
 }

@@ -218,7 +218,8 @@ class Writer {
 
   /// An innermost axis that only chooses among cases leaves none of its selects behind.
   static void unroll_cases(const Body& body, Nest& nest) {
-    if (body.cases > 1 && !body.shape.lanes.are_along_reductions && body.shape.lanes.variable != body.reductions[0].first_axis)
+    if (body.cases > 1 && !body.shape.lanes.are_along_reductions &&
+        body.shape.lanes.variable != body.reductions[0].first_axis)
       nest.split_off(body.stage.domain[0].label, body.cases, LoopKind::unrolled);
   }
 

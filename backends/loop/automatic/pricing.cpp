@@ -124,7 +124,8 @@ class Pricer {
       if (body.variables[v].kind == Kind::free && (packed & only(v)) == 0) sides.push_back(spans[v].extent());
     }
     double rows = 1;
-    for (const double side : sides) rows *= sides.size() > 1 && !algorithm_.sizes->are_known() ? std::min(side, short_side) : side;
+    for (const double side : sides)
+      rows *= sides.size() > 1 && !algorithm_.sizes->are_known() ? std::min(side, short_side) : side;
     return rows_to_pack / rows;
   }
 

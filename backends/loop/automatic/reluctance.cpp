@@ -112,7 +112,8 @@ class Judge {
   /// that freedom only where inlining them would run away.
   bool may_grow() const {
     const auto is_by_derived = [](const Use& use) { return use.body->owner.is_derived; };
-    return part_.is_derived || (part_.has_updates() && std::ranges::count_if(part_.uses, is_by_derived) >= std::ptrdiff_t{runaway_reads});
+    return part_.is_derived ||
+           (part_.has_updates() && std::ranges::count_if(part_.uses, is_by_derived) >= std::ptrdiff_t{runaway_reads});
   }
 
   /// In the dimensions that a failure depends on, the reads in one place must fill a box that holds all the others.

@@ -45,17 +45,20 @@ std::vector<Lanes> candidates_for(const Body& body) {
 double cost_of_scattering(const Body& body, const Lanes& lanes) {
   constexpr double scattered_lane = 3;  // cycles
   const auto is_scattered = [&](const Access& access) {
-    return access.is_store && lanes.variable != none &&
-           std::ranges::any_of(access.indices, [&](const Motion& index) { return (index.gathered & only(lanes.variable)) != 0; });
+    return access.is_store && lanes.variable != none && std::ranges::any_of(access.indices, [&](const Motion& index) {
+             return (index.gathered & only(lanes.variable)) != 0;
+           });
   };
-  return scattered_lane * body.reductions[0].steps * static_cast<double>(std::ranges::count_if(body.accesses, is_scattered));
+  return scattered_lane * body.reductions[0].steps *
+         static_cast<double>(std::ranges::count_if(body.accesses, is_scattered));
 }
 
 Shape cheapest_lanes(const Body& body) {
   Shape best{.cost = std::numeric_limits<double>::infinity()};
   for (const Lanes& lanes : candidates_for(body)) {
     // Each unrolled case computes only its own part.
-    const double cost = body.cost(lanes, Body::Mark{}) / static_cast<double>(std::max<int64_t>(body.cases, 1)) + cost_of_scattering(body, lanes);
+    const double cost = body.cost(lanes, Body::Mark{}) / static_cast<double>(std::max<int64_t>(body.cases, 1)) +
+                        cost_of_scattering(body, lanes);
     if (cost < (lanes.are_along_reductions ? 1 : least_gain) * best.cost) best = {.lanes = lanes, .cost = cost};
   }
   return best;

@@ -28,7 +28,8 @@ bool is_contraction(const Part& part) {
   const Body& body = part.bodies[1];
   Variables long_and_free = 0;
   for (size_t v = 0; v < body.variables.size(); ++v) {
-    if (body.variables[v].kind == BodyVariable::Kind::free && body.variables[v].span.extent() >= long_enough / 2) long_and_free |= only(v);
+    if (body.variables[v].kind == BodyVariable::Kind::free && body.variables[v].span.extent() >= long_enough / 2)
+      long_and_free |= only(v);
   }
   const auto has_more = [&](const Access& a, const Access& b) {
     return (a.variables & body.reductions[0].axes) != 0 && (a.variables & long_and_free & ~b.variables) != 0;
@@ -165,7 +166,8 @@ class Storer {
       is_too_large |= body->size() > largest_body * patience && size > 4;
     }
     if (is_too_large && inlined * 4 > stored) return "inlined, it would make too much code";
-    bool stores = inlined > stored + computed_once * (reluctance.factor - 1) || is_dear_to_one_reader(part, marks, computed_once);
+    bool stores =
+        inlined > stored + computed_once * (reluctance.factor - 1) || is_dear_to_one_reader(part, marks, computed_once);
     if (part.could_be_stored) stores ^= algorithm_.is_reversed(Tweak::Kind::storing, part, inlined / stored);
     if (part.could_be_stored || inlined <= stored)
       part.reason = "computing it where it is read costs less than storing it";

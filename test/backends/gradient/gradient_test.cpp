@@ -1,4 +1,5 @@
-// What the random pipelines do not reach: exact values at ties and kinks, rules of one's own, refusals, and the Funcs as such.
+// What the random pipelines do not reach: exact values at ties and kinks, rules of one's own, refusals, and the Funcs
+// as such.
 #include <weft/gradient.hpp>
 
 #include "include/lang/support.hpp"
@@ -44,7 +45,9 @@ int negate(const weft_buffer* from, weft_buffer* to) {
 
 TEST_CASE("a tie goes wholly to the operand that was chosen") {
   const RDom r(in);
-  const auto total = [](const Reals& all) { return std::pair(std::ranges::count(all, 1.0), std::ranges::count(all, 0.0)); };
+  const auto total = [](const Reals& all) {
+    return std::pair(std::ranges::count(all, 1.0), std::ranges::count(all, 0.0));
+  };
   CHECK(total(slopes(maximum(in(r)), {3, 3, 3})) == std::pair<ptrdiff_t, ptrdiff_t>(1, 2));
   CHECK(total(slopes(min(in(0), in(1)), {2, 2})) == std::pair<ptrdiff_t, ptrdiff_t>(1, 1));
   CHECK(slopes(get<1>(argmin(r, in(r))), {5, 1, 1}) == Reals{0, 1, 0});
@@ -90,19 +93,19 @@ TEST_CASE("a sparse product, whose rows and columns come from data") {
 TEST_CASE("steps that until cuts off add nothing") {
   const RDom r(in);
   r.until(in(r) < 0);
-  CHECK(slopes(sum(in(r) * in(r)), {1, 2, -1, 4}) == Reals{2, 4, 0, 0});
+  CHECK(slopes(sum(in(r)*in(r)), {1, 2, -1, 4}) == Reals{2, 4, 0, 0});
 }
 
 TEST_CASE("stop_gradient keeps the value and passes nothing, in both modes") {
   CHECK(slopes(in(0) * stop_gradient(in(0) + in(1)), {3, 4}) == Reals{7, 0});
   const Signal f{"f"};
-  f(x) = in(x) * stop_gradient(in(x));
+  f(x) = in(x)*stop_gradient(in(x));
   CHECK(values(derivative(f, in, buffer_of(Reals{1, 10})), {3, 4}) == Reals{3, 40});
 }
 
 TEST_CASE("gradients can be differentiated again, in either mode") {
   const RDom r(0, 2);
-  const Signal slope = gradient(loss_of(sum(in(r) * in(r) * in(r + 1))))(in);  // 2 a b, a a + 2 b c, b b
+  const Signal slope = gradient(loss_of(sum(in(r)*in(r)*in(r + 1))))(in);  // 2 a b, a a + 2 b c, b b
   CHECK(values(slope, {1, 2, 3}) == Reals{4, 13, 4});
   CHECK(slopes(slope(1), {1, 2, 3}) == Reals{2, 6, 4});
   CHECK(values(derivative(slope, in, buffer_of(Reals{0, 1, 0})), {1, 2, 3}) == Reals{2, 6, 4});
@@ -112,7 +115,8 @@ TEST_CASE("an Extern is refused with its line, unless it has a slope") {
   const Extern doubled{"twice", &twice};
   const int line = __LINE__ + 1;
   const Expr<double> loss = doubled(in(0)) * in(1);
-  check_error(Errc::bad_definition, {"gradient_test.cpp:" + std::to_string(line), "twice"}, [&] { slopes(loss, {1, 3}); });
+  check_error(Errc::bad_definition, {"gradient_test.cpp:" + std::to_string(line), "twice"},
+              [&] { slopes(loss, {1, 3}); });
   CHECK(slopes(loss, {1, 3}, Adjoints().define(doubled, [](const Expr<double>&) { return 2.0; })) == Reals{6, 2});
   CHECK(slopes(stop_gradient(doubled(in(0))) * in(1), {1, 3}) == Reals{0, 2});
 }
@@ -161,7 +165,7 @@ TEST_CASE("16-bit floats sum their adjoints in 32 bits") {
 
 TEST_CASE("the forward schedule does not bind the gradient, whose Funcs take a schedule of their own") {
   const Signal squared{"squared"}, smooth{"smooth"};
-  squared(x) = in(x) * in(x);
+  squared(x) = in(x)*in(x);
   smooth(x) = squared(x) + squared(x + 1);
   smooth.vectorize(x, 4);
   squared.compute_at(smooth, x);

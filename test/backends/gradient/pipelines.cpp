@@ -73,18 +73,54 @@ class Author {
 
   Real function_of(const Real& a) {
     const Real unit = tanh(a) * 0.9, positive = a * a + 0.5;
-    const std::array<Real, 30> all{
-        sqrt(positive), exp(unit),  exp2(unit), expm1(unit), log(positive), log2(positive),      log1p(positive), cbrt(positive),
-        sin(a),         cos(a),     tan(unit),  asin(unit),  acos(unit),    atan(a),             sinh(unit),      cosh(unit),
-        unit,           asinh(a),   atanh(unit), erf(a),     erfc(a),       acosh(positive + 1), abs(a),          -a,
-        fract(a + 0.3), a + floor(a), pow(unit, 3), a % 0.7,  lerp(a, unit, 0.3), select(a > 0, sqrt(a), a)};
+    const std::array<Real, 30> all{sqrt(positive),
+                                   exp(unit),
+                                   exp2(unit),
+                                   expm1(unit),
+                                   log(positive),
+                                   log2(positive),
+                                   log1p(positive),
+                                   cbrt(positive),
+                                   sin(a),
+                                   cos(a),
+                                   tan(unit),
+                                   asin(unit),
+                                   acos(unit),
+                                   atan(a),
+                                   sinh(unit),
+                                   cosh(unit),
+                                   unit,
+                                   asinh(a),
+                                   atanh(unit),
+                                   erf(a),
+                                   erfc(a),
+                                   acosh(positive + 1),
+                                   abs(a),
+                                   -a,
+                                   fract(a + 0.3),
+                                   a + floor(a),
+                                   pow(unit, 3),
+                                   a % 0.7,
+                                   lerp(a, unit, 0.3),
+                                   select(a > 0, sqrt(a), a)};
     return all[kind("f", all.size())];
   }
 
   Real mixed(const Real& a, const Real& b) {
-    const std::array<Real, 14> all{a + b,       a - 0.7 * b,        a * b,       a / (b * b + 1),    min(a, b + 0.01),
-                                   max(a, b),   fma(a, b, b),       hypot(a, b + 3), atan2(a, b * b + 1), absd(a, b + 0.01),
-                                   pow(a * a + 1, tanh(b)), select(a < b, a * b, sin(b)), a * made_.gain + b, a % (b * b + 1.1)};
+    const std::array<Real, 14> all{a + b,
+                                   a - 0.7 * b,
+                                   a * b,
+                                   a / (b * b + 1),
+                                   min(a, b + 0.01),
+                                   max(a, b),
+                                   fma(a, b, b),
+                                   hypot(a, b + 3),
+                                   atan2(a, b * b + 1),
+                                   absd(a, b + 0.01),
+                                   pow(a * a + 1, tanh(b)),
+                                   select(a < b, a * b, sin(b)),
+                                   a * made_.gain + b,
+                                   a % (b * b + 1.1)};
     return all[kind("g", all.size())];
   }
 
@@ -133,16 +169,23 @@ class Author {
     const int style = kind("fold", 5);
     if (style == 3) r.until(f(x_, y_) > 0.8);
     if (style == 4) r.where(f(x_, y_) < 0.5);
-    f(x_, y_) = style == 0 ? Real(f(x_, y_) - term) : style == 1 ? term : style == 2 ? Real(tanh(f(x_, y_) * term + 0.3)) : Real(f(x_, y_) + term);
+    f(x_, y_) = style == 0   ? Real(f(x_, y_) - term)
+                : style == 1 ? term
+                : style == 2 ? Real(tanh(f(x_, y_) * term + 0.3))
+                             : Real(f(x_, y_) + term);
   }
 
   void scatter(const Field& f) {
     const RDom r = domain(false);
-    const Index target = dice_.percent(50) ? Index(clamp(cast<int32_t>(fields_[0](r.x, y_) * 3), 0, 2)) : Index(r.x / 2 + second_axis(r));
+    const Index target = dice_.percent(50) ? Index(clamp(cast<int32_t>(fields_[0](r.x, y_) * 3), 0, 2))
+                                           : Index(r.x / 2 + second_axis(r));
     const Real term = value(r.x, y_) + 0.01 * r.x;
     const int style = kind("scatter", 5);
     if (style == 4) r.until(f(1, y_) > 0.7);
-    f(target, y_) = style == 0 ? term : style == 1 ? Real(max(f(target, y_), term)) : style == 2 ? Real(sin(f(target, y_)) * term) : Real(f(target, y_) + term);
+    f(target, y_) = style == 0   ? term
+                    : style == 1 ? Real(max(f(target, y_), term))
+                    : style == 2 ? Real(sin(f(target, y_)) * term)
+                                 : Real(f(target, y_) + term);
   }
 
   void scan(const Field& f) {

@@ -23,7 +23,9 @@ Plane noise(uint64_t seed) {
 }
 
 double dot(const Plane& a, const Plane& b) { return std::inner_product(a.data(), a.data() + a.size(), b.data(), 0.0); }
-bool is_near(double a, double b, double tolerance) { return std::abs(a - b) <= tolerance * (1 + std::abs(a) + std::abs(b)); }
+bool is_near(double a, double b, double tolerance) {
+  return std::abs(a - b) <= tolerance * (1 + std::abs(a) + std::abs(b));
+}
 
 /// The outcome, in a few words. Those of a fault start with "fault".
 template <class Backend>
@@ -33,7 +35,8 @@ std::string check(const RandomPipeline& p, uint64_t seed) {
   const Plane d_in(side, side), result(side, side);
   const Pipeline plain{"plain", inputs(p.in, p.gain), outputs(p.out)};
   // Lowering asks for whole boxes of an Input, where Interp needs only the points.
-  if (jit<Backend>(plain).try_call(at, gain, result).code() == Errc::out_of_bounds) return "needs a larger Input itself";
+  if (jit<Backend>(plain).try_call(at, gain, result).code() == Errc::out_of_bounds)
+    return "needs a larger Input itself";
   const Input<double, 2> weights{"weights"};
   const Gradient d = gradient(p.out, weights, {{0, side}, {0, side}});
   const Field pushed{"pushed"};
@@ -45,12 +48,14 @@ std::string check(const RandomPipeline& p, uint64_t seed) {
   const double reverse = dot(d_in, u) + d_gain() * gain_step;
   jit<Interp>(Pipeline{"forth", inputs(p.in, p.gain), outputs(pushed)})(at, gain, result);
   const double forward = dot(result, v);
-  if (!is_near(reverse, forward, 1e-10)) return "fault: the modes give " + std::to_string(reverse) + " and " + std::to_string(forward);
+  if (!is_near(reverse, forward, 1e-10))
+    return "fault: the modes give " + std::to_string(reverse) + " and " + std::to_string(forward);
 
   const auto run = jit<Interp>(plain);
   const auto loss = [&](double step) {
     const Plane moved(side, side);
-    std::transform(at.data(), at.data() + at.size(), u.data(), moved.data(), [&](double a, double b) { return a + step * b; });
+    std::transform(at.data(), at.data() + at.size(), u.data(), moved.data(),
+                   [&](double a, double b) { return a + step * b; });
     run(moved, gain + step * gain_step, result);
     return dot(result, v);
   };
@@ -76,11 +81,13 @@ int main(int argc, char** argv) {
     try {
       outcome = compiles ? test::check<Cpu>(pipeline, seed) : test::check<Interp>(pipeline, seed);
     } catch (const Error& error) {
-      const bool is_refusal = error.code() == Errc::bad_definition && std::string_view(error.what()).find("clamp the") != std::string::npos;
+      const bool is_refusal =
+          error.code() == Errc::bad_definition && std::string_view(error.what()).find("clamp the") != std::string::npos;
       outcome = (is_refusal ? "refused: " : "fault: ") + std::string(error.what());
     }
     const size_t colon = outcome.find(':');
-    if (colon != std::string::npos) std::printf("seed %ju (%s) %.600s\n", seed, pipeline.recipe.c_str(), outcome.c_str());
+    if (colon != std::string::npos)
+      std::printf("seed %ju (%s) %.600s\n", seed, pipeline.recipe.c_str(), outcome.c_str());
     std::fflush(stdout);
     ++tally[outcome.substr(0, colon)];
   }
