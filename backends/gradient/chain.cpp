@@ -1,5 +1,8 @@
 #include "gradient/chain.hpp"
 
+#include <weft/ir/walk.hpp>
+
+#include <cmath>
 #include <numbers>
 
 namespace weft::ir::calculus {
@@ -9,6 +12,28 @@ namespace {
 E unless_nothing_is_carried(const E& carried, const E& product) {
   const E nothing = zero(product->type);
   return pick(both(equal(carried, nothing), node(Op::is_nan, Type::boolean, {product})), nothing, product);
+}
+
+bool is_finite_constant(const E& e) { return e->op == Op::constant && std::isfinite(scalar::to_double(e->type, e->bits)); }
+
+/// Whether finite arguments of a moderate size can make it infinite or NaN.
+bool has_pole(const E& root) {
+  const auto is_pole = [](const E& e) {
+    constexpr std::array partial{Op::sqrt, Op::log, Op::log2, Op::log1p, Op::pow, Op::asin, Op::acos, Op::acosh, Op::atanh};
+    if (!is_float(e->type)) return false;
+    if (e->op == Op::div || e->op == Op::mod) return e->operands[1]->op != Op::constant;
+    return std::ranges::count(partial, e->op) != 0 || (e->op == Op::constant && !is_finite_constant(e));
+  };
+  return any_node({&root, 1}, [&](const E& e) {
+    if (e->op != Op::load) return is_pole(e);
+    return std::ranges::any_of(ImageOrder({&e->image, 1}), [&](const Image* image) { return std::ranges::any_of(nodes_of(*image), is_pole); });
+  });
+}
+
+/// A test in each step would slow the matrix products behind a ReLU several times, so those trust plain data.
+bool could_spoil(const Carried& carried, const E& factor) {
+  if (carried.idleness == Idleness::none || is_finite_constant(factor)) return false;
+  return carried.idleness == Idleness::unchosen || !carried.is_in_reduction || has_pole(factor);
 }
 
 /// 0 at the kink.
@@ -48,7 +73,7 @@ E through_function(const E& e, const E& y, size_t operand, const E& g) {
     case Op::tan: return g * (k(1) + y * y);
     case Op::asin: return g / unary(Op::sqrt, (k(1) - a) * (k(1) + a));
     case Op::acos: return -g / unary(Op::sqrt, (k(1) - a) * (k(1) + a));
-    case Op::atan2: return g * ((operand == 0 ? b : -a) / (a * a + b * b));
+    case Op::atan2: return g * ((operand == 0 ? b : -a) / binary(Op::hypot, a, b) / binary(Op::hypot, a, b));
     case Op::sinh: return g * unary(Op::cosh, a);
     case Op::cosh: return g * unary(Op::sinh, a);
     case Op::tanh: return g * (k(1) - y * y);
@@ -110,7 +135,7 @@ E through(const Rules& rules, const E& e, const E& result, size_t operand, const
     case Op::mul: {
       if (operand == 2) return g;
       const E& factor = x[1 - operand];
-      return carried.is_masked && reads(factor) ? unless_nothing_is_carried(g, g * factor) : g * factor;
+      return could_spoil(carried, factor) ? unless_nothing_is_carried(g, g * factor) : g * factor;
     }
     case Op::call_extern: {
       const Rules::OfExtern* rule = rule_for(rules, *e, operand);

@@ -17,11 +17,18 @@ bool depends_smoothly_on(const Node& e, size_t operand);
 
 const Rules::OfExtern* rule_for(const Rules& rules, const Node& call, size_t argument);
 
+/// Where an adjoint is 0 because nothing uses a point, the forward values there may be infinite or NaN.
+enum class Idleness : uint8_t {
+  none,
+  unused,    // at points that no read reaches, or that lose a min or a max
+  unchosen,  // at points that a select or a predicate leaves out
+};
+
 /// What is carried through an operation: an adjoint on its way to an operand, or an operand's tangent.
 struct Carried {
   E value;
-  /// It is 0 at points that nothing chose, where any forward value may be infinite or NaN.
-  bool is_masked = false;
+  Idleness idleness = Idleness::none;
+  bool is_in_reduction = false;
 };
 
 /// `carried` times the derivative of `e`, whose value is `result`, with respect to an operand that it depends on

@@ -107,6 +107,25 @@ class Gatherer {
   E phase_ = truth(true);
 };
 
+/// Whether each dimension runs over a variable of its own, so that every point of the box is read.
+bool fills_its_box(const Term& term) {
+  Es taken;
+  for (const E& index : term.indices) {
+    for (const auto& [atom, slope] : Affine(index).terms) {
+      if (is_uniform(atom)) continue;
+      if (atom->op != Op::variable || std::abs(slope) != 1 || has(taken, atom)) return false;
+      taken.push_back(atom);
+    }
+  }
+  return true;
+}
+
+Idleness idleness_of(const Term& term, bool scatters, bool is_alone) {
+  if (scatters || term.share.has_holes) return Idleness::unchosen;
+  const bool is_all_used = is_alone && term.share.idleness == Idleness::none && fills_its_box(term);
+  return is_all_used ? Idleness::none : Idleness::unused;
+}
+
 /// Terms that count under the same conditions are added up under one select.
 class Addends {
  public:
@@ -145,9 +164,8 @@ Adjoint gather(Context& context, const Image& like, const std::string& name, Ter
     std::erase_if(when, [&](const E& condition) { return has(adjoint.region.when, condition); });
     const Gatherer gatherer(context, term, point);
     sums[term.element].add(all_of(when), gatherer.phase(), gatherer.value(name));
-    adjoint.is_masked |= gatherer.scatters();
+    adjoint.idleness = std::max(adjoint.idleness, idleness_of(term, gatherer.scatters(), terms.size() == 1));
   }
-  adjoint.is_masked |= std::ranges::any_of(terms, [](const Term& term) { return term.share.has_holes; });
   for (size_t k = 0; k < sums.size(); ++k) {
     const E total = sums[k].total();
     if (!total) continue;
@@ -162,7 +180,7 @@ Terms terms_of(const Adjoint& adjoint, const Es& point, const ImagePtr& owner) {
   Terms terms;
   for (size_t k = 0; k < adjoint.elements.size(); ++k) {
     if (!adjoint.elements[k]) continue;
-    const Share share{read_of(adjoint.elements[k], own), {}, adjoint.is_masked, adjoint.is_masked};
+    const Share share{read_of(adjoint.elements[k], own), {}, adjoint.idleness, adjoint.idleness == Idleness::unchosen};
     terms.push_back({nullptr, k, own, frame_over(own, adjoint.region, owner), share});
   }
   return terms;

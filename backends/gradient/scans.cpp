@@ -147,7 +147,7 @@ class ScanUnwinder {
       const bool needs = step_.pure(d) && needs_guard(update_.context, {step_.pure(d)}, values);
       inside.push_back({{own[d], region.box[d]}, point[d], needs});
     }
-    Adjoint adjoint{std::vector<NewImage>(values_.size()), region, update_.adjoint.is_masked};
+    Adjoint adjoint{std::vector<NewImage>(values_.size()), region, update_.adjoint.idleness};
     for (size_t i = 0; i < floats.size(); ++i) {
       adjoint.elements[floats[i]] =
           new_func(*update_.func, name + "_inside", point, {guarded(read_of(flow, own, i), inside)});

@@ -156,6 +156,7 @@ ImagePtr without_schedules(const ImagePtr& root, std::unordered_map<ImagePtr, Im
   for (const ImagePtr& image : images_under(root)) {
     const auto is_copied = [&](const Image* used) { return copied.contains(used); };
     if (image->kind != Image::Kind::func) continue;
+    image->readers->is_differentiated = true;
     if (std::ranges::all_of(image->schedule, is_bound) && std::ranges::none_of(images_used_by(*image), is_copied))
       continue;
     copies[image] = copy_of(*image, copies);

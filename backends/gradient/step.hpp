@@ -47,7 +47,7 @@ Es elements_of(const ImagePtr& image, const Es& indices);
 std::vector<ImagePtr> images_under(const ImagePtr& root);
 
 /// A schedule was written for the pipeline that it is part of. So this copies the Funcs that have one, and their
-/// readers, without it. A copy stands for its original in the map.
+/// readers, without it. A copy stands for its original in the map. The originals can have no more updates.
 ImagePtr without_schedules(const ImagePtr& root, std::unordered_map<ImagePtr, ImagePtr>& copies);
 
 }  // namespace weft::ir::calculus

@@ -159,7 +159,7 @@ class TapeUnwinder {
     Sweep sweep{.may_add_funcs = false};
     for (size_t i = 0; i < floats_.size(); ++i) {
       // An overwritten step's adjoint is 0, whatever it computed.
-      const Share share{adjoint_of_step(i), is_outside_steps ? update_.conditions : Es(), true, true};
+      const Share share{adjoint_of_step(i), is_outside_steps ? update_.conditions : Es(), Idleness::unchosen, true};
       sweep.seeds.emplace_back(values[floats_[i]], share);
     }
     return sweep;
@@ -201,7 +201,7 @@ class TapeUnwinder {
       // The share is the same all along a dimension of one element, so that needs a guard whatever it reads.
       for (Coordinate& each : frame.coordinates) each.kind = Coordinate::Kind::axis;
       terms.push_back(
-          {update_.before.get(), floats_[i], point, frame, {read_of(back_, at(place_of(point)), i), {}, true, true}});
+          {update_.before.get(), floats_[i], point, frame, {read_of(back_, at(place_of(point)), i), {}, Idleness::unchosen, true}});
     }
     const auto is_written = [&](size_t, const Es& here) {
       E is_inside = all_of(box_.when);

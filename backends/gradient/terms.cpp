@@ -13,7 +13,7 @@ bool starts_with(const Es& conditions, const Es& start) {
 
 void absorb(Share& sum, const Share& share) {
   add_to(sum.value, under(std::span(share.conditions).subspan(sum.conditions.size()), share.value));
-  sum.is_masked |= share.is_masked;
+  sum.idleness = std::max(sum.idleness, share.idleness);
   sum.has_holes = sum.has_holes && share.has_holes;
 }
 
@@ -93,6 +93,10 @@ class Sweeper {
     }
   }
 
+  bool is_in_reduction() const {
+    return std::ranges::any_of(frame_.coordinates, [](const Coordinate& each) { return each.kind != Coordinate::Kind::pure; });
+  }
+
   void pass_back(const E& e, Share share) {
     if (is_read(e) || is_param(e)) {
       const void* source = is_param(e) ? static_cast<const void*>(e->variable.get()) : e->image.get();
@@ -106,8 +110,9 @@ class Sweeper {
     for (const size_t i : operands) {
       Share part = e->op == Op::select ? on_side(e, i == 1, share) : share;
       const E& result = sweep_.results.contains(e) ? sweep_.results.at(e) : e;
-      if (e->op != Op::select) part.value = through(context_.rules, e, result, i, {share.value, share.is_masked});
+      if (e->op != Op::select) part.value = through(context_.rules, e, result, i, {share.value, share.idleness, is_in_reduction()});
       if (!part.value) continue;
+      if (is_extreme(e->op)) part.idleness = std::max(part.idleness, Idleness::unused);
       part.value = converted(working_type(e->operands[i]->type), part.value);
       shares_[e->operands[i]].push_back(std::move(part));
     }

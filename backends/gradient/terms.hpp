@@ -10,7 +10,7 @@ namespace weft::ir::calculus {
 struct Share {
   E value;
   Es conditions = {};      // without them it is 0, and nothing in it may be evaluated. The outermost is first
-  bool is_masked = false;  // as for Carried
+  Idleness idleness = Idleness::none;
   bool has_holes = false;  // a select or a predicate may leave out points of the box that is read
 };
 
@@ -30,7 +30,7 @@ using Terms = std::vector<Term>;
 struct Adjoint {
   std::vector<NewImage> elements;  // null for one that is 0
   Region region;
-  bool is_masked = false;
+  Idleness idleness = Idleness::none;
 };
 
 struct Context {

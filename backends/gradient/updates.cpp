@@ -91,12 +91,22 @@ void replace_stops(Update& update) {
   step.stops.clear();
 }
 
+/// An axis that starts at a Var becomes a window, whose range is the same for every point.
+void count_from_zero(Step& step) {
+  Replacements shifted;
+  for (StepAxis& axis : step.axes) {
+    if (varies(axis.min) && !reads(axis.min)) shifted[axis.variable] = axis.variable + std::exchange(axis.min, integer(0));
+  }
+  step.rewrite([&](const E& now, const E& before) { return shifted.contains(before) ? shifted.at(before) : now; });
+}
+
 void prepare(Update& update) {
   Step& step = update.step;
   for (StepAxis& axis : step.axes) {
     const Es bounds = reading(update.before, Es{axis.min, axis.extent});
     std::tie(axis.min, axis.extent) = std::pair(bounds[0], bounds[1]);
   }
+  count_from_zero(step);
   if (step.axes.empty()) step.indices = reading(update.before, step.indices);
   if (!step.stops.empty()) replace_stops(update);
   update.frame = frame_of(step, update.adjoint.region, update.func, update.conditions);
@@ -144,6 +154,7 @@ class ReductionUnwinder {
       Share share = update_.share_of(k);
       if (places_.contains(k))
         share.conditions.push_back(equal(read_of(winners, update_.target, places_[k]), step.ordinal()));
+      share.has_holes |= places_.contains(k);
       sweep.seeds.emplace_back(places_.contains(k) ? replacements_[k].candidate : step.values[k], share);
     }
     Terms terms = sweep_back(update_.context, update_.frame, sweep);
@@ -210,8 +221,8 @@ std::vector<ImagePtr> versions_of(const ImagePtr& func) {
 }  // namespace
 
 Share Update::share_of(size_t element, const E& source) const {
-  Share share{source ? source : read_of(adjoint.elements[element], target), conditions, adjoint.is_masked,
-              adjoint.is_masked || !step.predicates.empty() || frame.is_ragged()};
+  Share share{source ? source : read_of(adjoint.elements[element], target), conditions, adjoint.idleness,
+              adjoint.idleness == Idleness::unchosen || !step.predicates.empty() || frame.is_ragged()};
   for (size_t d = 0; d < target.size() && !source; ++d) {
     if (target[d] != step.indices[d]) share.conditions.push_back(equal(target[d], step.indices[d]));
   }
@@ -248,7 +259,10 @@ void Update::refuse(const std::string& reason) const {
 
 void reverse_axes(Step& step) {
   Replacements backwards;
-  for (StepAxis& axis : step.axes) backwards[axis.variable] = axis.min + axis.min + axis.extent - 1 - axis.variable;
+  for (StepAxis& axis : step.axes) {
+    const E mirrored = axis.min + axis.min + axis.extent - 1 - axis.variable;
+    backwards[axis.variable] = varies(axis.extent) ? greater(mirrored, axis.min) : mirrored;  // it keeps its bounds
+  }
   step.rewrite([&](const E& now, const E& before) { return backwards.contains(before) ? backwards.at(before) : now; });
 }
 

@@ -13,6 +13,8 @@ namespace detail {
 struct Source {
   ir::ImagePtr image = {};
   ir::VariablePtr param = {};
+
+  bool operator==(const Source&) const = default;
 };
 
 struct Rules {
@@ -82,7 +84,7 @@ ir::ImagePtr image_like(const I& image, const Location& where) {
 
 }  // namespace detail
 
-/// Derivatives of your own, which take the place of those that Weft would work out or refuse.
+/// Derivatives of your own, which take the place of those that Weft would work out or refuse, and of earlier ones.
 class Adjoints {
  public:
   /// `rule` takes the adjoint of `f`, as a Func, and returns what `f` adds to the adjoint of `source`, as any image.
@@ -92,7 +94,9 @@ class Adjoints {
     const auto make = [rule, where](std::shared_ptr<ir::Image> adjoint) {
       return detail::image_like<detail::FuncLike<S>>(rule(Func<T, N>(detail::FromNode{}, std::move(adjoint))), where);
     };
-    rules_.of_funcs.push_back({f.image(), detail::source_of(source), make, where});
+    const detail::Source key = detail::source_of(source);
+    std::erase_if(rules_.of_funcs, [&](const auto& old) { return old.func == f.image() && old.source == key; });
+    rules_.of_funcs.push_back({f.image(), key, make, where});
     return *this;
   }
 
@@ -105,7 +109,9 @@ class Adjoints {
         return Expr<R>(slope(detail::wrap<A>(arguments[I])...)).node();
       }(std::index_sequence_for<A...>{});
     };
-    rules_.of_externs.push_back({function.function()->symbol, Argument, make});
+    const std::string& symbol = function.function()->symbol;
+    std::erase_if(rules_.of_externs, [&](const auto& old) { return old.symbol == symbol && old.argument == Argument; });
+    rules_.of_externs.push_back({symbol, Argument, make});
     return *this;
   }
 

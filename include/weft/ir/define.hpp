@@ -221,6 +221,9 @@ inline void check_definable(const Image& func, const Location& where) {
     fail(Errc::bad_definition, where, func.name + " was made by rfactor, in or clone_in, and can only be scheduled");
   }
   if (func.extern_stage) fail(Errc::bad_definition, where, func.name + " is an extern stage, which has no updates");
+  if (func.readers->is_differentiated) {
+    fail(Errc::bad_definition, where, func.name + " has been differentiated, so it can have no more updates. Put this one before gradient or derivative");
+  }
 }
 
 /// Adds the pure definition or an update. After an error the Func is as it was.

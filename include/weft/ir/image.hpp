@@ -63,6 +63,7 @@ struct Readers {
     Location where;
   };
   std::atomic<bool> has_funcs{false};  // so an update could close a cycle
+  std::atomic<bool> is_differentiated{false};  // its derivatives would not follow an update
   std::mutex mutex;
   std::vector<Condition> conditions;
 };

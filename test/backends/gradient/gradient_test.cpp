@@ -66,6 +66,35 @@ TEST_CASE("a side that is not chosen adds 0, even from another Func where its sl
   CHECK(slopes(sum(select(in(r) > 0, root(r), 0.0)), {4, 0, -1}) == Reals{0.25, 0, 0});
 }
 
+TEST_CASE("what is not chosen, loses a max, or is never read adds 0, whatever it is multiplied by") {
+  const Signal scaled{"scaled"}, logs{"logs"}, products{"products"};
+  scaled(x) = in(x) * (1 / cast<double>(x));
+  logs(x) = in(0) * log(in(x));
+  products(x) = in(0) * in(x + 1);
+  const RDom all(in), rest(1, 2);
+  CHECK(slopes(sum(select(in(all) > 1, scaled(all), 0.0)), {1, 2, 3}) == Reals{0, 1, 0.5});
+  CHECK(slopes(max(logs(1), -1.0), {1, 0}) == Reals{0, 0});
+  CHECK(slopes(maximum(logs(rest)), {2, 0, 1}) == Reals{0, 0, 2});
+  CHECK(slopes(clamp(in(0) * in(1), 0.0, 1.0), {1, INFINITY}) == Reals{0, 0});
+  CHECK(slopes(products(0) + products(2), {1, 1, NAN, 3}) == Reals{4, 1, 0, 1});
+}
+
+TEST_CASE("a product over a window that starts at a Var needs no more of its Input") {
+  const Signal pairs{"pairs"}, uneven{"uneven"};
+  const RDom two(x, 2), some(x, x % 2 + 1), r(0, 2);
+  pairs(x) = product(in(two));
+  uneven(x) = product(in(some));
+  CHECK(slopes(sum(pairs(r)), {1, 2, 3}) == Reals{2, 4, 2});
+  CHECK(slopes(sum(uneven(r)), {1, 2, 3}) == Reals{1, 3, 2});
+}
+
+TEST_CASE("a Func that has been differentiated takes no more updates") {
+  const Signal f{"f"};
+  f(x) = in(x);
+  gradient(loss_of(f(0) * f(0)));
+  check_error(Errc::bad_definition, "f has been differentiated", [&] { f(x) *= 3; });
+}
+
 TEST_CASE("only the last of colliding overwrites counts") {
   const Signal last{"last"};
   const RDom r(0, 4);
@@ -140,6 +169,8 @@ TEST_CASE("a Func's own adjoint replaces the one that would be derived") {
   CHECK(slopes(2 * rounded(1), {0.2, 0.7}) == Reals{0, 0});
   const Adjoints straight_through = Adjoints().define(rounded, in, [](const Signal& adjoint) { return adjoint; });
   CHECK(slopes(2 * rounded(1), {0.2, 0.7}, straight_through) == Reals{0, 2});
+  const Adjoints replaced = Adjoints(straight_through).define(rounded, in, [](const Signal& adjoint) { return adjoint; });
+  CHECK(slopes(2 * rounded(1), {0.2, 0.7}, replaced) == Reals{0, 2});
 }
 
 TEST_CASE("a float that is made from the bits of another is refused") {
