@@ -1,6 +1,6 @@
 /* The ABI between generated code and the device runtime. It extends kernel_abi.h, and shares its version and its rules.
  *
- * Each device has one in-order queue. A storage that a GPU kernel touches has a mirror, which knows whether its latest
+ * A call's work goes to one in-order queue. A storage that a GPU kernel touches has a mirror, which knows whether its latest
  * values are on the host, on the device, or on both, and copies them when the other side asks. Any thread of the call
  * may use a mirror.
  */
@@ -24,9 +24,16 @@ enum {
   WEFT_NEEDS_STORAGE8 = 16,
   WEFT_NEEDS_STORAGE16 = 32,
   WEFT_NEEDS_ATOMICS64 = 64,
+  WEFT_NEEDS_SHARED_ATOMICS64 = 128,
+  WEFT_NEEDS_FLOAT_ATOMICS = 256, /* addition of f32, in buffers and in shared memory */
+  WEFT_NEEDS_SUBGROUPS = 512,     /* their arithmetic, on 32 bits */
+  WEFT_NEEDS_BF16 = 1024,         /* conversions */
   /* Not a need: its one check is that no loop was cut short, so it is waited for only where the driver does that. */
   WEFT_CHECKS_ONLY_LOOPS = 1 << 30
 };
+
+/* CUDA: a kernel that has more shared memory than this is given all of it at the launch. */
+#define WEFT_STATIC_SHARED_BYTES (48 << 10)
 
 /* A check that a kernel makes. `message` and `types` are as for weft_rt_fail. */
 typedef struct weft_gpu_check {
@@ -83,6 +90,9 @@ struct weft_gpu_program {
   int32_t constant_count;
   void** loaded; /* a writable cell that starts as NULL, where the runtime keeps the kernels and constants it loaded */
 };
+
+/* The WEFT_NEEDS_* that a device meets. It is open. */
+WEFT_API int32_t weft_rt_device_features(const weft_device* device);
 
 /* Opens the device and loads the kernels, unless that was done. A call does it too. Returns 0, or a status with its
  * message in weft_last_error. */

@@ -20,6 +20,7 @@ device_sources = files(
   'device/device.cpp',
   'device/launch.cpp',
   'device/mirror.cpp',
+  'device/order.cpp',
   'device/problem.cpp',
   'device/program.cpp',
   'device/run.cpp',

@@ -131,6 +131,7 @@ void add_stage(weft_profile_row& row, const Recording& recording, size_t index, 
   for (const Lane* lane = recording.lanes; lane != nullptr; lane = lane->next) {
     row.runs += lane->tally(index).runs;
     nanoseconds += lane->tally(index).nanoseconds;
+    row.device_nanoseconds += lane->tally(index).on_device;
     threads += lane->tally(index).has_worked ? 1 : 0;
   }
   // Estimates for the stages inside it may come to more than was measured for the whole.
@@ -159,6 +160,8 @@ void add_call(weft_profile& profile, const Recording& recording, int64_t nanosec
     add_spans(profile, *lane, static_cast<int32_t>(rows - profile.rows.begin()));
   for (size_t i = 0; i < recording.stages.size(); ++i) add_stage(rows[1 + i], recording, i, max_threads);
   ++rows->runs;
+  rows->device_nanoseconds = 0;
+  for (const weft_profile_row& stage : std::span(rows + 1, recording.stages.size())) rows->device_nanoseconds += stage.device_nanoseconds;
   rows->nanoseconds += nanoseconds;
   raise(rows->threads, std::min(threads, max_threads));
   raise(rows->peak_heap_bytes, recording.heap.peak.load());
@@ -201,6 +204,12 @@ void finish_recording(Call& call) {
   recording.~Recording();
   std::free(call.recording);
   call.recording = nullptr;
+}
+
+bool is_being_profiled(const Call& call) { return call.recording != nullptr && call.recording->name != nullptr; }
+
+void note_device_time(Recording& recording, int64_t nanoseconds) {
+  if (Lane* lane = this_lane(&recording)) lane->add_device_time(nanoseconds);
 }
 
 Gauge* note_allocation(Recording& recording, const char* name, size_t bytes) {

@@ -15,6 +15,11 @@ struct Gauge;
 Gauge* note_allocation(Recording& recording, const char* name, size_t bytes);
 void note_release(Recording& recording, Gauge& gauge, size_t bytes);
 
+/// Whether it has a profile, and its code has probes.
+bool is_being_profiled(const Call& call);
+/// For the stage that this thread is working on.
+void note_device_time(Recording& recording, int64_t nanoseconds);
+
 int32_t innermost_stage(Recording& recording);
 /// The stage that this thread is working on.
 inline int32_t current_stage(const Call& call) {

@@ -22,6 +22,7 @@ class alignas(cache_line) Lane {
   struct Tally {
     int64_t runs = 0;
     int64_t nanoseconds = 0;  // without the spans inside
+    int64_t on_device = 0;
     int64_t typical = 0;      // the same, of one short production
     int short_streak = 0;
     int left_untimed = 0;
@@ -61,6 +62,8 @@ class alignas(cache_line) Lane {
   void leave_to(int depth) {
     while (depth_ > depth) leave();
   }
+
+  void add_device_time(int64_t nanoseconds) { tallies_[std::max(stage(), 0)].on_device += nanoseconds; }
 
   int depth() const { return depth_; }
   int32_t stage() const { return depth_ == 0 ? 0 : open_[std::min(depth_, max_depth) - 1].stage; }

@@ -38,6 +38,10 @@ void add_stage_line(Text& text, const weft_profile_row& row, int64_t calls, int6
   }
   text.add(" %12" PRId64 " %8" PRId64 "  %s", row.peak_heap_bytes, row.stack_bytes, row.stage);
   if (row.counted_in != nullptr) text.add(" (not timed: part of %s)", row.counted_in);
+  if (row.device_nanoseconds > 0) {
+    add_thousandths(text.add(" ("), 0, row.device_nanoseconds / calls / 1000);
+    text.add(" ms on the GPU)");
+  }
   text.add("\n");
 }
 

@@ -7,6 +7,7 @@
 #include "native/llvm_errors.hpp"
 #include "native/llvm_passes.hpp"
 #include "native/translate.hpp"
+#include "runtime/device_abi.h"
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -22,7 +23,8 @@ namespace spaces = llvm::NVPTXAS;
 using Atomic = mlir::arith::AtomicRMWKind;
 
 constexpr unsigned array_alignment = 16;
-constexpr int64_t max_static_shared_bytes = 48 << 10;
+constexpr int warp = 32;
+constexpr int64_t most_shared_bytes = 227 << 10;  // that any GPU offers a block
 
 void register_target() {
   LLVMInitializeNVPTXTargetInfo();
@@ -54,16 +56,10 @@ class ToLlvm final : emit::KernelRewriter {
   mlir::OwningOpRef<mlir::ModuleOp> run() {
     mlir::OwningOpRef module(mlir::ModuleOp::create(b_.getLoc()));
     b_.setInsertionPointToEnd(module->getBody());
-    llvm::SmallVector<LLVM::GlobalOp> shared;
-    for (const Value array : kernel_.getWorkgroupAttributions()) {
-      const std::string name = kernel_.getName().str() + "_shared_" + std::to_string(shared.size());
-      shared.push_back(LLVM::GlobalOp::create(b_, array_type(array), /*isConstant=*/false, LLVM::Linkage::Internal,
-                                              name, mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
-    }
     LLVM::LLVMFuncOp function = declare();
     b_.setInsertionPointToStart(function.addEntryBlock(b_));
     llvm::SmallVector<Value> arguments(function.getArguments());
-    for (const LLVM::GlobalOp array : shared) arguments.push_back(LLVM::AddressOfOp::create(b_, array));
+    llvm::append_range(arguments, shared_arrays());
     for (const Value array : kernel_.getPrivateAttributions()) {
       const Value one = LLVM::ConstantOp::create(b_, b_.getI32Type(), 1);
       arguments.push_back(LLVM::AllocaOp::create(b_, pointer(0), array_type(array), one, array_alignment));
@@ -81,6 +77,29 @@ class ToLlvm final : emit::KernelRewriter {
     const auto type = mlir::cast<mlir::MemRefType>(array.getType());
     const unsigned per_unit = 8 * array_alignment / type.getElementTypeBitWidth();
     return LLVM::LLVMArrayType::get(type.getElementType(), llvm::alignTo(type.getNumElements(), per_unit));
+  }
+
+  Value add_shared(mlir::Type type, LLVM::Linkage linkage, size_t number) {
+    mlir::OpBuilder before_function(b_.getBlock()->getParentOp());
+    const std::string name = kernel_.getName().str() + "_shared_" + std::to_string(number);
+    return LLVM::AddressOfOp::create(b_, LLVM::GlobalOp::create(before_function, b_.getLoc(), type, /*isConstant=*/false, linkage, name, mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
+  }
+
+  /// Past the limit for static ones, they lie in the one array whose size the launch gives.
+  llvm::SmallVector<Value> shared_arrays() {
+    llvm::SmallVector<int32_t> starts{0};
+    for (const Value array : kernel_.getWorkgroupAttributions()) {
+      const auto type = mlir::cast<mlir::MemRefType>(array.getType());
+      starts.push_back(starts.back() + static_cast<int32_t>(llvm::alignTo(type.getNumElements() * type.getElementTypeBitWidth() / 8, array_alignment)));
+    }
+    const bool is_static = starts.back() <= WEFT_STATIC_SHARED_BYTES;
+    const Value all = is_static ? Value() : add_shared(LLVM::LLVMArrayType::get(b_.getI8Type(), 0), LLVM::Linkage::External, 0);
+    llvm::SmallVector<Value> arrays;
+    for (const Value array : kernel_.getWorkgroupAttributions()) {
+      arrays.push_back(is_static ? add_shared(array_type(array), LLVM::Linkage::Internal, arrays.size())
+                                 : LLVM::GEPOp::create(b_, all.getType(), b_.getI8Type(), all, LLVM::GEPArg(starts[arrays.size()])));
+    }
+    return arrays;
   }
 
   LLVM::LLVMFuncOp declare() {
@@ -109,6 +128,31 @@ class ToLlvm final : emit::KernelRewriter {
     return LLVM::ExtractValueOp::create(b_, outcome, llvm::ArrayRef<int64_t>{0});
   }
 
+  Value number(int32_t value) { return LLVM::ConstantOp::create(b_, b_.getI32Type(), value); }
+
+  /// That of the lane whose number differs in these bits.
+  Value exchange(Value value, int32_t bits) {
+    const int64_t words = value.getType().getIntOrFloatBitWidth() / 32;
+    Value parts = LLVM::BitcastOp::create(b_, mlir::VectorType::get(words, b_.getI32Type()), value);
+    for (int32_t word = 0; word < words; ++word) {
+      const llvm::SmallVector<Value> operands{number(-1), LLVM::ExtractElementOp::create(b_, parts, number(word)), number(bits), number(warp - 1)};
+      auto theirs = LLVM::CallIntrinsicOp::create(b_, b_.getI32Type(), b_.getStringAttr("llvm.nvvm.shfl.sync.bfly.i32"), operands);
+      parts = LLVM::InsertElementOp::create(b_, parts, theirs.getResult(0), number(word));
+    }
+    return LLVM::BitcastOp::create(b_, value.getType(), parts);
+  }
+
+  Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) override {
+    using Reduce = mlir::gpu::AllReduceOperation;
+    const Atomic kind = operation == Reduce::MINSI ? Atomic::mins : operation == Reduce::MINUI ? Atomic::minu
+                        : operation == Reduce::MAXSI ? Atomic::maxs : operation == Reduce::MAXUI ? Atomic::maxu
+                        : value.getType().isInteger() ? Atomic::addi : Atomic::addf;
+    for (int32_t bits = warp / 2; bits > 0; bits /= 2) value = mlir::arith::getReductionOp(kind, b_, b_.getLoc(), value, exchange(value, bits));
+    return value;
+  }
+
+  Value lane_id() override { return LLVM::AndOp::create(b_, thread_id(), number(warp - 1)); }
+
   Value special_register(const std::string& name) {
     const mlir::StringAttr intrinsic = b_.getStringAttr("llvm.nvvm.read.ptx.sreg." + name);
     return LLVM::CallIntrinsicOp::create(b_, b_.getI32Type(), intrinsic, mlir::ValueRange()).getResult(0);
@@ -117,8 +161,7 @@ class ToLlvm final : emit::KernelRewriter {
   Value block_id(int axis) override { return special_register(std::string("ctaid.") + "xyz"[axis]); }
 
   void barrier() override {
-    const Value number = LLVM::ConstantOp::create(b_, b_.getI32Type(), 0);
-    LLVM::CallIntrinsicOp::create(b_, b_.getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"), number);
+    LLVM::CallIntrinsicOp::create(b_, b_.getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.all"), number(0));
   }
 
   static constexpr auto relaxed = LLVM::AtomicOrdering::monotonic;
@@ -139,7 +182,9 @@ void annotate(llvm::Function& kernel, int threads) {
 native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   // The driver compiles PTX for its own GPU, so the oldest generation that has all we use serves every later one.
-  const native::CodeGenerator generator({"nvptx64-nvidia-cuda", "sm_70", register_target});
+  const auto makes_bf16 = [](mlir::arith::TruncFOp each) { return each.getType().isBF16() ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance(); };
+  const bool needs_bf16 = kernel.walk(makes_bf16).wasInterrupted();
+  const native::CodeGenerator generator({"nvptx64-nvidia-cuda", needs_bf16 ? "sm_80" : "sm_70", register_target});
   const mlir::OwningOpRef<mlir::ModuleOp> lowered = ToLlvm(kernel).run();
   emit::lower_control_flow(*lowered);
   emit::convert_to_llvm(*lowered);
@@ -153,6 +198,7 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool
   generator.optimize(*module, ",function(infer-alignment),cgscc(function-attrs)");
 
   native::KernelCode code{generator.emit(*module, native::Product::assembly)};
+  code.needs = needs_bf16 ? WEFT_NEEDS_BF16 : 0;
   if (with_listing) {
     const size_t body = code.bytes.find('\n', code.bytes.find(".address_size")) + 1;
     code.heading = code.bytes.substr(0, body);
@@ -163,15 +209,14 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool
 
 }  // namespace
 
-const native::Accelerator accelerator{
-    "weft_cuda",
-    "ptx",
-    {.rounds_as_ieee = true,
-     .adds_floats_atomically = true,
-     .has_wide_accesses = true,
-     .max_shared_bytes = max_static_shared_bytes,
-     .max_parameter_bytes = 4096},
-    compile,
-};
+const native::Accelerator& accelerator_for(int32_t features) {
+  const auto make = [](bool converts_bf16) {
+    return native::Accelerator{"weft_cuda", "ptx",
+    {.rounds_as_ieee = true, .atomic_float_bits = 64, .subgroup_bits = 64, .converts_f16 = true, .converts_bf16 = converts_bf16,
+     .has_wide_accesses = true, .max_shared_bytes = most_shared_bytes, .sure_shared_bytes = WEFT_STATIC_SHARED_BYTES, .max_parameter_bytes = 4096}, compile};
+  };
+  static const native::Accelerator any = make(false), from_sm_80 = make(true);
+  return (features & WEFT_NEEDS_BF16) != 0 ? from_sm_80 : any;
+}
 
 }  // namespace weft::ir::cuda

@@ -5,6 +5,7 @@
 
 namespace weft::ir::cuda {
 
-extern const native::Accelerator accelerator;
+/// For a GPU that meets these WEFT_NEEDS_*.
+const native::Accelerator& accelerator_for(int32_t features);
 
 }  // namespace weft::ir::cuda

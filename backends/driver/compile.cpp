@@ -105,7 +105,6 @@ int threads_here() { return weft_rt_threads(); }
 loop::automatic::Request planning_for(const Request& request) { return {lowering_for(request), threads_here()}; }
 
 Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threads) {
-  if (request.accelerator != nullptr) return pipeline;
   Pipeline scheduled;
   detail::on_large_stack([&] {
     scheduled = loop::automatic::as_compiled(pipeline, request.options.schedule, {lowering_for(request), threads});

@@ -24,7 +24,7 @@ FloatUnit float_unit(const Request& request);
 
 /// What the planner is asked, for code that runs in this process.
 loop::automatic::Request planning_for(const Request& request);
-/// The pipeline with the schedule that the options call for. Code for a GPU has only the one that is written.
+/// The pipeline with the schedule that the options call for.
 Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threads = threads_here());
 
 /// Lowers what is written, through the pass named `last`, or through all of them.

@@ -71,13 +71,13 @@ std::string Compiler<P>::to_assembly(const ir::Pipeline& pipeline, const Options
 template <Processor P>
 ir::Pipeline Compiler<P>::schedule(const ir::Pipeline& pipeline, const Options& options,
                                    std::span<const AnyArgument> arguments) {
-  return P == Processor::cpu ? driver::schedule(pipeline, options, arguments) : pipeline;
+  return driver::schedule(pipeline, request<P>(options), arguments);
 }
 
 template <Processor P>
 ir::Pipeline Compiler<P>::tune(const ir::Pipeline& pipeline, const Options& options, double seconds,
                                std::span<const AnyArgument> arguments) {
-  return P == Processor::cpu ? driver::tune(pipeline, options, seconds, arguments) : pipeline;
+  return P == Processor::cpu ? driver::tune(pipeline, options, seconds, arguments) : schedule(pipeline, options, arguments);
 }
 
 template <Processor P>

@@ -63,9 +63,9 @@ struct Choices {
   }
 };
 
-Proposal propose(const Pipeline& pipeline, const Options& options, std::span<const AnyArgument> arguments,
+Proposal propose(const Pipeline& pipeline, const Request& wanted, std::span<const AnyArgument> arguments,
                  const Choices& choices) {
-  loop::automatic::Request request = planning_for({options});
+  loop::automatic::Request request = planning_for(wanted);
   if (choices.has_hints) request.examples = examples_of(arguments);
   request.tweaks = choices.tweaks;
   Proposal proposal;
@@ -152,7 +152,7 @@ class Tuner {
   Tuner& operator=(const Tuner&) = delete;
 
   Candidate run() {
-    Candidate first{{}, propose(pipeline_, options_, arguments_, {})};
+    Candidate first{{}, propose(pipeline_, {options_}, arguments_, {})};
     if (!has_time()) return first;
     is_new(first.proposal.pipeline);
     first.executable = compile(first.proposal.pipeline, {options_});
@@ -208,7 +208,7 @@ class Tuner {
   bool consider(const Choices& choices) {
     if (!has_time()) return false;
     const double start = now();
-    Candidate candidate{choices, propose(pipeline_, options_, arguments_, choices)};
+    Candidate candidate{choices, propose(pipeline_, {options_}, arguments_, choices)};
     if (!candidate.proposal.refusal.empty() || !is_new(candidate.proposal.pipeline)) return false;
     double gained = 0;
     try {
@@ -271,8 +271,8 @@ Digest key_of_tuning(const Pipeline& pipeline, const Options& options, double se
 
 }  // namespace
 
-Pipeline schedule(const Pipeline& pipeline, const Options& options, std::span<const AnyArgument> arguments) {
-  return propose(pipeline, options, arguments, {}).pipeline;
+Pipeline schedule(const Pipeline& pipeline, const Request& request, std::span<const AnyArgument> arguments) {
+  return propose(pipeline, request, arguments, {}).pipeline;
 }
 
 Pipeline tune(const Pipeline& pipeline, const Options& options, double seconds,
@@ -283,7 +283,7 @@ Pipeline tune(const Pipeline& pipeline, const Options& options, double seconds,
   if (const std::string directory = environment("WEFT_CACHE_DIR"); !directory.empty()) {
     entry.emplace(directory, key_of_tuning(pipeline, options, seconds, arguments));
     if (const auto saved = entry->load())
-      return propose(pipeline, options, arguments, Choices::unpacked(*saved)).pipeline;
+      return propose(pipeline, {options}, arguments, Choices::unpacked(*saved)).pipeline;
   }
   const Candidate best = Tuner(pipeline, options, seconds, arguments).run();
   if (entry) entry->store(best.choices.packed());

@@ -109,6 +109,7 @@ Value Expressions::derive(const Expr& e) {
 
 /// What an approximate operation expands to may be approximate too, but not its operands.
 Value Expressions::for_device(const Expr& e) {
+  if (const Value converted = half_conversion(e)) return converted;
   const bool may_approximate = is_in_approximation_ || is_approximate(*e.get());
   Expr simpler = expand_for_device(e, *device_, may_approximate);
   if (!simpler) simpler = expand(e, facts_, target_);
@@ -127,13 +128,15 @@ Value Expressions::choice_of_indices(const Expr& e) {
   return builder_.branch(emit(e[0]), [&] { return ValueList{emit(e[1])}; }, [&] { return ValueList{usual}; })[0];
 }
 
-/// Between f16 and f32, where the machine has instructions for it. Else null.
+/// Between 16 bits and f32, where the machine has instructions for it. Else null. To widen a bf16 is only a shift.
 Value Expressions::half_conversion(const Expr& e) {
-  if (e->op != Op::cast || !target_.has(Feature::f16_conversion)) return {};
-  const bool widens = e[0]->type == Type::f16 && e->type == Type::f32;
-  if (!widens && (e[0]->type != Type::f32 || e->type != Type::f16)) return {};
+  if (e->op != Op::cast) return {};
+  const bool has_f16 = device_ != nullptr ? device_->converts_f16 : target_.has(Feature::f16_conversion);
+  const bool widens = has_f16 && e[0]->type == Type::f16 && e->type == Type::f32;
+  const bool makes_bf16 = device_ != nullptr && device_->converts_bf16 && e->type == Type::bf16;
+  if (!widens && (e[0]->type != Type::f32 || !(makes_bf16 || (has_f16 && e->type == Type::f16)))) return {};
   const Value a = emit(e[0]);
-  const mlir::Type half = builder_.half_type(Builder::lanes(a));
+  const mlir::Type half = makes_bf16 ? mlir::BFloat16Type::get(a.getContext()) : builder_.half_type(Builder::lanes(a));
   const Value held = builder_.convert(widens ? Convert::bitcast : Convert::fptrunc, a, half);
   return builder_.convert(widens ? Convert::fpext : Convert::bitcast, held, builder_.type(e->type, Builder::lanes(a)));
 }

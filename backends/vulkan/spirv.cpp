@@ -42,31 +42,40 @@ int32_t needs_of(mlir::gpu::GPUFuncOp kernel) {
   }
   kernel.walk([&](mlir::Operation* op) {
     for (const mlir::Type type : op->getResultTypes()) note(type);
-    const bool is_atomic = mlir::isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op);
-    if (is_atomic && op->getResult(0).getType().isInteger(64)) needs |= WEFT_NEEDS_ATOMICS64;
+    if (mlir::isa<mlir::gpu::SubgroupReduceOp>(op)) needs |= WEFT_NEEDS_SUBGROUPS;
+    if (!mlir::isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op)) return;
+    const auto array = mlir::cast<mlir::MemRefType>(op->getOperand(mlir::isa<memref::AtomicRMWOp>(op) ? 1 : 0).getType());
+    if (array.getElementType().isF32()) needs |= WEFT_NEEDS_FLOAT_ATOMICS;
+    if (array.getElementType().isInteger(64)) needs |= array.getMemorySpace() ? WEFT_NEEDS_SHARED_ATOMICS64 : WEFT_NEEDS_ATOMICS64;
   });
   return needs;
 }
 
 spirv::VerCapExtAttr requirements(int32_t needs, mlir::MLIRContext* context) {
-  constexpr std::array<std::pair<int32_t, Capability>, 7> features{{
+  constexpr std::array<std::pair<int32_t, Capability>, 10> features{{
       {WEFT_NEEDS_INT8, Capability::Int8},
       {WEFT_NEEDS_INT16, Capability::Int16},
       {WEFT_NEEDS_INT64, Capability::Int64},
       {WEFT_NEEDS_FLOAT64, Capability::Float64},
       {WEFT_NEEDS_STORAGE8, Capability::StorageBuffer8BitAccess},
       {WEFT_NEEDS_STORAGE16, Capability::StorageBuffer16BitAccess},
-      {WEFT_NEEDS_ATOMICS64, Capability::Int64Atomics},
+      {WEFT_NEEDS_ATOMICS64 | WEFT_NEEDS_SHARED_ATOMICS64, Capability::Int64Atomics},
+      {WEFT_NEEDS_FLOAT_ATOMICS, Capability::AtomicFloat32AddEXT},
+      {WEFT_NEEDS_SUBGROUPS, Capability::GroupNonUniform},
+      {WEFT_NEEDS_SUBGROUPS, Capability::GroupNonUniformArithmetic},
   }};
   llvm::SmallVector<Capability> capabilities{Capability::Shader, Capability::SignedZeroInfNanPreserve};
   for (const auto& [need, capability] : features) {
     if ((needs & need) != 0) capabilities.push_back(capability);
   }
-  return spirv::VerCapExtAttr::get(spirv::Version::V_1_5, capabilities, {}, context);
+  llvm::SmallVector<spirv::Extension> extensions;
+  if ((needs & WEFT_NEEDS_FLOAT_ATOMICS) != 0) extensions.push_back(spirv::Extension::SPV_EXT_shader_atomic_float_add);
+  return spirv::VerCapExtAttr::get(spirv::Version::V_1_5, capabilities, extensions, context);
 }
 
 llvm::StringRef instruction_for(Atomic kind) {
   switch (kind) {
+    case Atomic::addf: return spirv::EXTAtomicFAddOp::getOperationName();
     case Atomic::addi: return spirv::AtomicIAddOp::getOperationName();
     case Atomic::mins: return spirv::AtomicSMinOp::getOperationName();
     case Atomic::minu: return spirv::AtomicUMinOp::getOperationName();
@@ -76,6 +85,18 @@ llvm::StringRef instruction_for(Atomic kind) {
     case Atomic::ori: return spirv::AtomicOrOp::getOperationName();
     case Atomic::xori: return spirv::AtomicXorOp::getOperationName();
     default: throw std::logic_error("an atomic operation has no form in SPIR-V");
+  }
+}
+
+llvm::StringRef instruction_for(mlir::gpu::AllReduceOperation operation, mlir::Type type) {
+  using Reduce = mlir::gpu::AllReduceOperation;
+  switch (operation) {
+    case Reduce::ADD: return type.isInteger() ? spirv::GroupNonUniformIAddOp::getOperationName() : spirv::GroupNonUniformFAddOp::getOperationName();
+    case Reduce::MINSI: return spirv::GroupNonUniformSMinOp::getOperationName();
+    case Reduce::MINUI: return spirv::GroupNonUniformUMinOp::getOperationName();
+    case Reduce::MAXSI: return spirv::GroupNonUniformSMaxOp::getOperationName();
+    case Reduce::MAXUI: return spirv::GroupNonUniformUMaxOp::getOperationName();
+    default: throw std::logic_error("a reduction has no form in SPIR-V");
   }
 }
 
@@ -201,6 +222,18 @@ class ToSpirv final : emit::KernelRewriter {
                                                   wanted, expected);
   }
 
+  Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) override {
+    mlir::OperationState state(b_.getLoc(), instruction_for(operation, value.getType()), value, value.getType());
+    state.addAttribute("execution_scope", b_.getAttr<spirv::ScopeAttr>(spirv::Scope::Subgroup));
+    state.addAttribute("group_operation", b_.getAttr<spirv::GroupOperationAttr>(spirv::GroupOperation::Reduce));
+    return b_.mlir::OpBuilder::create(state)->getResult(0);
+  }
+
+  Value lane_id() override {
+    const Value is_elected = spirv::GroupNonUniformElectOp::create(b_, b_.getI1Type(), spirv::Scope::Subgroup);
+    return spirv::SelectOp::create(b_, is_elected, number(0), number(1));
+  }
+
   Value component(Value ids, int32_t axis) {
     return spirv::CompositeExtractOp::create(b_, spirv::LoadOp::create(b_, ids), llvm::ArrayRef(axis));
   }
@@ -304,12 +337,13 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, 
 
 }  // namespace
 
-const native::Accelerator accelerator{
-    "weft_vulkan", "spv", {.max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true}, compile};
-const native::Accelerator lavapipe{
-    "weft_vulkan",
-    "spv",
-    {.has_fma = false, .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true},
-    compile};
+native::Accelerator accelerator_for(int32_t features, bool is_lavapipe) {
+  const auto bits_if = [&](int32_t feature) { return (features & feature) != 0 ? 32 : 0; };
+  return {"weft_vulkan", "spv",
+          {.has_fma = !is_lavapipe, .has_f64 = (features & WEFT_NEEDS_FLOAT64) != 0, .atomic_float_bits = bits_if(WEFT_NEEDS_FLOAT_ATOMICS),
+           .subgroup_bits = bits_if(WEFT_NEEDS_SUBGROUPS), .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true}, compile};
+}
+
+const native::Accelerator any_device = accelerator_for(WEFT_NEEDS_FLOAT64, false);
 
 }  // namespace weft::ir::vulkan

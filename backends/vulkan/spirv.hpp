@@ -5,8 +5,8 @@
 
 namespace weft::ir::vulkan {
 
-extern const native::Accelerator accelerator;
-/// The same, for a pipeline that is known to run on lavapipe, which computes an fma as a product and a sum.
-extern const native::Accelerator lavapipe;
+extern const native::Accelerator any_device;
+/// For a device that meets these WEFT_NEEDS_*. Lavapipe computes an fma as a product and a sum.
+native::Accelerator accelerator_for(int32_t features, bool is_lavapipe);
 
 }  // namespace weft::ir::vulkan

@@ -75,6 +75,12 @@ class Context {
     return *this;
   }
 
+  /// Queues the work of `Cuda` pipelines on a `cudaStream_t` or a `CUstream`. Null is the legacy default stream.
+  Context& set_cuda_stream(void* stream) noexcept {
+    native_.cuda_stream = stream;
+    return *this;
+  }
+
   /// Adds to `profile` what pipelines that were compiled with Options::profile measure. Null stops that.
   Context& set_profile(Profile* profile) noexcept {
     native_.profile = profile != nullptr ? profile->native() : nullptr;

@@ -19,7 +19,8 @@ typedef struct weft_profile_row {
   int64_t peak_heap_bytes;
   int64_t stack_bytes; /* of one thread */
   int32_t threads;     /* the most that worked on it in one call */
-  int32_t reserved[7];
+  int32_t reserved[5];
+  int64_t device_nanoseconds; /* the part of `nanoseconds` for which a GPU ran kernels */
 } weft_profile_row;
 
 /* For weft_context's `profile`. The trace keeps at most `max_spans` spans. NULL: out of memory. */

@@ -129,7 +129,8 @@ typedef struct weft_context {
   int32_t (*sync)(struct weft_context* context, const char** message);
   weft_profile* profile; /* gathers what profiled pipelines measure; NULL: nothing does */
   weft_tracer tracer;    /* without one, each event is a line on stderr */
-  void* reserved[4];
+  void* cuda_stream;     /* a CUstream for the calls' work; NULL: the legacy default stream */
+  void* reserved[3];
 } weft_context;
 
 /* The message of the last call that failed on this thread. It lasts until the next one fails. */

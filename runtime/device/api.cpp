@@ -41,7 +41,7 @@ bool allocate(const weft_device* device, weft_buffer* buffer, Problem& problem) 
   if (!open_given(device, problem)) return false;
   const int64_t bytes = reach_of(*buffer).bytes();
   if (bytes > max_buffer_bytes) return problem.set(WEFT_OUT_OF_MEMORY, "the buffer is larger than any device's memory");
-  DeviceBlock* const block = device->state->take_block(bytes, problem);
+  DeviceBlock* const block = device->state->take_block(bytes, nullptr, problem);
   if (block != nullptr) place_in(*buffer, *device, *block);
   return block != nullptr;
 }
@@ -82,23 +82,15 @@ bool copy(const weft_buffer* from, const weft_buffer* to, Problem& problem) {
     return problem.set(WEFT_BAD_ARGUMENT, "the source and the destination of a copy differ in type or rank");
   }
   if (is_empty(*to)) return true;
-  std::array<weft_dim, WEFT_MAX_RANK> dims{};
-  uint64_t offset = 0;
-  for (int32_t d = 0; d < to->rank; ++d) {
-    const weft_dim& wanted = to->dims[d];
-    const weft_dim& held = from->dims[d];
-    const int64_t skipped = int64_t{wanted.min} - held.min;
-    if (skipped < 0 || skipped + wanted.extent > held.extent) {
-      return problem.set(WEFT_OUT_OF_BOUNDS, "the source of a copy does not cover its destination in dimension %d", d);
-    }
-    dims[d] = {wanted.min, wanted.extent, held.stride};
-    offset += static_cast<uint64_t>(skipped) * static_cast<uint64_t>(held.stride);
+  if (const int32_t d = first_shortfall(*from, to->dims); d < from->rank)
+    return problem.set(WEFT_OUT_OF_BOUNDS, "the source of a copy does not cover its destination in dimension %d", d);
+  for (const weft_buffer* end : {from, to}) {
+    if (end->device != nullptr && end->device->state->has_seen_streams() && !wait_for(*end, problem)) return false;
   }
-  weft_buffer part = *from;
-  part.dims = dims.data();
-  part.data = reinterpret_cast<void*>(address_of(*from) + offset * static_cast<uint64_t>(element_size(from->type)));
+  std::array<weft_dim, WEFT_MAX_RANK> dims{};
+  const weft_buffer part = part_of(*from, to->dims, dims.data());
   // A copy from a device to anywhere else has waited for that device already.
-  return transfer(*to, part, problem) && wait_for(*to, problem);
+  return transfer(*to, part, nullptr, problem) && wait_for(*to, problem);
 }
 
 }  // namespace

@@ -24,18 +24,18 @@ int64_t size_class(int64_t bytes) {
 
 }  // namespace
 
-DeviceBlock* Device::take_idle(int64_t bytes) {
+DeviceBlock* Device::take_idle(int64_t bytes, Stream stream) {
   const Lock lock(pool_mutex_);
   for (DeviceBlock** link = &idle_; *link != nullptr; link = &(*link)->next_idle) {
-    if ((*link)->bytes != bytes) continue;
+    if ((*link)->bytes != bytes || !is_ready_for(**link, stream)) continue;
     count(WEFT_BYTES_POOLED, -bytes);
     return std::exchange(*link, (*link)->next_idle);
   }
   return nullptr;
 }
 
-DeviceBlock* Device::take_block(int64_t bytes, Problem& problem) {
-  DeviceBlock* block = take_idle(size_class(bytes));
+DeviceBlock* Device::take_block(int64_t bytes, Stream stream, Problem& problem) {
+  DeviceBlock* block = take_idle(size_class(bytes), stream);
   if (block == nullptr) {
     block = static_cast<DeviceBlock*>(std::malloc(sizeof(DeviceBlock)));
     if (block == nullptr) {
@@ -57,7 +57,22 @@ DeviceBlock* Device::take_block(int64_t bytes, Problem& problem) {
     count(WEFT_DRIVER_ALLOCATIONS, 1);
   }
   count(WEFT_BYTES_IN_USE, block->bytes);
-  return block;
+  if (begin_use(*block, stream, true, problem)) return block;
+  give_block(block);
+  return nullptr;
+}
+
+void Device::give_block(DeviceBlock* block, Stream stream) {
+  if (is_open()) end_use(*block, stream, true);
+  give_block(block);
+}
+
+void Device::free_block(DeviceBlock* block) {
+  driver_->free(*block);
+  for (const BlockUse& use : block->uses) {
+    if (use.event != nullptr) driver_->streams->destroy(use.event);
+  }
+  std::free(block);
 }
 
 void Device::give_block(DeviceBlock* block) {
@@ -95,10 +110,7 @@ void Device::trim(uint64_t limit) {
     }
   }
   // Outside the lock, since freeing waits for the device.
-  while (evicted != nullptr) {
-    driver_->free(*evicted);
-    std::free(std::exchange(evicted, evicted->next_idle));
-  }
+  while (evicted != nullptr) free_block(std::exchange(evicted, evicted->next_idle));
 }
 
 }  // namespace weft::runtime

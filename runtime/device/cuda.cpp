@@ -1,11 +1,12 @@
-// The CUDA driver. It works in the primary context and on the legacy default stream, as CUDA's own runtime does, so
-// the user's pointers are valid here and the user's work is ordered with Weft's.
+// The CUDA driver. It works in the primary context, and on the legacy default stream unless it is given another, as
+// CUDA's own runtime does. So the user's pointers are valid here, and the user's work is ordered with Weft's.
 #include "runtime/device/cuda_api.hpp"
 #include "runtime/device/driver.hpp"
 
 #include <alloca.h>
 #include <dlfcn.h>
 
+#include <atomic>
 #include <cinttypes>
 #include <cstdlib>
 
@@ -19,6 +20,7 @@ constinit int ordinal = 0;
 constinit Handle context = nullptr;
 
 constexpr Handle default_stream = nullptr;
+constinit std::atomic<bool> has_used_other_streams{false};
 
 struct CudaKernel {
   Handle module, function;
@@ -45,6 +47,16 @@ Result in_context(const Work& work) {
   Handle popped = nullptr;
   api.pop_context(&popped);
   return result;
+}
+
+Handle noting(Stream stream) {
+  if (stream != nullptr) has_used_other_streams.store(true, std::memory_order_relaxed);
+  return stream;
+}
+
+/// In Weft's context. A stream of the user's may be gone, so only the whole context can be asked about those.
+Result finish_all() {
+  return has_used_other_streams.load(std::memory_order_relaxed) ? api.wait_for_context() : api.wait_for_stream(default_stream);
 }
 
 bool load_library(Problem& problem) {
@@ -84,8 +96,10 @@ bool read_limits(int device, DeviceLimits& limits, Problem& problem) {
     limit = value;
     return check(result, problem);
   };
+  int64_t generation = 0;
+  if (!read(device_major_version, generation)) return false;
   limits.features = WEFT_NEEDS_INT8 | WEFT_NEEDS_INT16 | WEFT_NEEDS_INT64 | WEFT_NEEDS_FLOAT64 | WEFT_NEEDS_STORAGE8 |
-                    WEFT_NEEDS_STORAGE16 | WEFT_NEEDS_ATOMICS64;
+                    WEFT_NEEDS_STORAGE16 | WEFT_NEEDS_ATOMICS64 | (generation >= 8 ? WEFT_NEEDS_BF16 : 0);
   limits.binding_alignment = 16;
   limits.binding_bytes = INT64_MAX;
   return check(api.device_name(limits.name.data(), static_cast<int>(limits.name.size()) - 1, device), problem) &&
@@ -111,7 +125,7 @@ bool allocate(DeviceBlock& block, Problem& problem) {
 // What fails here and in `unload` is a lost device, which fails the next wait too.
 void free_block(const DeviceBlock& block) {
   in_context([&] {
-    api.wait_for_stream(default_stream);
+    finish_all();
     return api.free(block.address);
   });
 }
@@ -132,11 +146,33 @@ Plane plane_of(const CopyEnd& end, bool is_on_host) {
           .pitch = static_cast<size_t>(end.pitch)};
 }
 
+Result queue_row(Direction direction, const Plane& to, const Plane& from, size_t bytes, Stream stream) {
+  if (direction == Direction::to_device) return api.queue_to_device(to.device, from.host, bytes, stream);
+  if (direction == Direction::to_host) return api.queue_to_host(to.host, from.device, bytes, stream);
+  return api.queue_within_device(to.device, from.device, bytes, stream);
+}
+
+/// The queued copy of rows may refuse a pitch within a device, and has no form for unaligned ones.
+Result queue_rows(Direction direction, BufferCopy2d rows, Stream stream) {
+  if (rows.height == 1) return queue_row(direction, rows.destination, rows.source, rows.width_in_bytes, stream);
+  Result result = api.queue_rows(&rows, stream);
+  if (result != invalid_value || direction != Direction::within_device) return result;
+  for (result = success; result == success && rows.height > 0; --rows.height) {
+    result = queue_row(direction, rows.destination, rows.source, rows.width_in_bytes, stream);
+    for (Plane* end : {&rows.destination, &rows.source}) end->device += end->pitch;
+  }
+  return result;
+}
+
 bool copy(const RowCopy& copy, Problem& problem) {
   const Plane to = plane_of(copy.to, copy.direction == Direction::to_host);
   const Plane from = plane_of(copy.from, copy.direction == Direction::to_device);
   const BufferCopy2d rows{from, to, static_cast<size_t>(copy.width), static_cast<size_t>(copy.rows)};
   const auto queue = [&] {
+    if (copy.stream != nullptr) {
+      const Result queued = queue_rows(copy.direction, rows, noting(copy.stream));
+      return queued != success || copy.direction == Direction::within_device ? queued : api.wait_for_stream(copy.stream);
+    }
     if (copy.rows > 1) return api.copy_rows(&rows);
     if (copy.direction == Direction::to_device) return api.copy_to_device(to.device, from.host, rows.width_in_bytes);
     if (copy.direction == Direction::to_host) return api.copy_to_host(to.host, from.device, rows.width_in_bytes);
@@ -147,7 +183,7 @@ bool copy(const RowCopy& copy, Problem& problem) {
 
 void unload(void* loaded) {
   in_context([&] {
-    api.wait_for_stream(default_stream);
+    finish_all();
     return api.unload_module(static_cast<CudaKernel*>(loaded)->module);
   });
   std::free(loaded);
@@ -163,11 +199,16 @@ bool compile(const weft_gpu_kernel& kernel, Handle& module, Problem& problem) {
   return check(in_context(load), problem) || (log[0] != '\0' && problem.explain("%s; ", log.data()));
 }
 
+int dynamic_shared_bytes(const weft_gpu_kernel& kernel) { return kernel.shared_bytes > WEFT_STATIC_SHARED_BYTES ? kernel.shared_bytes : 0; }
+
 bool find_function(const weft_gpu_kernel& kernel, CudaKernel& loaded, Problem& problem) {
   int threads = 0;
   const auto find = [&] {
     const Result found = api.find_function(&loaded.function, loaded.module, kernel.symbol);
-    return found != success ? found : api.function_attribute(&threads, function_max_threads, loaded.function);
+    if (found != success) return found;
+    const int bytes = dynamic_shared_bytes(kernel);
+    const Result allowed = bytes == 0 ? success : api.set_function_attribute(loaded.function, function_dynamic_shared_bytes, bytes);
+    return allowed != success ? allowed : api.function_attribute(&threads, function_max_threads, loaded.function);
   };
   if (!check(in_context(find), problem)) return false;
   return kernel.threads <= threads ||
@@ -196,20 +237,34 @@ bool launch(const DriverLaunch& launch, Problem& problem) {
   for (const uint32_t& word : launch.words) *next++ = const_cast<uint32_t*>(&word);
   const auto queue = [&] {
     return api.launch(static_cast<CudaKernel*>(launch.loaded)->function, launch.grid[0], launch.grid[1], launch.grid[2],
-                      static_cast<unsigned>(launch.kernel->threads), 1, 1, 0, default_stream, parameters, nullptr);
+                      static_cast<unsigned>(launch.kernel->threads), 1, 1, static_cast<unsigned>(dynamic_shared_bytes(*launch.kernel)), noting(launch.stream), parameters, nullptr);
   };
   return check(in_context(queue), problem);
 }
 
 bool wait(Problem& problem) {
-  return check(in_context([] { return api.wait_for_stream(default_stream); }), problem);
+  return check(in_context([] { return finish_all(); }), problem);
 }
+
+constexpr StreamFunctions streams{
+    .record = [](void*& event, Stream stream, Problem& problem) {
+      const auto record = [&] {
+        const Result made = event == nullptr ? api.create_event(&event, event_without_timing) : success;
+        return made != success ? made : api.record_event(event, stream);
+      };
+      return check(in_context(record), problem);
+    },
+    .follow = [](Stream stream, void* event, Problem& problem) { return check(in_context([&] { return api.follow_event(stream, event, 0); }), problem); },
+    .has_happened = [](void* event) { return in_context([&] { return api.query_event(event); }) == success; },
+    .destroy = [](void* event) { in_context([&] { return api.destroy_event(event); }); },
+    .wait = [](Stream stream, Problem& problem) { return check(in_context([&] { return api.wait_for_stream(stream); }), problem); },
+};
 
 }  // namespace
 }  // namespace cuda
 
 constinit const Driver cuda_driver{cuda::open,           cuda::allocate, cuda::free_block,
                                    cuda::check_borrowed, cuda::copy,     cuda::load,
-                                   cuda::unload,         cuda::launch,   cuda::wait};
+                                   cuda::unload,         cuda::launch,   cuda::wait, &cuda::streams};
 
 }  // namespace weft::runtime

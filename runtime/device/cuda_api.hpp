@@ -8,11 +8,12 @@ namespace weft::runtime::cuda {
 
 using Result = int;
 using Address = unsigned long long;
-using Handle = void*;  // a context, module, function or stream
+using Handle = void*;  // a context, module, function, stream or event
 
 enum : Result { success = 0, invalid_value = 1, out_of_memory = 2, launch_out_of_resources = 701 };
-enum : int { device_max_threads = 1, device_max_grid_x = 5, device_max_shared_bytes = 8 };
-enum : int { function_max_threads = 0 };
+enum : int { device_max_threads = 1, device_max_grid_x = 5, device_major_version = 75, device_max_shared_bytes = 97 };
+enum : int { function_max_threads = 0, function_dynamic_shared_bytes = 8 };
+enum : unsigned { event_without_timing = 2 };
 enum : int { pointer_device_ordinal = 9 };
 enum : int { jit_error_log = 5, jit_error_log_size = 6 };
 enum : int { host_memory = 1, device_memory = 2 };
@@ -57,6 +58,17 @@ struct BufferCopy2d {
   X(function_attribute, cuFuncGetAttribute, int*, int, Handle)                                                    \
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, \
     void**, void**)                                                                                               \
+  X(set_function_attribute, cuFuncSetAttribute, Handle, int, int) \
+  X(queue_to_device, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle) \
+  X(queue_to_host, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle) \
+  X(queue_within_device, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle) \
+  X(queue_rows, cuMemcpy2DAsync_v2, const BufferCopy2d*, Handle) \
+  X(create_event, cuEventCreate, Handle*, unsigned) \
+  X(record_event, cuEventRecord, Handle, Handle) \
+  X(query_event, cuEventQuery, Handle) \
+  X(destroy_event, cuEventDestroy_v2, Handle) \
+  X(follow_event, cuStreamWaitEvent, Handle, Handle, unsigned) \
+  X(wait_for_context, cuCtxSynchronize, void) \
   X(wait_for_stream, cuStreamSynchronize, Handle)
 
 struct Api {

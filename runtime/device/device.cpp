@@ -37,9 +37,9 @@ constinit DescribedDevice vulkan("Vulkan", built_vulkan_driver);
 constinit DescribedDevice cuda("Cuda", built_cuda_driver);
 
 template <DescribedDevice&... Devices>
-int32_t sync_context(weft_context* /*context*/, const char** message) {
+int32_t sync_context(weft_context* context, const char** message) {
   Problem problem;
-  if ((Devices.state.wait(problem) && ...)) return WEFT_OK;
+  if ((Devices.state.wait(Devices.state.stream_of(*context), problem) && ...)) return WEFT_OK;
   report(problem);
   if (message != nullptr) *message = weft_last_error();
   return problem.code();
@@ -85,7 +85,11 @@ bool Device::open(Problem& problem) {
 }
 
 bool Device::wait(Problem& problem) {
-  return phase_.load(std::memory_order_acquire) == Phase::closed || (open(problem) && driver_->wait(problem));
+  if (phase_.load(std::memory_order_acquire) == Phase::closed) return true;
+  const uint64_t number = ++waits_begun_;
+  if (!open(problem) || !driver_->wait(problem)) return false;
+  waits_finished_.store(number, std::memory_order_relaxed);  // a late store of a smaller number only costs an event
+  return true;
 }
 
 void Device::leave_work_for(weft_context& context) const {
@@ -104,6 +108,8 @@ int32_t fail(Call& call, const Problem& problem) {
 }
 
 }  // namespace weft::runtime
+
+int32_t weft_rt_device_features(const weft_device* device) { return device->state->limits().features; }
 
 const weft_device* weft_vulkan() { return &weft::runtime::vulkan.descriptor; }
 const weft_device* weft_cuda() { return &weft::runtime::cuda.descriptor; }

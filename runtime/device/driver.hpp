@@ -35,6 +35,16 @@ struct DeviceLimits {
   bool cuts_loops_short;  // without a word, as lavapipe does
 };
 
+/// A queue of the user's. Null is the device's own.
+using Stream = void*;
+
+/// The latest work that one of the user's streams was given on a block.
+struct BlockUse {
+  Stream stream;  // null if there is none
+  void* event;    // it is kept for the next use
+  bool writes;
+};
+
 /// One allocation of the driver's. The `device_handle` of a weft_buffer points to it, unless the memory is borrowed.
 struct DeviceBlock {
   /// No host memory and no other block has the same addresses, so overlaps show as they do on the host.
@@ -42,6 +52,8 @@ struct DeviceBlock {
   int64_t bytes;
   uint64_t buffer, memory;  // Vulkan's handles
   DeviceBlock* next_idle;
+  std::array<BlockUse, 4> uses;
+  uint64_t read_until, written_until;  // on the device's own queue: the number of the first wait that covers it
 };
 
 /// One end of a copy. `block` is null on the host, and for borrowed memory.
@@ -59,6 +71,7 @@ struct RowCopy {
   CopyEnd to, from;
   int64_t width;  // in bytes
   int64_t rows;
+  Stream stream = nullptr;
 };
 
 struct Binding {
@@ -73,9 +86,21 @@ struct DriverLaunch {
   std::array<uint32_t, 3> grid;
   std::span<const Binding> bindings;  // with the report
   std::span<const uint32_t> words;    // with the runtime's three
+  Stream stream;
 };
 
-/// Copies and launches take effect in the order in which they were queued. Any thread may call any of these but
+/// What a driver that takes the user's streams has besides.
+struct StreamFunctions {
+  /// Marks the end of what is queued so far. It makes the event if that is null.
+  bool (*record)(void*& event, Stream stream, Problem& problem);
+  /// What is queued from now on runs after the event.
+  bool (*follow)(Stream stream, void* event, Problem& problem);
+  bool (*has_happened)(void* event);
+  void (*destroy)(void* event);
+  bool (*wait)(Stream stream, Problem& problem);
+};
+
+/// On each stream, copies and launches take effect in the order in which they were queued. Any thread may call any of these but
 /// `open`, which comes first, and may be tried again if it fails.
 struct Driver {
   bool (*open)(DeviceLimits& limits, Problem& problem);
@@ -92,7 +117,9 @@ struct Driver {
   /// Waits first.
   void (*unload)(void* loaded);
   bool (*launch)(const DriverLaunch& launch, Problem& problem);
+  /// For all streams.
   bool (*wait)(Problem& problem);
+  const StreamFunctions* streams = nullptr;
 };
 
 /// Each exists only if its Meson option is on.

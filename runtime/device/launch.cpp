@@ -1,6 +1,8 @@
 // Queueing a kernel: its buffers, its grid, and its checks.
 #include "runtime/device/program.hpp"
 
+#include "runtime/profile.hpp"
+
 #include <alloca.h>
 
 #include <algorithm>
@@ -15,26 +17,26 @@ constexpr size_t grid_rank = 3;
 /// Where a kernel that has checks tells of the first that failed. Its copies are not counted, being none of the user's.
 class Report {
  public:
-  explicit Report(Device& device) : device_(device) {}
+  Report(Device& device, Stream stream) : device_(device), stream_(stream) {}
   Report(const Report&) = delete;
   Report& operator=(const Report&) = delete;
   ~Report() {
-    if (block_ != nullptr) device_.give_block(block_);
+    if (block_ != nullptr) device_.give_block(block_, stream_);
   }
 
   bool bind(Binding& binding, Problem& problem) {
-    block_ = device_.take_block(sizeof words_, problem);
+    block_ = device_.take_block(sizeof words_, stream_, problem);
     if (block_ != nullptr) binding = {block_, block_->address, sizeof words_};
     return block_ != nullptr;
   }
 
   bool clear(Problem& problem) {
     words_.fill(0);
-    return device_.driver().copy({Direction::to_device, on_device(), on_host(), sizeof words_, 1}, problem);
+    return device_.driver().copy({Direction::to_device, on_device(), on_host(), sizeof words_, 1, stream_}, problem);
   }
 
   bool fetch(Problem& problem) {
-    return device_.driver().copy({Direction::to_host, on_host(), on_device(), sizeof words_, 1}, problem);
+    return device_.driver().copy({Direction::to_host, on_host(), on_device(), sizeof words_, 1, stream_}, problem);
   }
 
   /// Fails the call if a check failed.
@@ -56,6 +58,7 @@ class Report {
   CopyEnd on_host() { return {nullptr, reinterpret_cast<uintptr_t>(words_.data()), 0}; }
 
   Device& device_;
+  Stream stream_;
   DeviceBlock* block_ = nullptr;
   std::array<uint32_t, WEFT_REPORT_WORDS> words_;
 };
@@ -76,6 +79,16 @@ bool launch_parts(Device& device, DriverLaunch& launch, const int64_t* grid, uin
     launch.grid[d] = static_cast<uint32_t>(std::min(most, grid[d] - start));
     if (!launch_parts(device, launch, grid, starts, d, problem)) return false;
   }
+  return true;
+}
+
+/// Under a profile a kernel runs by itself, so that the wait for it is its time.
+bool launch_timed(Call& call, Device& device, DriverLaunch& launch, const int64_t* grid, uint32_t* starts, Problem& problem) {
+  if (!is_being_profiled(call)) return launch_parts(device, launch, grid, starts, grid_rank, problem);
+  if (!device.wait(launch.stream, problem)) return false;
+  const int64_t start = nanoseconds_now();
+  if (!launch_parts(device, launch, grid, starts, grid_rank, problem) || !device.wait(launch.stream, problem)) return false;
+  note_device_time(*call.recording, nanoseconds_now() - start);
   return true;
 }
 
@@ -116,13 +129,14 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
                       loaded_of(program)->kernels[kernel],
                       {},
                       {bindings, buffer_count + (has_checks ? 1 : 0)},
-                      {all_words, word_count}};
-  Report report(device);
+                      {all_words, word_count},
+ device.stream_of(*frame->call->context)};
+  Report report(device, launch.stream);
   Problem problem;
   const bool is_launched =
       check_grid(grid, problem) && bind({buffers, buffer_count}, bindings, problem) &&
       (!has_checks || report.bind(bindings[buffer_count], problem)) && (!may_fail || report.clear(problem)) &&
-      launch_parts(device, launch, grid, all_words, grid_rank, problem) && (!may_fail || report.fetch(problem));
+      launch_timed(*frame->call, device, launch, grid, all_words, problem) && (!may_fail || report.fetch(problem));
   if (!is_launched) {
     problem.explain("cannot run the kernel of %s: ", info.label);
     return fail(*frame->call, problem);

@@ -9,7 +9,7 @@
 using weft::runtime::Lock;
 
 weft_mirror::~weft_mirror() {
-  if (owned != nullptr) device.give_block(owned);
+  if (owned != nullptr) device.give_block(owned, stream);
 }
 
 bool weft_mirror::refuse_count(Problem& problem) const {
@@ -51,13 +51,19 @@ bool weft_mirror::measure(int64_t element_size, Problem& problem) {
   return true;
 }
 
+bool weft_mirror::upload(Problem& problem) const {
+  using namespace weft::runtime;
+  if (needed == nullptr) return transfer(resident.buffer, host.buffer, stream, problem);
+  std::array<weft_dim, WEFT_MAX_RANK> to{}, from{};
+  return transfer(part_of(resident.buffer, needed, to.data()), part_of(host.buffer, needed, from.data()), stream, problem);
+}
+
 bool weft_mirror::update(Latest side, Problem& problem) {
   if ((latest & side) != 0) return true;
   if (latest == nowhere || (host.buffer.data == nullptr && !weft::runtime::is_empty(resident.buffer))) {
     return problem.set(WEFT_INTERNAL, "the host and the device disagree about \"%s\"", name);
   }
-  const bool is_copied = side == on_host ? transfer(host.buffer, resident.buffer, problem)
-                                         : transfer(resident.buffer, host.buffer, problem);
+  const bool is_copied = side == on_host ? transfer(host.buffer, resident.buffer, stream, problem) : upload(problem);
   if (!is_copied) return problem.explain("cannot copy \"%s\" to the %s: ", name, side == on_host ? "host" : "device");
   latest = on_both;
   return true;
@@ -66,7 +72,7 @@ bool weft_mirror::update(Latest side, Problem& problem) {
 bool weft_mirror::bring_to_device(Problem& problem) {
   const Lock lock(mutex);
   if (resident.buffer.device == nullptr) {
-    owned = device.take_block(count * element_bytes, problem);
+    owned = device.take_block(count * element_bytes, stream, problem);
     if (owned == nullptr) return problem.explain("for \"%s\", ", name);
     place_in(resident.buffer, device.descriptor(), *owned);
   }
@@ -125,5 +131,6 @@ weft_mirror* weft::runtime::make_mirror(weft_frame& frame, const char* name) {
   void* const memory = weft_rt_allocate(&frame, sizeof(weft_mirror), 0, nullptr, name);
   if (memory == nullptr) return nullptr;
   call_on_release(memory, [](void* mirror) { static_cast<weft_mirror*>(mirror)->~weft_mirror(); });
-  return new (memory) weft_mirror(*frame.call->pipeline->gpu->device()->state, name);
+  Device& device = *frame.call->pipeline->gpu->device()->state;
+  return new (memory) weft_mirror(device, device.stream_of(*frame.call->context), name);
 }

@@ -11,7 +11,7 @@ struct weft_mirror {
   /// does.
   enum Latest : uint8_t { nowhere = 0, on_host = 1, on_device = 2, on_both = 3 };
 
-  weft_mirror(weft::runtime::Device& device, const char* name) : device(device), name(name) {}
+  weft_mirror(weft::runtime::Device& device, weft::runtime::Stream stream, const char* name) : device(device), stream(stream), name(name) {}
   weft_mirror(const weft_mirror&) = delete;
   weft_mirror& operator=(const weft_mirror&) = delete;
   ~weft_mirror();
@@ -31,12 +31,14 @@ struct weft_mirror {
   weft::runtime::Binding binding() const;
 
   weft::runtime::Device& device;
+  weft::runtime::Stream stream;
   const char* name;
   // The two sides have one shape. `resident` names no device until it has memory.
   weft::runtime::BufferCopy host{}, resident{};
   int64_t offset = 0;
   int64_t count = 1;
   int64_t element_bytes = 1;
+  const weft_dim* needed = nullptr;  // of an input on the host: all that the device reads, if that is known
 
   weft::runtime::Mutex mutex;  // guards what follows, and where `resident` points
   Latest latest = on_both;
@@ -45,6 +47,7 @@ struct weft_mirror {
  private:
   bool refuse_count(Problem& problem) const;
   bool update(Latest side, Problem& problem);
+  bool upload(Problem& problem) const;
 };
 
 namespace weft::runtime {

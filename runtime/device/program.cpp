@@ -15,7 +15,7 @@ bool check_limits(const weft_gpu_kernel& kernel, const DeviceLimits& limits, Pro
   if (const auto missing = static_cast<uint32_t>(kernel.needs & ~(limits.features | WEFT_CHECKS_ONLY_LOOPS));
       missing != 0) {
     static constexpr std::array features{"8-bit integers", "16-bit integers", "64-bit integers", "64-bit floats",
-                                         "8-bit buffers",  "16-bit buffers",  "64-bit atomics",  "a newer feature"};
+                                         "8-bit buffers",  "16-bit buffers",  "64-bit atomics", "64-bit atomics in shared memory", "atomic addition of floats", "subgroup arithmetic", "bf16 conversions", "a newer feature"};
     const size_t first = std::min<size_t>(std::countr_zero(missing), features.size() - 1);
     return problem.set(WEFT_DEVICE, "it needs %s, which %s lacks. Use other types, or compute it on the host",
                        features[first], device);
@@ -41,16 +41,18 @@ bool load_kernels(Device& device, const weft_gpu_program& program, LoadedProgram
   return true;
 }
 
-bool load_constants(Device& device, const weft_gpu_program& program, LoadedProgram& loaded, Problem& problem) {
+/// Every stream reads them, so they are waited for.
+bool load_constants(Device& device, const weft_gpu_program& program, LoadedProgram& loaded, Stream stream, Problem& problem) {
   for (const weft_gpu_constant& constant : std::span(program.constants, static_cast<size_t>(program.constant_count))) {
-    auto* const mirror = new (&loaded.constants[loaded.constant_count++]) weft_mirror(device, "a constant Buffer");
+    auto* const mirror = new (&loaded.constants[loaded.constant_count++]) weft_mirror(device, stream, "a constant Buffer");
     mirror->latest = weft_mirror::on_host;
     if (!mirror->describe_flat(const_cast<void*>(constant.data), constant.element_size, constant.count, problem) ||
         !mirror->bring_to_device(problem)) {
       return false;
     }
+    mirror->stream = nullptr;  // the user's may be gone by the time that it is freed
   }
-  return true;
+  return program.constant_count == 0 || device.wait(stream, problem);
 }
 
 void discard(Device& device, LoadedProgram* loaded) {
@@ -74,7 +76,7 @@ LoadedProgram* allocate_for(const weft_gpu_program& program) {
 
 }  // namespace
 
-bool load(const weft_gpu_program& program, Problem& problem) {
+bool load(const weft_gpu_program& program, Stream stream, Problem& problem) {
   Device& device = *program.device()->state;
   if (!device.open(problem)) return false;
   if (loaded_of(program) != nullptr) return true;
@@ -82,7 +84,7 @@ bool load(const weft_gpu_program& program, Problem& problem) {
   if (loaded_of(program) != nullptr) return true;
   LoadedProgram* const loaded = allocate_for(program);
   if (loaded == nullptr) return problem.set(WEFT_OUT_OF_MEMORY, "the host has no memory to load kernels in");
-  if (!load_kernels(device, program, *loaded, problem) || !load_constants(device, program, *loaded, problem)) {
+  if (!load_kernels(device, program, *loaded, problem) || !load_constants(device, program, *loaded, stream, problem)) {
     discard(device, loaded);
     return false;
   }
@@ -95,7 +97,7 @@ bool load(const weft_gpu_program& program, Problem& problem) {
 int32_t weft_rt_load(const weft_pipeline_info* pipeline) {
   using namespace weft::runtime;
   Problem problem;
-  if (pipeline->gpu == nullptr || load(*pipeline->gpu, problem)) return WEFT_OK;
+  if (pipeline->gpu == nullptr || load(*pipeline->gpu, nullptr, problem)) return WEFT_OK;
   return report(problem.code(), Text(*pipeline).add("%s", problem.message()).release());
 }
 

@@ -13,7 +13,7 @@ struct LoadedProgram {
 };
 
 /// Opens the device too. Does nothing the second time.
-bool load(const weft_gpu_program& program, Problem& problem);
+bool load(const weft_gpu_program& program, Stream stream, Problem& problem);
 
 inline LoadedProgram* loaded_of(const weft_gpu_program& program) {
   return static_cast<LoadedProgram*>(__atomic_load_n(program.loaded, __ATOMIC_ACQUIRE));

@@ -60,7 +60,11 @@ class TransferPlan {
     return calls * (cost_of_driver_call + static_cast<double>(first_.rows) * cost_of_row);
   }
 
-  bool run(Device& device, Problem& problem) const { return run(device, first_, loop_count_, problem); }
+  bool run(Device& device, Stream stream, Problem& problem) const {
+    RowCopy copy = first_;
+    copy.stream = stream;
+    return run(device, copy, loop_count_, problem);
+  }
 
  private:
   Axis reverse(const Axis& axis) {
@@ -137,13 +141,13 @@ class Packed {
   Packed& operator=(const Packed&) = delete;
   ~Packed() {
     if (host_memory_ != nullptr) give_block(host_memory_, static_cast<size_t>(reach_.bytes()));
-    if (view_.device != nullptr) view_.device->state->give_block(block_of(view_));
+    if (view_.device != nullptr) view_.device->state->give_block(block_of(view_), stream_);
   }
 
   /// On the host if `device` is null.
-  bool allocate(const weft_device* device, Problem& problem) {
+  bool allocate(const weft_device* device, Stream stream, Problem& problem) {
     if (device != nullptr) {
-      DeviceBlock* const block = device->state->take_block(reach_.bytes(), problem);
+      DeviceBlock* const block = device->state->take_block(reach_.bytes(), stream_ = stream, problem);
       if (block != nullptr) place_in(view_, *device, *block);
       return block != nullptr;
     }
@@ -170,38 +174,39 @@ class Packed {
   std::array<weft_dim, WEFT_MAX_RANK> dims_{};
   Reach reach_{};
   void* host_memory_ = nullptr;
+  Stream stream_ = nullptr;
 };
 
-bool upload(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
+bool upload(const weft_buffer& to, const weft_buffer& from, Stream stream, Problem& problem) {
   const TransferPlan direct(to, from, Direction::to_device);
   Packed packed(to);
-  if (direct.cost() <= packed.cost_with(to)) return direct.run(*to.device->state, problem);
-  if (!packed.allocate(nullptr, problem)) return false;
+  if (direct.cost() <= packed.cost_with(to)) return direct.run(*to.device->state, stream, problem);
+  if (!packed.allocate(nullptr, stream, problem)) return false;
   copy_elements(packed.view(), from);
-  return TransferPlan(to, packed.view(), Direction::to_device).run(*to.device->state, problem);
+  return TransferPlan(to, packed.view(), Direction::to_device).run(*to.device->state, stream, problem);
 }
 
-bool download(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
+bool download(const weft_buffer& to, const weft_buffer& from, Stream stream, Problem& problem) {
   const TransferPlan direct(to, from, Direction::to_host);
   Packed packed(from);
-  if (direct.cost() <= packed.cost_with(from)) return direct.run(*from.device->state, problem);
-  if (!packed.allocate(nullptr, problem)) return false;
-  if (!TransferPlan(packed.view(), from, Direction::to_host).run(*from.device->state, problem)) return false;
+  if (direct.cost() <= packed.cost_with(from)) return direct.run(*from.device->state, stream, problem);
+  if (!packed.allocate(nullptr, stream, problem)) return false;
+  if (!TransferPlan(packed.view(), from, Direction::to_host).run(*from.device->state, stream, problem)) return false;
   copy_elements(to, packed.view());
   return true;
 }
 
 /// By way of a temporary array on `device`, or on the host.
-bool relay(const weft_buffer& to, const weft_buffer& from, const weft_device* device, Problem& problem) {
+bool relay(const weft_buffer& to, const weft_buffer& from, const weft_device* device, Stream stream, Problem& problem) {
   Packed packed(from);
-  return packed.allocate(device, problem) && transfer(packed.view(), from, problem) &&
-         transfer(to, packed.view(), problem);
+  return packed.allocate(device, stream, problem) && transfer(packed.view(), from, stream, problem) &&
+         transfer(to, packed.view(), stream, problem);
 }
 
-bool copy_within_device(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
+bool copy_within_device(const weft_buffer& to, const weft_buffer& from, Stream stream, Problem& problem) {
   const TransferPlan direct(to, from, Direction::within_device);
   const double through_host = cost_of_waiting + Packed(from).cost_with(from) + Packed(to).cost_with(to);
-  return direct.cost() <= through_host ? direct.run(*to.device->state, problem) : relay(to, from, nullptr, problem);
+  return direct.cost() <= through_host ? direct.run(*to.device->state, stream, problem) : relay(to, from, nullptr, stream, problem);
 }
 
 bool spans_meet(const weft_buffer& a, const weft_buffer& b) {
@@ -213,14 +218,14 @@ bool spans_meet(const weft_buffer& a, const weft_buffer& b) {
 
 }  // namespace
 
-bool transfer(const weft_buffer& to, const weft_buffer& from, Problem& problem) {
+bool transfer(const weft_buffer& to, const weft_buffer& from, Stream stream, Problem& problem) {
   if (is_empty(to)) return true;
   if (to.device != from.device) {
-    if (from.device == nullptr) return upload(to, from, problem);
-    return to.device == nullptr ? download(to, from, problem) : relay(to, from, nullptr, problem);
+    if (from.device == nullptr) return upload(to, from, stream, problem);
+    return to.device == nullptr ? download(to, from, stream, problem) : relay(to, from, nullptr, stream, problem);
   }
-  if (spans_meet(to, from)) return relay(to, from, to.device, problem);
-  if (to.device != nullptr) return copy_within_device(to, from, problem);
+  if (spans_meet(to, from)) return relay(to, from, to.device, stream, problem);
+  if (to.device != nullptr) return copy_within_device(to, from, stream, problem);
   copy_elements(to, from);
   return true;
 }

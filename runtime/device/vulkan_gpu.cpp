@@ -113,28 +113,57 @@ struct Features {
   Features& operator=(const Features&) = delete;
   ~Features() = default;
 
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
   VkPhysicalDeviceFeatures2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
 };
 
+constexpr const char* float_atomics_extension = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
+
+bool has_extension(VkPhysicalDevice device, const char* name) {
+  uint32_t count = 0;
+  vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
+  auto* const all = static_cast<VkExtensionProperties*>(std::calloc(count, sizeof(VkExtensionProperties)));
+  const bool found = all != nullptr && vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, all) == VK_SUCCESS &&
+                     std::any_of(all, all + count, [&](const VkExtensionProperties& each) { return std::strcmp(each.extensionName, name) == 0; });
+  std::free(all);
+  return found;
+}
+
+bool has_subgroup_arithmetic(VkPhysicalDevice device) {
+  VkPhysicalDeviceSubgroupProperties groups{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &groups};
+  vk.GetPhysicalDeviceProperties2(device, &properties);
+  return (groups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 && (groups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
+}
+
 /// Asks for what kernels can use and the device has, and for no more: some features cost speed. Gives WEFT_NEEDS_*.
 int32_t choose_features(VkPhysicalDevice device, Features& wanted) {
   Features present;
+  if (has_extension(device, float_atomics_extension)) present.v12.pNext = &present.float_atomics;
   vk.GetPhysicalDeviceFeatures2(device, &present.v10);
+  const char* const masked = std::getenv("WEFT_VULKAN_WITHOUT");
   int32_t features = 0;
-  const auto take = [&](VkBool32& enabled, VkBool32 is_present, int32_t feature) {
-    enabled = is_present;
-    if (is_present != VK_FALSE) features |= feature;
+  const auto take = [&](const char* name, bool is_present, int32_t feature) -> VkBool32 {
+    if (!is_present || (masked != nullptr && std::strstr(masked, name) != nullptr)) return VK_FALSE;
+    features |= feature;
+    return VK_TRUE;
   };
-  take(wanted.v12.shaderInt8, present.v12.shaderInt8, WEFT_NEEDS_INT8);
-  take(wanted.v10.features.shaderInt16, present.v10.features.shaderInt16, WEFT_NEEDS_INT16);
-  take(wanted.v10.features.shaderInt64, present.v10.features.shaderInt64, WEFT_NEEDS_INT64);
-  take(wanted.v10.features.shaderFloat64, present.v10.features.shaderFloat64, WEFT_NEEDS_FLOAT64);
-  take(wanted.v12.storageBuffer8BitAccess, present.v12.storageBuffer8BitAccess, WEFT_NEEDS_STORAGE8);
-  take(wanted.v11.storageBuffer16BitAccess, present.v11.storageBuffer16BitAccess, WEFT_NEEDS_STORAGE16);
-  take(wanted.v12.shaderBufferInt64Atomics, present.v12.shaderBufferInt64Atomics, WEFT_NEEDS_ATOMICS64);
-  wanted.v12.shaderSharedInt64Atomics = present.v12.shaderSharedInt64Atomics;
+#define WEFT_TAKE(group, name, feature) wanted.group.name = take(#name, present.group.name != VK_FALSE, feature)
+  WEFT_TAKE(v12, shaderInt8, WEFT_NEEDS_INT8);
+  WEFT_TAKE(v10.features, shaderInt16, WEFT_NEEDS_INT16);
+  WEFT_TAKE(v10.features, shaderInt64, WEFT_NEEDS_INT64);
+  WEFT_TAKE(v10.features, shaderFloat64, WEFT_NEEDS_FLOAT64);
+  WEFT_TAKE(v12, storageBuffer8BitAccess, WEFT_NEEDS_STORAGE8);
+  WEFT_TAKE(v11, storageBuffer16BitAccess, WEFT_NEEDS_STORAGE16);
+  WEFT_TAKE(v12, shaderBufferInt64Atomics, WEFT_NEEDS_ATOMICS64);
+  WEFT_TAKE(v12, shaderSharedInt64Atomics, WEFT_NEEDS_SHARED_ATOMICS64);
+  if (present.float_atomics.shaderSharedFloat32AtomicAdd != VK_FALSE) WEFT_TAKE(float_atomics, shaderBufferFloat32AtomicAdd, WEFT_NEEDS_FLOAT_ATOMICS);
+#undef WEFT_TAKE
+  wanted.float_atomics.shaderSharedFloat32AtomicAdd = wanted.float_atomics.shaderBufferFloat32AtomicAdd;
+  if ((features & WEFT_NEEDS_FLOAT_ATOMICS) != 0) wanted.v12.pNext = &wanted.float_atomics;
+  take("subgroupArithmetic", has_subgroup_arithmetic(device), WEFT_NEEDS_SUBGROUPS);
   return features;
 }
 
@@ -179,7 +208,9 @@ bool create_device(DeviceLimits& limits, Problem& problem) {
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = &features.v10,
                                 .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue};
+                                .pQueueCreateInfos = &queue,
+ .enabledExtensionCount = (limits.features & WEFT_NEEDS_FLOAT_ATOMICS) != 0 ? 1U : 0U,
+ .ppEnabledExtensionNames = &float_atomics_extension};
   VkDevice device{};
   if (!check(vk.CreateDevice(physical, &info, nullptr, &device), "vkCreateDevice", problem)) return false;
   gpu.device = device;

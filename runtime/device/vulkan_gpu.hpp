@@ -12,7 +12,7 @@ namespace weft::runtime::vulkan {
 #define WEFT_VULKAN_FUNCTIONS(X) \
   X(DestroyInstance) X(EnumeratePhysicalDevices) X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) \
   X(GetPhysicalDeviceFeatures2) X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties) \
-  X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) \
+  X(EnumerateDeviceExtensionProperties) X(CreateDevice) X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) \
   X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory) \
   X(AllocateMemory) X(FreeMemory) X(MapMemory) \
   X(CreateFence) X(WaitForFences) X(ResetFences) \

@@ -193,6 +193,13 @@ bool decode_arithmetic(Opcode& opcode, const Operands& operands, Instruction& in
          read_scalars(std::span(operands).subspan(1), instruction.from.data());
 }
 
+/// Only the butterfly over a whole warp.
+bool decode_shuffle(Opcode& opcode, const Operands& operands, Instruction& instruction) {
+  instruction.action = Action::shuffle;
+  return opcode.take("sync") && opcode.take("bfly") && operands.size() == 5 && read_values(operands[0], 1, instruction.to.data()) &&
+         read_scalars(std::span(operands).subspan(1), instruction.from.data());
+}
+
 bool decode_into(Opcode& opcode, const Operands& operands, Instruction& instruction) {
   if (opcode.is({"bra", "brx", "ret", "exit", "trap", "bar", "barrier", "membar", "fence"})) {
     return opcode.types.empty() && decode_control(opcode, operands, instruction);
@@ -201,6 +208,7 @@ bool decode_into(Opcode& opcode, const Operands& operands, Instruction& instruct
   instruction.result_type = opcode.types.front();
   instruction.type = opcode.types.back();
   if (opcode.is({"ld", "st"})) return decode_load_or_store(opcode, operands, instruction);
+  if (opcode.name == "shfl") return decode_shuffle(opcode, operands, instruction);
   if (opcode.is({"atom", "red"})) return decode_atomic(opcode, operands, instruction);
   if (opcode.name == "mov" && operands.size() == 2 && operands[0].slots.size() + operands[1].slots.size() > 2) {
     return decode_vector_move(operands, instruction);

@@ -1,18 +1,18 @@
 #include "driver.hpp"
 
 #include "launch.hpp"
+#include "streams.hpp"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <deque>
 #include <mutex>
 
 namespace emulator {
 namespace {
 
 constexpr int most_threads = 1024;
-constexpr int most_shared_bytes = 48 * 1024;
+constexpr int usual_shared_bytes = 48 * 1024, most_shared_bytes = 99 * 1024;
 constexpr Extents largest_block{1024, 1024, 64};
 constexpr Extents largest_grid{0x7fff'ffff, 65535, 65535};
 
@@ -34,7 +34,8 @@ struct Module {
 
 struct Context {
   std::map<const void*, std::shared_ptr<Module>> modules;
-  std::deque<std::function<void()>> queue;
+  Streams streams;
+  std::map<const void*, std::unique_ptr<Mark>> events;
   Status fault = success;
   uint64_t launches = 0;
 };
@@ -77,11 +78,10 @@ void require_device(int ordinal) {
   require(ordinal == 0, invalid_device);
 }
 
-void require_context(const void* stream) {
+void require_context() {
   require_device(0);
   require(pushed_contexts > 0 && device().retains > 0, invalid_context);
   require(context().fault == success, context().fault);
-  require(stream == nullptr, invalid_handle);
 }
 
 template <class Body>
@@ -93,21 +93,46 @@ int on_device(int ordinal, Body body) {
 }
 
 template <class Body>
-int in_context(Body body, const void* stream = nullptr) {
+int in_context(Body body) {
   return locked([&] {
-    require_context(stream);
+    require_context();
     body();
   });
 }
 
+std::shared_ptr<Stream> stream_of(const void* handle) {
+  if (handle == nullptr && setting("CUDA_EMULATOR_NO_DEFAULT_STREAM", 0) != 0) throw Failure{invalid_handle, "the default stream is used"};
+  auto stream = handle == nullptr ? context().streams.legacy() : context().streams.find(handle);
+  require(stream != nullptr, invalid_handle);
+  return stream;
+}
+
+Mark& event_of(const void* handle) {
+  require(context().events.contains(handle), invalid_handle);
+  return *context().events[handle];
+}
+
+void queue(const void* stream, std::function<void()> work, std::vector<Mark> after = {}) {
+  context().streams.queue(stream_of(stream), std::move(work), std::move(after));
+}
+
 /// Nothing that is queued runs before this. A fault lasts until the context is reset.
-void synchronize() {
+void run_queued(const std::function<void()>& run) {
   try {
-    for (auto& queue = context().queue; !queue.empty(); queue.pop_front()) queue.front()();
+    run();
   } catch (const Failure& failure) {
     context().fault = failure.status;
     throw;
   }
+}
+
+void synchronize() {
+  run_queued([] { context().streams.run_all(); });
+}
+
+void synchronize_stream(const void* stream) {
+  queue(stream, [] {});
+  run_queued([end = end_of(stream_of(stream))] { run_to(end); });
 }
 
 void reset() {
@@ -124,15 +149,15 @@ uint64_t allocate(size_t size) {
 uint8_t* bytes_at(uint64_t address, size_t size) { return size > 0 ? heap().at(address, size) : nullptr; }
 
 /// Device memory outlives what is queued, since freeing it synchronizes.
-void queue_copy(void* to, const void* from, size_t size) {
+void queue_copy(void* to, const void* from, size_t size, const void* stream = nullptr) {
   if (size == 0) return;
   require(to != nullptr && from != nullptr);
-  context().queue.emplace_back([=] { std::memmove(to, from, size); });
+  queue(stream, [=] { std::memmove(to, from, size); });
 }
 
 void queue_fill(uint64_t address, uint32_t value, size_t size, size_t count) {
   require(address % size == 0);
-  context().queue.emplace_back([=, bytes = bytes_at(address, size * count)] {
+  queue(nullptr, [=, bytes = bytes_at(address, size * count)] {
     for (size_t i = 0; i < count; ++i) std::memcpy(bytes + i * size, &value, size);
   });
 }
@@ -145,13 +170,12 @@ uint8_t* first_row(const CopyOfRows::Side& side, const CopyOfRows& copy) {
   return heap().at(side.device + start, (copy.height - 1) * side.pitch + copy.width);
 }
 
-void copy_rows(const CopyOfRows& copy) {
+void queue_rows(const CopyOfRows& copy, const void* stream) {
   if (copy.width == 0 || copy.height == 0) return;
-  context().queue.emplace_back([copy, to = first_row(copy.to, copy), from = first_row(copy.from, copy)] {
+  queue(stream, [copy, to = first_row(copy.to, copy), from = first_row(copy.from, copy)] {
     for (size_t y = 0; y < copy.height; ++y)
       std::memmove(to + y * copy.to.pitch, from + y * copy.from.pitch, copy.width);
   });
-  if (copy.from.memory == CopyOfRows::on_host || copy.to.memory == CopyOfRows::on_host) synchronize();
 }
 
 int device_attribute(int attribute) {
@@ -159,12 +183,13 @@ int device_attribute(int attribute) {
   if (attribute >= 5 && attribute <= 7) return static_cast<int>(largest_grid[attribute - 5]);
   switch (attribute) {
     case 1: return most_threads;
-    case 8: return most_shared_bytes;
+    case 8: return usual_shared_bytes;
     case 10: return 32;  // the warp size
     case 16: return 1;   // multiprocessors
     case 41: return 1;   // unified addressing
     case 75: return 8;   // the compute capability, major
     case 76: return 0;   // and minor
+    case 97: return most_shared_bytes;
     default: throw Failure{invalid_value, "device attribute " + std::to_string(attribute) + " is not emulated"};
   }
 }
@@ -208,7 +233,7 @@ std::shared_ptr<const Kernel> kernel_of(const void* handle) {
   throw Failure{invalid_handle};
 }
 
-void check_limits(const Launch& launch, size_t dynamic_shared_bytes) {
+void check_limits(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   for (size_t axis = 0; axis < 3; ++axis) {
     require(launch.blocks[axis] >= 1 && launch.blocks[axis] <= largest_grid[axis]);
@@ -216,10 +241,10 @@ void check_limits(const Launch& launch, size_t dynamic_shared_bytes) {
   }
   require(launch.threads[0] * launch.threads[1] * launch.threads[2] <= kernel.max_threads);
   require(kernel.required_threads == Extents{} || kernel.required_threads == launch.threads);
-  require(kernel.layout(Space::shared).size + dynamic_shared_bytes <= most_shared_bytes);
+  require(kernel.layout(Space::shared).size + launch.dynamic_shared_bytes <= kernel.allowed_shared_bytes);
 }
 
-void queue_launch(Launch launch, void* const* parameters) {
+void queue_launch(Launch launch, void* const* parameters, const void* stream) {
   const Layout& layout = launch.kernel->layout(Space::param);
   require(parameters != nullptr || layout.variables.empty());
   launch.parameters.resize(layout.size);
@@ -227,7 +252,7 @@ void queue_launch(Launch launch, void* const* parameters) {
     std::memcpy(&launch.parameters[variable.offset], *parameters++, variable.size);
   }
   const bool is_lost = ++context().launches > setting("CUDA_EMULATOR_LOST_AFTER", UINT64_MAX);
-  context().queue.emplace_back([is_lost, launch = std::move(launch)] {
+  queue(stream, [is_lost, launch = std::move(launch)] {
     require(!is_lost, unknown);
     run(launch, heap(), device().turns);
   });
@@ -251,6 +276,7 @@ int describe(int status, const char* Description::* field, const char** result) 
       {invalid_ptx, "CUDA_ERROR_INVALID_PTX", "the PTX did not compile"},
       {invalid_handle, "CUDA_ERROR_INVALID_HANDLE", "invalid handle"},
       {not_found, "CUDA_ERROR_NOT_FOUND", "there is no such symbol"},
+      {not_ready, "CUDA_ERROR_NOT_READY", "the work has not finished"},
       {illegal_address, "CUDA_ERROR_ILLEGAL_ADDRESS", "illegal memory access"},
       {misaligned_address, "CUDA_ERROR_MISALIGNED_ADDRESS", "misaligned address"},
       {launch_failed, "CUDA_ERROR_LAUNCH_FAILED", "the kernel failed"},
@@ -329,7 +355,52 @@ int cuCtxGetCurrent(void** handle) {
 }
 
 int cuCtxSynchronize() { return in_context(synchronize); }
-int cuStreamSynchronize(void* stream) { return in_context(synchronize, stream); }
+
+int cuStreamCreate(void** stream, unsigned flags) {
+  return in_context([&] { *stream = context().streams.create(flags == 0); });
+}
+
+int cuStreamDestroy_v2(void* stream) {
+  return in_context([&] { stream_of(stream)->is_destroyed = true; });
+}
+
+int cuStreamQuery(void* stream) {
+  return in_context([&] { require(stream_of(stream)->waiting.empty(), not_ready); });
+}
+
+int cuStreamSynchronize(void* stream) {
+  return in_context([&] { synchronize_stream(stream); });
+}
+
+int cuStreamWaitEvent(void* stream, void* event, unsigned flags) {
+  return in_context([&] {
+    require(flags == 0);
+    queue(stream, [] {}, {event_of(event)});
+  });
+}
+
+int cuEventCreate(void** event, unsigned /*flags*/) {
+  return in_context([&] {
+    auto mark = std::make_unique<Mark>();
+    *event = mark.get();
+    context().events[*event] = std::move(mark);
+  });
+}
+
+int cuEventDestroy_v2(void* event) {
+  return in_context([&] { require(context().events.erase(event) == 1, invalid_handle); });
+}
+
+int cuEventRecord(void* event, void* stream) {
+  return in_context([&] {
+    queue(stream, [] {});
+    event_of(event) = end_of(stream_of(stream));
+  });
+}
+
+int cuEventQuery(void* event) {
+  return in_context([&] { require(has_passed(event_of(event)), not_ready); });
+}
 
 int cuMemAlloc_v2(uint64_t* address, size_t size) {
   return in_context([&] { *address = allocate(size); });
@@ -369,33 +440,45 @@ int cuPointerGetAttribute(void* value, int attribute, uint64_t address) {
 int cuMemcpyHtoD_v2(uint64_t to, const void* from, size_t size) {
   return in_context([&] {
     queue_copy(bytes_at(to, size), from, size);
-    synchronize();
+    synchronize_stream(nullptr);
   });
 }
 
 int cuMemcpyDtoH_v2(void* to, uint64_t from, size_t size) {
   return in_context([&] {
     queue_copy(to, bytes_at(from, size), size);
-    synchronize();
+    synchronize_stream(nullptr);
   });
 }
 
 int cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t size) { return cuMemcpyDtoDAsync_v2(to, from, size, nullptr); }
 
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t size, void* stream) {
-  return in_context([&] { queue_copy(bytes_at(to, size), from, size); }, stream);
+  return in_context([&] { queue_copy(bytes_at(to, size), from, size, stream); });
 }
 
 int cuMemcpyDtoHAsync_v2(void* to, uint64_t from, size_t size, void* stream) {
-  return in_context([&] { queue_copy(to, bytes_at(from, size), size); }, stream);
+  return in_context([&] { queue_copy(to, bytes_at(from, size), size, stream); });
 }
 
 int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void* stream) {
-  return in_context([&] { queue_copy(bytes_at(to, size), bytes_at(from, size), size); }, stream);
+  return in_context([&] { queue_copy(bytes_at(to, size), bytes_at(from, size), size, stream); });
 }
 
 int cuMemcpy2DUnaligned_v2(const CopyOfRows* copy) {
-  return in_context([&] { copy_rows(*copy); });
+  return in_context([&] {
+    queue_rows(*copy, nullptr);
+    if (copy->from.memory == CopyOfRows::on_host || copy->to.memory == CopyOfRows::on_host) synchronize_stream(nullptr);
+  });
+}
+
+int cuMemcpy2DAsync_v2(const CopyOfRows* copy, void* stream) {
+  constexpr size_t pitch_alignment = 512;  // of cuMemAllocPitch. The real driver may refuse any other within a device
+  return in_context([&] {
+    const bool is_within_device = copy->from.memory == CopyOfRows::on_device && copy->to.memory == CopyOfRows::on_device;
+    require(!is_within_device || (copy->from.pitch % pitch_alignment == 0 && copy->to.pitch % pitch_alignment == 0));
+    queue_rows(*copy, stream);
+  });
 }
 
 int cuMemsetD8_v2(uint64_t to, unsigned char value, size_t count) {
@@ -445,14 +528,24 @@ int cuFuncGetAttribute(int* value, int attribute, void* function) {
   });
 }
 
+int cuFuncSetAttribute(void* function, int attribute, int value) {
+  constexpr int dynamic_shared_bytes = 8;
+  return in_context([&] {
+    const std::shared_ptr<const Kernel> kernel = kernel_of(function);
+    const size_t bytes = kernel->layout(Space::shared).size + static_cast<size_t>(value);
+    require(attribute == dynamic_shared_bytes && bytes <= most_shared_bytes);
+    kernel->allowed_shared_bytes = bytes;
+  });
+}
+
 int cuLaunchKernel(void* function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned threads_x,
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void* stream, void** parameters,
                    void** extra) {
   const auto body = [&] {
     require(extra == nullptr);
-    Launch launch{kernel_of(function), {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}};
-    check_limits(launch, shared_bytes);
-    queue_launch(std::move(launch), parameters);
+    Launch launch{kernel_of(function), {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes};
+    check_limits(launch);
+    queue_launch(std::move(launch), parameters, stream);
   };
-  return in_context(body, stream);
+  return in_context(body);
 }

@@ -1,6 +1,6 @@
 // A stand-in for libcuda.so.1 that interprets PTX, for tests only. README.md says what it checks.
 //
-// The names, layouts and numbers are those of the CUDA driver API. There is one device, one context and one stream.
+// The names, layouts and numbers are those of the CUDA driver API. There is one device and one context.
 #pragma once
 
 #include <cstddef>
@@ -40,7 +40,16 @@ int cuCtxPushCurrent_v2(void* context);
 int cuCtxPopCurrent_v2(void** context);
 int cuCtxGetCurrent(void** context);
 int cuCtxSynchronize();
+
+int cuStreamCreate(void** stream, unsigned flags);
+int cuStreamDestroy_v2(void* stream);
+int cuStreamQuery(void* stream);
 int cuStreamSynchronize(void* stream);
+int cuStreamWaitEvent(void* stream, void* event, unsigned flags);
+int cuEventCreate(void** event, unsigned flags);
+int cuEventDestroy_v2(void* event);
+int cuEventRecord(void* event, void* stream);
+int cuEventQuery(void* event);
 
 int cuMemAlloc_v2(uint64_t* address, size_t size);
 int cuMemFree_v2(uint64_t address);
@@ -54,6 +63,7 @@ int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t size, void* strea
 int cuMemcpyDtoHAsync_v2(void* to, uint64_t from, size_t size, void* stream);
 int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void* stream);
 int cuMemcpy2DUnaligned_v2(const CopyOfRows* copy);
+int cuMemcpy2DAsync_v2(const CopyOfRows* copy, void* stream);
 int cuMemsetD8_v2(uint64_t to, unsigned char value, size_t count);
 int cuMemsetD32_v2(uint64_t to, unsigned value, size_t count);
 
@@ -61,6 +71,7 @@ int cuModuleLoadDataEx(void** module, const void* ptx, unsigned option_count, co
 int cuModuleGetFunction(void** function, void* module, const char* name);
 int cuModuleUnload(void* module);
 int cuFuncGetAttribute(int* value, int attribute, void* function);
+int cuFuncSetAttribute(void* function, int attribute, int value);
 int cuLaunchKernel(void* function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned threads_x,
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void* stream, void** parameters,
                    void** extra);

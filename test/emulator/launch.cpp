@@ -41,7 +41,7 @@ class Runner {
         heap_(heap),
         turns_(turns),
         parameters_(launch.parameters),
-        shared_history_(kernel_.layout(Space::shared).size),
+        shared_history_(kernel_.layout(Space::shared).size + launch.dynamic_shared_bytes),
         threads_(volume(launch.threads), Thread{kernel_.registers}) {
     for (size_t i = 0; i < threads_.size(); ++i) {
       uint64_t* const registers = threads_[i].registers.data();
@@ -72,10 +72,16 @@ class Runner {
     }
   }
 
-  /// Gives each thread a turn. True if they then wait at a barrier.
+  Action waiting_at(const Thread& thread) const { return kernel_.code[thread.next - 1].action; }
+
+  /// Runs each thread to its next barrier, or to its end. True if they then wait at a barrier.
   bool run_stretch() {
     turns_.stretch = turns_.current + 1;
-    const auto is_waiting = [&](const Thread& t) { return kernel_.code[t.next - 1].action == Action::barrier; };
+    for (give_turns(); waiting_at(threads_[0]) == Action::shuffle; give_turns()) shuffle();
+    return waiting_at(threads_[0]) == Action::barrier;
+  }
+
+  void give_turns() {
     for (Thread& thread : threads_) {
       thread_ = &thread;
       ++turns_.current;
@@ -84,11 +90,23 @@ class Runner {
         thread.next = early_read_->next;
         race("reads what another thread updates atomically");
       }
-      if (thread.next != threads_[0].next && (is_waiting(thread) || is_waiting(threads_[0]))) {
-        fault(launch_failed, "not every thread reaches the same barrier");
-      }
+      if (thread.next != threads_[0].next && (waiting_at(thread) != Action::exit || waiting_at(threads_[0]) != Action::exit))
+        fault(launch_failed, "not every thread reaches the same barrier or shuffle");
     }
-    return is_waiting(threads_[0]);
+  }
+
+  /// All the threads of the block are at it.
+  void shuffle() {
+    constexpr uint32_t warp = 32;
+    const Instruction& now = kernel_.code[threads_[0].next - 1];
+    std::vector<uint64_t> given;
+    for (const Thread& thread : threads_) given.push_back(thread.registers[now.from[0]]);
+    for (size_t i = 0; i < threads_.size(); ++i) {
+      const Inputs in = inputs_of(now, threads_[i].registers.data());
+      if (threads_.size() % warp != 0 || static_cast<uint32_t>(in.bits[2]) != warp - 1 || static_cast<uint32_t>(in.bits[3]) != UINT32_MAX)
+        fault(launch_failed, "a shuffle needs whole warps");
+      threads_[i].registers[now.to[0]] = given[i ^ (in.bits[1] % warp)];
+    }
   }
 
   void run_turn() {
@@ -113,6 +131,7 @@ class Runner {
         case Action::atomic: update(now, r); break;
         case Action::trap: fault(launch_failed, "trap");
         case Action::barrier:
+        case Action::shuffle:
         case Action::exit: return;
         default: compute_in_parts(now, r);
       }
@@ -209,7 +228,7 @@ class Runner {
     const std::vector<Variable>& variables = kernel_.layout(space).variables;
     if (address >> variable_window_bits >= variables.size()) fault(illegal_address, "the address is in no variable");
     const Variable& variable = variables[address >> variable_window_bits];
-    check_bounds(address - variable.address, size, variable.size, variable.name);
+    check_bounds(address - variable.address, size, variable.size != 0 ? variable.size : launch_.dynamic_shared_bytes, variable.name);
     const size_t offset = variable.offset + (address - variable.address);
     if (space == Space::shared) return {&shared_[offset], size, &shared_history_[offset]};
     return {&(space == Space::local ? thread_->local : parameters_)[offset], size, nullptr};

@@ -120,7 +120,7 @@ Declaration read_declaration(Lexer& lexer, Space space) {
   result.alignment = std::max(result.alignment, result.element_size);
   result.size = result.element_size;
   if (lexer.accept("[")) {
-    result.size *= lexer.number();
+    result.size *= space == Space::shared && lexer.peek() == "]" ? 0 : lexer.number();
     lexer.expect("]");
   }
   return result;
@@ -353,7 +353,7 @@ std::vector<Kernel> parse(std::string_view ptx, const PlaceGlobal& place) {
       if (declaration.space == Space::global) declaration.address = place(read_initializer(lexer, declaration));
       lexer.expect(";");
       declarations[declaration.name] = declaration;
-    } else if (word != ".visible" && word != ".weak") {
+    } else if (word != ".visible" && word != ".weak" && (word != ".extern" || lexer.peek() != ".shared")) {
       lexer.fail("unknown directive");
     }
   }

@@ -23,6 +23,7 @@ enum Status : int {
   invalid_ptx = 218,
   invalid_handle = 400,
   not_found = 500,
+  not_ready = 600,
   illegal_address = 700,
   misaligned_address = 716,
   launch_failed = 719,
@@ -63,6 +64,7 @@ enum class Action : uint8_t {
   branch,
   branch_indexed,
   barrier,
+  shuffle,
   exit,
   trap,
 };
@@ -108,7 +110,7 @@ struct Inputs {
 struct Variable {
   std::string name;
   uint64_t address = 0;
-  size_t size = 0;
+  size_t size = 0;    // 0 for the shared array whose size the launch gives
   size_t offset = 0;  // in its space's bytes
 };
 inline constexpr int variable_window_bits = 22;
@@ -132,6 +134,7 @@ struct Kernel {
   std::vector<uint64_t> registers;
   std::array<Layout, 3> layouts;
   uint32_t max_threads = 1024;
+  mutable size_t allowed_shared_bytes = 48 * 1024;  // until cuFuncSetAttribute raises it
   Extents required_threads{};  // all 0 without .reqntid
 
   const Layout& layout(Space space) const { return layouts[static_cast<size_t>(space)]; }

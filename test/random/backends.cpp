@@ -199,12 +199,24 @@ std::vector<Subject> compiled(const ir::Pipeline& pipeline, Mode mode, uint64_t 
 
 constexpr auto compile_for_cpu = Cpu::compile;
 
+Subject planned_for_gpu(const ir::Pipeline& pipeline, Mode mode, const Options& options, uint64_t seed) {
+  const bool is_vulkan = mode == Mode::automatic_vulkan;
+  Options automatic = options;
+  automatic.schedule = Schedule::automatic;
+  // Where some Funcs have directives, only `schedule` fills in the rest.
+  const ir::Pipeline filled = loop::automatic::has_directives(pipeline) ? (is_vulkan ? Vulkan::schedule : Cuda::schedule)(pipeline, options, {}) : pipeline;
+  const auto executable = (is_vulkan ? Vulkan::compile : Cuda::compile)(filled, automatic);
+  if (seed % 2 == 0) return {"planned, on host buffers", executable};
+  return {"planned, on device buffers", std::make_shared<OnDevice>(pipeline, executable, is_vulkan ? weft_vulkan() : weft_cuda())};
+}
+
 #else
 
 [[noreturn]] void fail_without_cpu() {
   throw std::runtime_error("this build has no Cpu backend: use --backend evaluator or --passes");
 }
 std::vector<Subject> compiled(const ir::Pipeline&, Mode, uint64_t) { fail_without_cpu(); }
+Subject planned_for_gpu(const ir::Pipeline&, Mode, const Options&, uint64_t) { fail_without_cpu(); }
 std::shared_ptr<const Executable> compile_for_cpu(const ir::Pipeline&, const Options&) { fail_without_cpu(); }
 
 #endif
@@ -213,7 +225,7 @@ std::shared_ptr<const Executable> compile_for_cpu(const ir::Pipeline&, const Opt
 
 Options options_for(Mode mode, uint64_t seed) {
   // Vulkan divides as Interp does only when it is strict.
-  const bool is_strict = mode == Mode::vulkan || seed % 11 == 0;
+  const bool is_strict = mode == Mode::vulkan || mode == Mode::automatic_vulkan || seed % 11 == 0;
   return {.float_mode = is_strict ? FloatMode::strict : Options{}.float_mode,
           .target = target_for(seed),
           .schedule = Schedule::as_written};
@@ -244,6 +256,7 @@ std::shared_ptr<const Executable> as_written(const ir::Pipeline& pipeline, uint6
 Subject planned(const ir::Pipeline& pipeline, Mode mode, const Call& call) {
   const uint64_t seed = call.data_seed;
   Options options = options_for(mode, seed);
+  if (mode == Mode::automatic_vulkan || mode == Mode::automatic_cuda) return planned_for_gpu(pipeline, mode, options, seed);
   Dice dice(seed);
   loop::automatic::Request request{loop::lowering_for(options), dice.percent(50) ? 2 : 16};
   if (dice.percent(25)) request.examples = examples_for(pipeline, call);

@@ -119,6 +119,9 @@ Outcome check_planned(const ir::Pipeline& pipeline, Mode mode, const std::vector
       oracle_status = written.executable->run(nullptr, expected.pointers());
     Outcome outcome = run_once(pipeline, call, *subject, 0, expected, mode);
     if (outcome.kind == Kind::agreed && oracle_status) continue;
+    // A device has limits that the host does not.
+    refusal = outcome;
+    if (outcome.kind == Kind::refused && outcome.detail.find("the GPU kernel of ") != std::string::npos) continue;
     refusal = run_once(pipeline, call, written, 0, expected, mode);
     if (refusal.kind == Kind::bad_error && outcome.kind == Kind::bad_error) refusal.kind = Kind::refused;
     if (refusal.kind == Kind::refused) continue;
@@ -161,7 +164,7 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
   if (regroups_floats(pipeline, options)) return {Kind::refused, "the schedule regroups floats, as it may"};
   if ((mode == Mode::evaluator || mode == Mode::passes) && has_math_functions(pipeline))
     return {Kind::refused, "the evaluator has math functions of its own"};
-  if (mode == Mode::automatic || mode == Mode::automatic_evaluated)
+  if (mode == Mode::automatic || mode == Mode::automatic_evaluated || mode == Mode::automatic_vulkan || mode == Mode::automatic_cuda)
     return check_planned(pipeline, mode, calls, options);
   std::vector<Subject> all = subjects(pipeline, mode, seed);
   const auto oracle = mode == Mode::aot              ? all[0].executable

@@ -40,6 +40,8 @@ enum class Mode : uint8_t {
   vulkan,               ///< Vulkan with Interp
   cuda,                 ///< Cuda with Interp
   automatic,            ///< Cpu, with the planner's directives added, with Interp
+  automatic_vulkan,  ///< Vulkan, with the planner's kernels, with Interp
+  automatic_cuda,  ///< the same for Cuda
   automatic_evaluated,  ///< the same schedule, lowered and evaluated, with Interp
 };
 

@@ -75,7 +75,10 @@ Settings parse_arguments(const std::vector<std::string>& words) {
       throw std::invalid_argument("cannot use the option " + word + " " + next + "\n" + usage_text);
     }
   }
-  if (is_automatic) settings.mode = settings.mode == Mode::evaluator ? Mode::automatic_evaluated : Mode::automatic;
+  if (is_automatic) {
+    const std::map<Mode, Mode> planned{{Mode::evaluator, Mode::automatic_evaluated}, {Mode::vulkan, Mode::automatic_vulkan}, {Mode::cuda, Mode::automatic_cuda}};
+    settings.mode = planned.contains(settings.mode) ? planned.at(settings.mode) : Mode::automatic;
+  }
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
   settings.flavor.gpu = settings.mode == Mode::vulkan || settings.mode == Mode::cuda;
   return settings;

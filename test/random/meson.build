@@ -61,4 +61,5 @@ endif
 foreach gpu : tested_gpus
   arguments = ['--backend', gpu[0], '--seed', '5000', '--count', gpu[0] == 'vulkan' ? '40' : '20'] + patience
   test('random ' + gpu[1], weft_random, args: arguments, env: gpu[2], depends: gpu[3], timeout: 300)
+  test('random automatic ' + gpu[1], weft_random, args: ['--automatic'] + arguments, env: gpu[2], depends: gpu[3], timeout: 300)
 endforeach

@@ -105,6 +105,8 @@ struct Part {
   void make_dense(size_t dimension);
   /// Has `copy` stored, over the same box.
   Part& wake_copy() const;
+  /// Its copy, if it is stored through that.
+  const Part& as_read() const { return copy != nullptr && copy->is_stored ? *copy : *this; }
   bool is_read_by_one_body() const;
   /// By one Body, outside its reductions, with each dimension that is not unrolled following a loop of its own.
   bool is_read_point_by_point() const;

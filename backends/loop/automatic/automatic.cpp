@@ -2,7 +2,9 @@
 
 #include <weft/ir/walk.hpp>
 
+#include "loop/automatic/kernels.hpp"
 #include "loop/automatic/steps.hpp"
+#include "loop/lower.hpp"
 #include "loop/nest/build.hpp"
 
 namespace weft::ir::loop::automatic {
@@ -43,6 +45,65 @@ Proposal plan_schedule(const Pipeline& pipeline, const Request& request, bool on
   return {with_directives(pipeline, algorithm), algorithm.alternatives()};
 }
 
+/// Finds the highest ambitions that lowering takes.
+class KernelPlanner {
+ public:
+  KernelPlanner(const Pipeline& pipeline, Request request) : pipeline_(pipeline), request_(std::move(request)), best_{pipeline} {
+    constexpr int blocks_at_once = 2048;
+    request_.threads = blocks_at_once;
+  }
+
+  Proposal run() && try {
+    std::vector<uint32_t> stored;
+    for (const auto algorithm = with_storage(pipeline_, request_); const Part& part : algorithm->parts) {
+      ambitions_.push_back(Ambition::host);
+      if (part.has_free_loops()) stored.push_back(part.position);
+    }
+    raise(stored, Ambition::any);
+    if (!has_plan_) try_ambitions(ambitions_);
+    return std::move(best_);
+  } catch (const Error& error) {
+    return {pipeline_, {}, error.what()};
+  }
+
+ private:
+  /// Those that cannot be raised are found by halving.
+  void raise(std::span<const uint32_t> parts, Ambition wanted) {
+    std::vector<Ambition> higher = ambitions_;
+    for (const uint32_t part : parts) higher[part] = wanted;
+    if (parts.empty() || try_ambitions(higher)) return;
+    if (parts.size() > 1) {
+      raise(parts.last(parts.size() / 2), wanted);
+      raise(parts.first(parts.size() - parts.size() / 2), wanted);
+    } else if (wanted == Ambition::any) {
+      raise(parts, Ambition::no_sharing);
+    }
+  }
+
+  bool try_ambitions(const std::vector<Ambition>& ambitions) try {
+    const std::unique_ptr<Algorithm> algorithm = with_storage(pipeline_, request_);
+    choose_shapes(*algorithm);
+    const Pipeline planned = with_kernel_directives(pipeline_, *algorithm, choose_kernels(*algorithm, ambitions));
+    // No device or call may turn out to have too little shared memory for it.
+    LowerOptions careful = request_.lowering;
+    careful.device->max_shared_bytes = std::exchange(careful.device->sure_shared_bytes, 0);
+    run_passes(planned, careful, "flatten");
+    best_.pipeline = planned;
+    ambitions_ = ambitions;
+    return has_plan_ = true;
+  } catch (const Error& error) {
+    if (getenv("WHY")) fprintf(stderr, "WHY %s\n", error.what());
+    if (best_.refusal.empty()) best_.refusal = error.what();
+    return false;
+  }
+
+  const Pipeline& pipeline_;
+  Request request_;
+  std::vector<Ambition> ambitions_;  // of each Part
+  Proposal best_;
+  bool has_plan_ = false;
+};
+
 }  // namespace
 
 bool is_hint(const Directive& directive, const Image& owner, const Pipeline& pipeline) {
@@ -64,6 +125,7 @@ bool has_directives(const Pipeline& pipeline) {
 }
 
 Proposal propose(const Pipeline& pipeline, const Request& request) {
+  if (request.lowering.device) return KernelPlanner(pipeline, request).run();
   std::string refusal;
   for (const bool only_roots : {false, true}) {
     try {

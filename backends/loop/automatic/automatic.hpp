@@ -1,10 +1,12 @@
-// Writes a CPU schedule for the Funcs that have none, as ordinary directives on a copy of the pipeline.
+// Writes a schedule for the Funcs that have none, as ordinary directives on a copy of the pipeline.
 //
 //   algorithm   which Funcs are free to schedule, and what storing each could change (hazards)
 //   storing     readers first: inline each Func, or store it (boxes and counting give Bodies, which price both)
 //   shapes      producers first: the lanes and the register tile of each stored stage
 //   groups      readers first: compute a stored Func in its readers' tiles, or at the root (pricing)
 //   directives  says all that
+//
+// For a GPU, `kernels` and `kernel_directives` take the place of the last two.
 //
 // Sizes only steer. Nothing that is written can fail at another size.
 #pragma once
@@ -42,7 +44,7 @@ struct Request {
 struct Proposal {
   Pipeline pipeline;
   std::vector<Tweak> alternatives = {};  // the most promising first
-  /// Why lowering refused a better plan than this one. That is a fault in the planner, unless it refuses all.
+  /// Why lowering refused a better plan than this one. For a CPU that is a fault in the planner, unless it refuses all.
   std::string refusal = {};
 };
 
@@ -55,7 +57,7 @@ bool has_directives(const Pipeline& pipeline);
 /// Call it on a large stack.
 Proposal propose(const Pipeline& pipeline, const Request& request);
 
-/// What a CPU backend compiles for a pipeline: itself, unless `schedule` leaves it to the planner.
+/// What a backend compiles for a pipeline: itself, unless `schedule` leaves it to the planner.
 Pipeline as_compiled(const Pipeline& pipeline, Schedule schedule, const Request& request);
 
 }  // namespace weft::ir::loop::automatic

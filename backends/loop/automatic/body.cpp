@@ -213,9 +213,12 @@ Spans Body::spans() const {
   return all;
 }
 
+bool Body::any_node(const std::function<bool(const Expr&)>& test) const {
+  return std::ranges::any_of(in_order_, [&](const auto& each) { return test(each.first); });
+}
+
 bool Body::calls_out() const {
-  return std::ranges::any_of(
-      in_order_, [](const auto& each) { return each.first->op == Op::call_extern || each.first->op == Op::print; });
+  return any_node([](const Expr& e) { return e->op == Op::call_extern || e->op == Op::print; });
 }
 
 int Body::widest(size_t variable) const {

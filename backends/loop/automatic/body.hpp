@@ -50,6 +50,14 @@ struct Access {
   Expr when = boolean(true);  // the conditions under which it is chosen
 };
 
+/// The first whose index moves with a variable, or `none`.
+inline size_t dimension_following(const Access& access, size_t variable) {
+  for (size_t d = 0; d < access.indices.size(); ++d) {
+    if (access.indices[d].slope(variable) != 0) return d;
+  }
+  return none;
+}
+
 /// The loop that becomes lanes.
 struct Lanes {
   size_t variable = none;
@@ -113,6 +121,7 @@ class Body {
   double points() const;
   Spans spans() const;
   size_t size() const { return operations_.size() + accesses.size(); }
+  bool any_node(const std::function<bool(const Expr&)>& test) const;
   /// To an Extern or to `print`.
   bool calls_out() const;
   /// The bytes of the widest value that varies along a variable.

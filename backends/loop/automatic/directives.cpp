@@ -1,132 +1,17 @@
-// Says what was decided, as directives. Every unrolled or vector loop is split off by a constant, and every tile has a
+// Says what was decided for a CPU, as directives. Every unrolled or vector loop is split off by a constant, and every tile has a
 // tail, so none of them depends on a size.
-#include <weft/ir/walk.hpp>
-
-#include "loop/automatic/overlay.hpp"
 #include "loop/automatic/steps.hpp"
+#include "loop/automatic/writer.hpp"
 
 #include <bit>
-#include <map>
 
 namespace weft::ir::loop::automatic {
 namespace {
 
 using Kind = BodyVariable::Kind;
-using Loops = std::vector<VariablePtr>;
-
-NodePtr whole_number(int64_t value) { return number(Type::i32, value); }
-
-/// The Vars that splits make. Stages share them, which keeps the source short.
-class Labels {
+class LoopWriter final : public Writer {
  public:
-  VariablePtr operator()(const VariablePtr& old, const std::string& suffix) {
-    return named(old, old->name + suffix, old->kind);
-  }
-  VariablePtr named(const VariablePtr& old, const std::string& name,
-                    ir::Variable::Kind kind = ir::Variable::Kind::pure) {
-    VariablePtr& known = labels_[{old.get(), name}];
-    if (!known) known = make_variable(kind, Type::i32, name, {});
-    return known;
-  }
-
- private:
-  std::map<std::pair<const ir::Variable*, std::string>, VariablePtr> labels_;
-};
-
-/// Appends to the log of one stage.
-class Log {
- public:
-  Log(std::vector<Directive>& directives, Labels& labels, const Location& where, int stage = 0)
-      : directives_(directives), labels_(labels), where_(where), stage_(stage) {}
-
-  void add(const char* name, Directive::Action action) const {
-    directives_.push_back({std::move(action), name, where_, stage_});
-  }
-  void place_at_root() const { add("compute_root", ComputeAt{{Level::Kind::root}}); }
-  void mark(const VariablePtr& loop, LoopKind kind) const { add(name_for(kind), MarkLoop{loop, kind}); }
-
-  /// Returns the inner loop.
-  VariablePtr split_off(const VariablePtr& loop, int64_t factor, LoopKind kind) const {
-    VariablePtr inner = labels_(loop, "i");
-    add(name_for(kind), Split{loop, loop, inner, whole_number(factor)});
-    mark(inner, kind);
-    return inner;
-  }
-
-  void reorder(const Loops& wanted, const Loops& as_they_are) const {
-    if (wanted == as_they_are) return;
-    // `vectorize(x, 8)` gives its inner loop no name that a reorder could use.
-    for (Directive& earlier : directives_) {
-      if (earlier.stage == stage_ && std::holds_alternative<Split>(earlier.action)) earlier.name = "split";
-    }
-    add("reorder", Reorder{wanted});
-  }
-
- private:
-  static const char* name_for(LoopKind kind) {
-    return kind == LoopKind::parallel ? "parallel" : kind == LoopKind::vectorized ? "vectorize" : "unroll";
-  }
-
-  std::vector<Directive>& directives_;
-  Labels& labels_;
-  Location where_;
-  int stage_;
-};
-
-/// The loops of a stage as they are, innermost first.
-class Nest {
- public:
-  Nest(const Log& log, const PlannedStage& stage) : log_(log) {
-    for (size_t position = stage.schedule.loops.size(); position-- > 0;)
-      loops_.push_back(stage.schedule.label(position));
-  }
-
-  /// The inner loop comes next in the wanted order.
-  void split_off(const VariablePtr& loop, int64_t factor, LoopKind kind) {
-    wanted_.push_back(log_.split_off(loop, factor, kind));
-    loops_.insert(std::ranges::find(loops_, loop), wanted_.back());
-  }
-  void tile(const VariablePtr& loop, const VariablePtr& outer, int64_t factor) {
-    log_.add("split", Split{loop, outer, loop, whole_number(factor), Tail::guard});
-    loops_.insert(std::ranges::find(loops_, loop) + 1, outer);
-  }
-  void put_next(const VariablePtr& loop) {
-    if (std::ranges::count(wanted_, loop) == 0) wanted_.push_back(loop);
-  }
-  /// In their order, but for those that are to go outside.
-  void put_the_rest(const Loops& outside = {}) {
-    for (const VariablePtr& loop : loops_) {
-      if (std::ranges::count(outside, loop) == 0) put_next(loop);
-    }
-    for (const VariablePtr& loop : outside) put_next(loop);
-    log_.reorder(wanted_, loops_);
-  }
-  const Loops& wanted() const { return wanted_; }
-
- private:
-  const Log& log_;
-  Loops loops_, wanted_;
-};
-
-class Writer {
- public:
-  explicit Writer(const Algorithm& algorithm) : algorithm_(algorithm) {
-    for (const Part& part : algorithm.parts) {
-      if (part.has_guessed_stride || (part.is_guessed && part.function->is_output)) guessed_.push_back(&part);
-    }
-  }
-
-  Overlay run() {
-    for (auto part = algorithm_.parts.rbegin(); part != algorithm_.parts.rend(); ++part) {
-      if (part->role != Part::Role::free) continue;
-      if (overlay_[part->function->id].reason.empty()) overlay_[part->function->id].reason = part->reason;
-      if (part->is_stored) write(*part);
-    }
-    for (const Part& part : algorithm_.parts) {
-      if (part.copy != nullptr && part.copy->is_stored) attach_copy(part);
-    }
-    return std::move(overlay_);
-  }
+  using Writer::Writer;
 
  private:
   /// The loops of a head in which its members go.
@@ -134,25 +19,7 @@ class Writer {
     VariablePtr tile, row;
   };
 
-  Log log_of(const Part& part, int stage = 0) {
-    return {overlay_[part.function->id].directives, labels_, part.function->where, stage};
-  }
-
-  static Level level_in(const Body& body, const VariablePtr& loop) {
-    const Function& function = *body.owner.function;
-    return {
-        Level::Kind::loop, {function.id, function.name}, function.stages.size() == 1 ? -1 : body.stage.number, loop};
-  }
-
-  static void lay_out(const Log& log, const Loops& dimensions, const std::vector<size_t>& first) {
-    Loops order;
-    for (const size_t d : first) order.push_back(dimensions[d]);
-    std::ranges::copy_if(dimensions, std::back_inserter(order),
-                         [&](const VariablePtr& each) { return std::ranges::count(order, each) == 0; });
-    if (order != dimensions) log.add("reorder_storage", ReorderStorage{order});
-  }
-
-  void write(const Part& part) {
+  void write(const Part& part) override {
     const Log log = log_of(part);
     const Sites sites = part.host != nullptr ? sites_.at(part.host) : Sites{};
     if (part.slides && part.host != nullptr && sites.row) {
@@ -208,12 +75,6 @@ class Writer {
     for (const Part* each : shape.in_registers) write_in_registers(*each, body, site(nest.wanted()[block]));
     for (const size_t access : shape.packed) write_packing(body, body.accesses[access], site(label(lane)));
     if (part.host == nullptr) specialize(log, body);
-  }
-
-  static void unroll_channels(const Part& part, const PlannedStage& stage, Nest& nest) {
-    for (const Unrolled& each : part.unrolled) {
-      if (each.count > 1) nest.split_off(label_of(stage, each.dimension), each.count, LoopKind::unrolled);
-    }
   }
 
   /// An innermost axis that only chooses among cases leaves none of its selects behind.
@@ -276,13 +137,8 @@ class Writer {
 
   void write_in_registers(const Part& part, const Body& reader, const Level& block) {
     const Shape& shape = reader.shape;
-    const std::vector<Motion>& indices = part.uses[0]->indices;
-    const auto following = [&](size_t v) {
-      return static_cast<size_t>(
-          std::ranges::find_if(indices, [&](const Motion& index) { return index.slope(v) != 0; }) - indices.begin());
-    };
-    const size_t lanes = following(shape.lanes.variable);
-    const size_t rows = shape.rows > 1 ? following(shape.row_variable) : indices.size();
+    const size_t lanes = dimension_following(*part.uses[0], shape.lanes.variable);
+    const size_t rows = shape.rows > 1 ? dimension_following(*part.uses[0], shape.row_variable) : none;
     overlay_[part.function->id].reason = "it accumulates in registers, for each block of " + reader.owner.name();
     log_of(part).add("compute_at", ComputeAt{block});
     lay_out(log_of(part), part.function->labels, {lanes});
@@ -291,40 +147,18 @@ class Writer {
       Nest nest(log, stage);
       unroll_channels(part, stage, nest);
       nest.split_off(label_of(stage, lanes), shape.width, LoopKind::vectorized);
-      if (rows < indices.size()) nest.split_off(label_of(stage, rows), shape.rows, LoopKind::unrolled);
+      if (rows != none) nest.split_off(label_of(stage, rows), shape.rows, LoopKind::unrolled);
       nest.put_the_rest();
     }
   }
 
-  static std::shared_ptr<Image> placeholder(const Function& source, const std::string& suffix, Loops variables,
-                                            std::string reason) {
-    auto image =
-        make_image(Image::Kind::placeholder, source.name + suffix, source.types(), variables.size(), source.where);
-    image->variables = std::move(variables);
-    image->why_scheduled_so = std::move(reason);
-    return image;
-  }
-
-  void attach_copy(const Part& part) {
-    Additions& own = overlay_.at(part.copy->function->id);
-    const auto copy = placeholder(*part.function, "_in", part.function->labels, own.reason);
-    copy->id = part.copy->function->id;
-    copy->schedule = std::move(own.directives);
-    // It comes first, as it would by hand: the Func's other directives name it.
-    std::vector<Directive>& log = overlay_[part.function->id].directives;
-    log.insert(log.begin(), {Wrap{{}, false, copy}, "in", part.function->where});
-  }
-
   void write_packing(const Body& body, const Access& access, const Level& panel) {
-    // A Func that is stored through a copy is read through it.
-    const bool has_copy = access.source->copy != nullptr && access.source->copy->is_stored;
-    const Part& packed = has_copy ? *access.source->copy : *access.source;
+    const Part& packed = access.source->as_read();
     const Function& source = *packed.function;
     const Function& reader = *body.reductions[access.reduction].part->function;
     const auto copy = placeholder(source, "_in_" + reader.name, source.labels,
                                   "it packs what all the rows of " + reader.name + " read");
-    const auto has_lanes = [&](const Motion& index) { return index.slope(body.shape.lanes.variable) != 0; };
-    const auto lanes = static_cast<size_t>(std::ranges::find_if(access.indices, has_lanes) - access.indices.begin());
+    const size_t lanes = dimension_following(access, body.shape.lanes.variable);
     const Log log(copy->schedule, labels_, source.where);
     log.add("compute_at", ComputeAt{panel});
     lay_out(log, source.labels, {lanes});
@@ -363,44 +197,6 @@ class Writer {
     if (body.shape.lanes.are_along_reductions) write_lanes_along_reductions(body, update, nest);
   }
 
-  NodePtr has_shape(const Part& argument, Op field, size_t dimension, int64_t value) const {
-    const auto shape =
-        make_node(field, field == Op::buffer_stride ? Type::i64 : Type::i32, {}, argument.function->where);
-    shape->bits = dimension;
-    for (const PipelineInput& input : algorithm_.plan.source.inputs) {
-      if (input.image && input.image->id == argument.function->id) shape->image = input.image;
-    }
-    if (!shape->image) {
-      shape->output_id = argument.function->id;
-      shape->message = argument.name();
-    }
-    return compare(Op::eq, shape, number(shape->type, value));
-  }
-
-  /// The same loops again, for arguments whose channels are as expected. There the unrolled coordinates and the
-  /// strides are constants.
-  void specialize(const Log& log, const Body& body) const {
-    NodePtr all;
-    const auto expect = [&](const NodePtr& holds) { all = all ? apply(Op::bit_and, all, holds) : holds; };
-    const auto is_in_group = [&](const Use& use) { return use.body == &body || use.body->owner.host == &body; };
-    for (const Part* argument : guessed_) {
-      const bool is_own = argument == &body.owner;
-      const bool gave_channels =
-          argument->function->is_output && body.owner.is_guessed && !body.owner.function->is_output;
-      for (const Unrolled& each : is_own || gave_channels ? argument->unrolled : std::vector<Unrolled>()) {
-        expect(has_shape(*argument, Op::buffer_min, each.dimension, each.first));
-        expect(has_shape(*argument, Op::buffer_extent, each.dimension, each.count));
-      }
-      if (argument->has_guessed_stride && (is_own || std::ranges::any_of(argument->uses, is_in_group)))
-        expect(has_shape(*argument, Op::buffer_stride, 1, static_cast<int64_t>(argument->strides[1])));
-    }
-    if (all) log.add("specialize", Specialize{all, body.stage.number + 1});
-  }
-
-  const Algorithm& algorithm_;
-  std::vector<const Part*> guessed_;  // the arguments whose shapes are expected
-  Overlay overlay_;
-  Labels labels_;
   std::unordered_map<const Body*, Sites> sites_;
   std::unordered_set<const PlannedStage*> has_lanes_;
 };
@@ -408,7 +204,7 @@ class Writer {
 }  // namespace
 
 Pipeline with_directives(const Pipeline& pipeline, const Algorithm& algorithm) {
-  return with_overlay(pipeline, Writer(algorithm).run());
+  return with_overlay(pipeline, LoopWriter(algorithm).run());
 }
 
 }  // namespace weft::ir::loop::automatic

@@ -10,9 +10,14 @@ namespace {
 constexpr size_t largest_body = 500;    // operations, beyond which inlining stops
 constexpr size_t largest_trial = 4000;  // the same, for what is worth pricing
 
-constexpr double fixed_cost_of_storing = 100;  // cycles
-constexpr double cost_of_stored_vector = 1.5;  // cycles, beyond its store and its loads
-constexpr double long_reduction = 1 << 16;     // steps, which are worth sharing among threads
+struct Prices {
+  double fixed_cost_of_storing;  // cycles
+  double cost_of_stored_vector;  // cycles, beyond its store and its loads
+  double long_reduction;         // steps, which are worth sharing among threads
+};
+constexpr Prices on_cpu{100, 1.5, 1 << 16};
+// A GPU does far more arithmetic in the time of a launch, or of a trip through memory.
+constexpr Prices on_gpu{20'000, 8, 1 << 10};
 
 bool is_copy(const Function& function) {
   const auto is_read = [](const Expr& value) {
@@ -73,8 +78,8 @@ class Storer {
   }
 
   double cost_of_box(const Part& part) const {
-    double total = fixed_cost_of_storing +
-                   volume(part.box) * part.bytes() * cost_of_stored_vector / algorithm_.target().vector_bytes();
+    double total = prices_.fixed_cost_of_storing +
+                   volume(part.box) * part.bytes() * prices_.cost_of_stored_vector / algorithm_.target().vector_bytes();
     for (const Body& body : part.bodies) total += body.points() * body.cost(body.likely_lanes, Body::Mark{});
     return total;
   }
@@ -121,7 +126,7 @@ class Storer {
     return std::ranges::any_of(part.bodies, [&](const Body& body) {
       const double steps = body.reductions[0].steps;
       const bool may_regroup = part.updates[static_cast<size_t>(body.stage.number)].may_regroup;
-      return may_regroup && steps >= long_reduction && body.points() < 2 * algorithm_.request.threads;
+      return may_regroup && steps >= prices_.long_reduction && body.points() < 2 * algorithm_.request.threads;
     });
   }
 
@@ -206,6 +211,7 @@ class Storer {
   }
 
   Algorithm& algorithm_;
+  const Prices& prices_ = algorithm_.request.lowering.device ? on_gpu : on_cpu;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "loop/gpu/kernel.hpp"
 #include "loop/gpu/layout.hpp"
+#include "loop/gpu/load_ahead.hpp"
 #include "loop/gpu/passes.hpp"
+#include "loop/gpu/shared_memory.hpp"
 #include "loop/ir/conventions.hpp"
 #include "loop/vector/indices.hpp"
 
@@ -22,14 +24,15 @@ bool has_check(const Stmt& stmt) { return is_a<Assert>(stmt) || has_effects(stmt
 class Flattener {
  public:
   /// `layouts` has each storage that the kernel does not allocate.
-  Flattener(Stmt& stmt, FlatLayouts& layouts, bool checked)
-      : kernel_(stmt),
+  Flattener(Stmt& stmt, FlatLayouts& layouts, const DeviceTraits& device, bool checked)
+      : kernel_(stmt), device_(device),
         launch_(*stmt.as<Launch>()),
         layouts_(layouts),
         checked_(checked),
         clamps_(checked || any_stmt(launch_.body, has_check)) {}
 
-  void run(const DeviceTraits& device) {
+  /// Returns what the host must check before the launch.
+  Block run() {
     for (const auto& [variable, value] : std::exchange(launch_.words, {})) bind(variable, value);
     for (const auto& [flat, source] : std::exchange(launch_.views, {})) {
       layouts_[flat.get()] = layouts_.at(source.get()).flat();
@@ -37,10 +40,12 @@ class Flattener {
     }
     Block body = flattened(launch_.body);
     for (const Spread& spread : spreads_) check_owners(spread);
-    check_shared_memory(device);
+    Block checks = divide_shared_memory(kernel_, arrays_, late_sizes_, device_);
+    if (!clamps_) load_tiles_ahead(body, arrays_);
     launch_.body.clear();
     for (const KernelArray& array : arrays_) declare(array);
     append(launch_.body, std::move(body));
+    return checks;
   }
 
  private:
@@ -72,6 +77,7 @@ class Flattener {
 
   Expr named(const Expr& value, Block& out) {
     Expr variable = facts_.stand_in(value);
+    own_variables_.insert(variable);
     out.push_back({Let{variable, value}, where_});
     return variable;
   }
@@ -136,22 +142,6 @@ class Flattener {
                                      .memory = array.scope == Scope::block ? Memory::gpu_shared : Memory::stack}});
   }
 
-  void check_shared_memory(const DeviceTraits& device) const {
-    int64_t bytes = 0;
-    std::string parts;
-    for (const KernelArray& array : arrays_) {
-      if (array.scope != Scope::block) continue;
-      bytes += shared_bytes_of(array.flat->type, array.count);
-      parts += (parts.empty() ? "" : ", ") + array.source->name + ": " +
-               std::to_string(array.count * size_of(array.flat->type));
-    }
-    if (bytes <= device.max_shared_bytes) return;
-    kernel_.refuse({},
-                   "it needs " + std::to_string(bytes) + " bytes of shared memory (" + parts + "), and the limit is " +
-                       std::to_string(device.max_shared_bytes) + ". Use smaller tiles",
-                   Errc::limit);
-  }
-
   Expr flat_index(const StoragePtr& storage, const std::vector<Expr>& indices, const char* verb, Block& out) {
     const FlatLayout& layout = layouts_.at(storage.get());
     if (checked_) check_bounds(*storage, layout, indices, verb, out);
@@ -185,7 +175,7 @@ class Flattener {
     if (!spread.owned) spread.owned = flat.without_constant();
     if (*spread.owned != flat.without_constant()) refuse_spread(spread);
     if (std::ranges::count(spread.offsets, offset) == 0) spread.offsets.push_back(offset);
-    arrays_[spread.array].count = std::ssize(spread.offsets);
+    arrays_[spread.array].count = std::max(arrays_[spread.array].count, std::ssize(spread.offsets));
     return index(std::ranges::find(spread.offsets, offset) - spread.offsets.begin());
   }
 
@@ -208,35 +198,76 @@ class Flattener {
                        "inside their thread loops; or leave it in shared memory");
   }
 
-  void add(const Allocate& node, Block& out) {
-    const std::string& name = node.storage->name;
-    if (node.memory == Memory::heap) kernel_.refuse(where_, name + " cannot be on the heap inside a GPU loop");
-    Allocate allocation = node;
+  /// Gives it extents that the host knows, if it has no constant ones that suit shared memory. Returns their product.
+  Expr size_late(Allocate& allocation) {
+    Wide bytes = size_of(allocation.storage->type);
+    for (const auto& dimension : allocation.dimensions) bytes = std::min<Wide>(bytes * std::max<Wide>(facts_.range(dimension.extent).high, 1), INT32_MAX);
+    if (allocation.memory != Memory::gpu_shared || bytes <= device_.max_shared_bytes || device_.sure_shared_bytes == 0) return {};
+    Allocate sized = allocation;
+    Expr count = index(1);
+    for (Allocate::Dimension& dimension : sized.dimensions) {
+      const Expr most = bound_on_host(dimension.extent, own_variables_, facts_);
+      if (!most) return {};
+      dimension.extent = clamp(most, 0, INT32_MAX);
+      count = min(count * dimension.extent, index(INT32_MAX));
+    }
+    if (facts_.constant(count)) return {};
+    allocation = sized;
+    return count;
+  }
+
+  /// Gives it constant extents, and returns their product.
+  int64_t size_now(Allocate& allocation) {
     Wide count = 1;
     for (Allocate::Dimension& dimension : allocation.dimensions) {
-      dimension = {value_of(dimension.min, out), value_of(dimension.extent, out)};
       const Wide most = facts_.range(dimension.extent).high;
       count *= std::max<Wide>(most, 1);
       if (count >= INT32_MAX) {
-        kernel_.refuse(where_, name +
+        kernel_.refuse(where_, allocation.storage->name +
                                    " is stored inside a GPU loop, but has no small constant size. Split the loops "
                                    "around it by constants, bound() it, or store it outside the kernel");
       }
       dimension.extent = index(static_cast<int64_t>(std::max<Wide>(most, 0)));
     }
+    return static_cast<int64_t>(count);
+  }
+
+  /// Each lane of a vector has its own.
+  void choose_private_array(const StoragePtr& storage) {
+    const auto is_alike = [&](size_t each) { return arrays_[each].source->name == storage->name && arrays_[each].source->type == storage->type; };
+    const auto spare = std::ranges::find_if(spare_arrays_, is_alike);
+    array_numbers_.erase(storage.get());
+    if (spare != spare_arrays_.end()) {
+      const size_t taken = array_numbers_[storage.get()] = *spare;
+      std::erase(spare_arrays_, taken);
+    }
+    array_of(storage);
+    private_arrays_.push_back(array_numbers_.at(storage.get()));
+  }
+
+  void add(const Allocate& node, Block& out) {
+    const std::string& name = node.storage->name;
+    if (node.memory == Memory::heap) kernel_.refuse(where_, name + " cannot be on the heap inside a GPU loop");
+    Allocate allocation = node;
+    for (Allocate::Dimension& dimension : allocation.dimensions)
+      dimension = {value_of(dimension.min, out), value_of(dimension.extent, out)};
+    const Expr late_count = size_late(allocation);
+    const int64_t count = late_count ? 1 : size_now(allocation);
     layouts_[node.storage.get()] = dense_layout(allocation);
     const bool is_shared = node.memory == Memory::gpu_shared;
     if (is_shared && node.slot != 0) {
       holders_[node.storage] = slots_.try_emplace({node.slot, node.storage->type}, node.storage).first->second;
     }
-    if (!is_shared) array_numbers_.erase(node.storage.get());  // each lane of a vector has its own
+    if (!is_shared) choose_private_array(node.storage);
     spread_numbers_.erase(node.storage.get());
     KernelArray& array = array_of(node.storage);
+    const auto number = static_cast<size_t>(&array - arrays_.data());
     array.scope = is_shared ? Scope::block : Scope::thread;
-    array.count = std::max(array.count, node.memory == Memory::registers ? 1 : static_cast<int64_t>(count));
+    array.count = std::max(array.count, node.memory == Memory::registers ? 1 : count);
+    if (late_count) late_sizes_.push_back({number, late_count});
     if (node.memory == Memory::registers) {
       spread_numbers_[node.storage.get()] = spreads_.size();
-      spreads_.push_back({arrays_.size() - 1, where_});
+      spreads_.push_back({number, where_});
     }
     if (const int64_t bytes = array.count * size_of(node.storage->type);
         array.scope == Scope::thread && bytes > max_thread_bytes) {
@@ -302,8 +333,14 @@ class Flattener {
       append(out, flattened(*decided != 0 ? node.then_body : node.else_body));
       return;
     }
+    // Only one arm runs, so the second takes over the first's arrays.
+    const size_t first = private_arrays_.size();
+    const std::vector<size_t> spare = spare_arrays_;
     Block then_body = flattened(node.then_body);
+    spare_arrays_ = spare;
+    spare_arrays_.insert(spare_arrays_.end(), private_arrays_.begin() + static_cast<ptrdiff_t>(first), private_arrays_.end());
     Block else_body = flattened(node.else_body);
+    spare_arrays_ = spare;
     out.push_back({If{std::move(condition), std::move(then_body), std::move(else_body)}});
   }
 
@@ -327,6 +364,7 @@ class Flattener {
     }
     const Expr counter = fresh_variable(loop.variable->variable->name);
     facts_.bind_loop(counter, begin, end);
+    own_variables_.insert(counter);
     bind(loop.variable, counter);
     out.push_back({For{counter, begin, end, LoopKind::serial, flattened(loop.body)}, where});
   }
@@ -376,6 +414,7 @@ class Flattener {
   }
 
   KernelName kernel_;
+  const DeviceTraits& device_;
   Launch& launch_;
   StructuralFacts facts_;
   Indices indices_{facts_};
@@ -388,18 +427,22 @@ class Flattener {
   std::unordered_map<const Storage*, size_t> array_numbers_, spread_numbers_;
   std::vector<Spread> spreads_;
   std::vector<KernelArray> arrays_;
+  std::vector<size_t> private_arrays_, spare_arrays_;  // in the order of their allocations; those that hold nothing here
+  std::vector<LateSize> late_sizes_;
+  ExprSet own_variables_;
   std::unordered_map<StoragePtr, StoragePtr> holders_;  // of each storage that lies in another's memory
   std::map<std::pair<int, Type>, StoragePtr> slots_;
 };
 
 void flatten_launches(Block& block, FlatLayouts& layouts, const DeviceTraits& device, bool checked) {
-  for (Stmt& stmt : block) {
+  for (Stmt& stmt : std::exchange(block, {})) {
     if (const auto* allocation = stmt.as<Allocate>()) layouts[allocation->storage.get()] = dense_layout(*allocation);
     if (is_a<Launch>(stmt)) {
-      Flattener(stmt, layouts, checked).run(device);
+      append(block, Flattener(stmt, layouts, device, checked).run());
     } else {
       for_each_block(stmt, [&](Block& inner) { flatten_launches(inner, layouts, device, checked); });
     }
+    block.push_back(std::move(stmt));
   }
 }
 

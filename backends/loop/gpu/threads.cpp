@@ -1,4 +1,5 @@
 #include "loop/arith/linear.hpp"
+#include "loop/gpu/block_sums.hpp"
 #include "loop/gpu/launch.hpp"
 #include "loop/gpu/passes.hpp"
 #include "loop/passes/passes.hpp"
@@ -131,6 +132,7 @@ class ThreadMapper {
       launch_.threads = (launch_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
     }
     rewrite_exprs(body, [&](const Expr& e) { return e == thread_ ? thread_id(launch_.threads) : e; });
+    reduce_within_blocks(launch_);
   }
 
  private:

@@ -249,10 +249,18 @@ class UpdateChecker {
                           " visits its domain, but " + conflicts_.describe(conflict) + hint);
   }
 
+  /// As the outer loop of a split by an axis's whole extent does. That is how a serial stage gets a kernel.
+  bool runs_once(size_t variable) const {
+    const auto split = std::ranges::find_if(schedule_.steps, [&](const LoopStep& step) { return !step.is_fuse && step.outer == variable; });
+    if (split == schedule_.steps.end()) return false;
+    const auto axis = std::ranges::find(update_.domain, schedule_.variables[split->whole].source, &ReductionAxis::variable);
+    return axis != update_.domain.end() && constant_of(axis->extent) && constant_of(axis->extent) <= constant_of(split->factor);
+  }
+
   /// Iterations of a parallel or vector loop, which agree on all the loops outside it, must not conflict.
   void check_kind(size_t position) {
     const ScheduledLoop& loop = schedule_.loops[position];
-    if (loop.kind == LoopKind::serial || loop.kind == LoopKind::unrolled) return;
+    if (loop.kind == LoopKind::serial || loop.kind == LoopKind::unrolled || runs_once(loop.variable)) return;
     Axes fixed(none_.size(), true);
     for (size_t inner = position; inner < schedule_.loops.size(); ++inner) {
       for (size_t a = 0; a < fixed.size(); ++a) fixed[a] = fixed[a] && !sources_[schedule_.loops[inner].variable][a];

@@ -21,7 +21,7 @@ using Atomic = arith::AtomicRMWKind;
 using Scope = KernelArray::Scope;
 
 std::optional<Atomic> atomic_instruction(Op op, Type type, const DeviceTraits& device) {
-  if (type == Type::f32 && op == Op::add && device.adds_floats_atomically) return Atomic::addf;
+  if (is_float(type) && op == Op::add && bits_of(type) >= 32 && bits_of(type) <= device.atomic_float_bits) return Atomic::addf;
   if (!is_integer(type) || bits_of(type) < 32) return std::nullopt;
   switch (op) {
     case Op::add: return Atomic::addi;
@@ -32,6 +32,25 @@ std::optional<Atomic> atomic_instruction(Op op, Type type, const DeviceTraits& d
     case Op::bit_xor: return Atomic::xori;
     default: return std::nullopt;
   }
+}
+
+std::optional<gpu::AllReduceOperation> subgroup_instruction(Op op, Type type, const DeviceTraits& device) {
+  using Reduce = gpu::AllReduceOperation;
+  if (bits_of(type) < 32 || bits_of(type) > device.subgroup_bits) return std::nullopt;
+  if (op == Op::add) return Reduce::ADD;
+  if (is_float(type) || !is_extreme(op)) return std::nullopt;
+  if (op == Op::min) return is_signed(type) ? Reduce::MINSI : Reduce::MINUI;
+  return is_signed(type) ? Reduce::MAXSI : Reduce::MAXUI;
+}
+
+/// The two halves of the f64 that equals an f32, since a device need not have that type. A subnormal counts as 0.
+std::pair<Expr, Expr> as_words_of_f64(const Expr& value) {
+  const Expr bits = reinterpret(Type::u32, value);
+  const Expr exponent = (bits >> 23) & 0xff;
+  const Expr is_small = eq(exponent, zero(Type::u32));
+  const Expr wider = select(eq(exponent, integer(Type::u32, 0xff)), integer(Type::u32, 0x7ff), exponent + (1023 - 127));
+  const Expr high = select(is_small, zero(Type::u32), (wider << 20) | ((bits & 0x7f'ffff) >> 3));
+  return {select(is_small, zero(Type::u32), bits << 29), (bits & 0x8000'0000) | high};
 }
 
 /// Between a value and what holds its bits, which may be wider.
@@ -214,7 +233,27 @@ class KernelEmitter {
     }
   }
 
+  /// Where all the threads accumulate into one element together, each warp first reduces its own values.
   void add(const Accumulate& update) {
+    constexpr int warp = 32;
+    const auto reduction = subgroup_instruction(update.op, update.value->type, device_);
+    if (!reduction || !is_converged_ || kernel_.threads % warp != 0 || !is_same_in_all_threads(update.indices[0])) return accumulate(update);
+    const Value total = gpu::SubgroupReduceOp::create(b_, pure_value(update.value), *reduction, /*uniform=*/true);
+    const Value lane = arith::IndexCastOp::create(b_, b_.getI32Type(), gpu::LaneIdOp::create(b_, nullptr));
+    Accumulate once = update;
+    once.value = expressions_.variable_for(total, update.value->type);
+    when(is_zero(expressions_.variable_for(lane, Type::u32)), [&] { accumulate(once); });
+  }
+
+  bool is_same_in_all_threads(const Expr& e) const {
+    bool is_same = is_pure(e);
+    for_each_node(e, [&](const Expr& node) {
+      is_same &= node->op != Op::thread_id && (node->op != Op::variable || std::ranges::count(kernel_.words, node, &Launch::Word::variable) != 0);
+    });
+    return is_same;
+  }
+
+  void accumulate(const Accumulate& update) {
     const auto [array, held] = memories_.at(update.storage.get());
     const PackedElement element(*update.storage, held, update.indices[0]);
     const Value value = pure_value(update.value);
@@ -248,7 +287,12 @@ class KernelEmitter {
   static Expr is_zero(const Expr& word) { return eq(word, integer(Type::u32, 0)); }
 
   void note_detail(const Expr& detail, int64_t first_word) {
-    Expr bits = is_float(detail->type) ? cast(Type::f64, detail) : detail;
+    if (is_float(detail->type) && detail->type != Type::f64) {
+      const auto [low, high] = as_words_of_f64(cast(Type::f32, detail));
+      note(first_word, low);
+      return note(first_word + 1, high);
+    }
+    Expr bits = detail;
     if (is_float(bits->type) || bits->type == Type::pointer) bits = recast(Type::u64, bits);
     if (bits_of(bits->type) < 32) bits = cast(is_signed(bits->type) ? Type::i32 : Type::u32, bits);
     note(first_word, bits);
@@ -286,10 +330,14 @@ class KernelEmitter {
   // Control.
 
   void emit(const Block& block) {
+    const bool is_converged = is_converged_;
     for (const Stmt& stmt : block) {
       locate(stmt.where);
+      const auto* branch = stmt.as<If>();
+      is_converged_ = is_converged && (is_a<Accumulate>(stmt) || (branch != nullptr && is_same_in_all_threads(branch->condition)));
       std::visit([&](const auto& node) { add(node); }, stmt.node);
     }
+    is_converged_ = is_converged;
   }
 
   void when(const Expr& condition, llvm::function_ref<void()> body) {
@@ -349,6 +397,7 @@ class KernelEmitter {
   const bool has_while_ = any_stmt(kernel_.body, [](const Stmt& stmt) { return stmt.as<While>() != nullptr; });
   Value report_, notes_;
   int64_t checks_ = 0;
+  bool is_converged_ = true;  // every thread of the block runs this statement, once
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 // marked `nsw`, its second operand is a constant.
 //
 // The rest.  `scf.for` over i32 or i64, `scf.while` and `scf.if`, none of which carries values; scalar `arith` and
-// `math` without fast-math flags; `gpu.barrier`; and `gpu.thread_id` and `gpu.block_id`, each cast to an i32 at once.
+// `math` without fast-math flags; `gpu.barrier`; `gpu.subgroup_reduce`, which the whole block reaches; and
+// `gpu.thread_id`, `gpu.block_id` and `gpu.lane_id`, each cast to an i32 at once. A lane's is only compared with 0.
 #pragma once
 
 #include "loop/gpu/kernel.hpp"

@@ -30,7 +30,7 @@ void KernelRewriter::move_body(mlir::ValueRange arguments) {
   }
   llvm::SmallVector<mlir::Operation*> indices;
   to.walk([&](mlir::Operation* op) {
-    if (mlir::isa<arith::IndexCastOp, gpu::ThreadIdOp, gpu::BlockIdOp>(op)) indices.push_back(op);
+    if (mlir::isa<arith::IndexCastOp, gpu::ThreadIdOp, gpu::BlockIdOp, gpu::LaneIdOp>(op)) indices.push_back(op);
   });
   for (mlir::Operation* op : llvm::reverse(indices)) op->erase();
 }
@@ -45,11 +45,13 @@ bool KernelRewriter::replace(mlir::Operation* op) {
     atomic.replaceAllUsesWith(update(atomic.getKind(), place, atomic.getValue()));
   } else if (auto generic = mlir::dyn_cast<memref::GenericAtomicRMWOp>(op)) {
     retry_until_swapped(generic);
+  } else if (auto reduction = mlir::dyn_cast<gpu::SubgroupReduceOp>(op)) {
+    reduction.replaceAllUsesWith(reduce_in_subgroup(reduction.getOp(), reduction.getValue()));
   } else if (mlir::isa<gpu::BarrierOp>(op)) {
     barrier();
   } else if (auto id = mlir::dyn_cast<arith::IndexCastOp>(op); id && !id.getType().isIndex()) {
     auto block = id.getIn().getDefiningOp<gpu::BlockIdOp>();
-    id.replaceAllUsesWith(block ? block_id(static_cast<int>(block.getDimension())) : thread_id());
+    id.replaceAllUsesWith(block ? block_id(static_cast<int>(block.getDimension())) : id.getIn().getDefiningOp<gpu::LaneIdOp>() ? lane_id() : thread_id());
   } else {
     return false;
   }

@@ -29,6 +29,9 @@ class KernelRewriter {
   /// These two are atomic, and give the old value.
   virtual Value update(mlir::arith::AtomicRMWKind kind, Value address, Value value) = 0;
   virtual Value compare_and_swap(Value address, Value expected, Value wanted) = 0;
+  virtual Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) = 0;
+  /// It is 0 in just one thread of each subgroup.
+  virtual Value lane_id() = 0;
   virtual Value thread_id() = 0;
   virtual Value block_id(int axis) = 0;
   virtual void barrier() = 0;

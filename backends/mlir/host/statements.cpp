@@ -258,7 +258,8 @@ class Statements {
     std::erase_if(known, [&](const KnownStride& each) {
       return !kernel_.facts.range(each.constant).within({-largest_stride, largest_stride});
     });
-    if (known.empty()) return false;
+    // A launch is known by its address, and its kernel has strides of its own.
+    if (known.empty() || std::ranges::any_of(rest, [](const Stmt& each) { return holds_within(each, is_a<Launch>); })) return false;
     emit_with(std::move(known), Block(rest.begin(), rest.end()), Carried(chains_, {}));
     return true;
   }
