@@ -14,20 +14,16 @@ lasting_library_args = [
 subdir('mlir')
 has_loop = has_mlir or get_option('tests') or get_option('loop')
 if has_loop
+  subdir('front_end')
+  subdir('aot')
+  subdir('gradient')
   subdir('loop')
+  subdir('portable')
 endif
 # Without LLVM, only tests have a use for the rest of the compiler.
 if not has_mlir and not get_option('tests')
   subdir_done()
 endif
-
-front_end_lib = static_library(
-  'weft-front-end',
-  'driver/front_end/definitions.cpp',
-  dependencies: weft_dep,
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
-)
 
 subdir('script')
 if not has_mlir
@@ -36,13 +32,12 @@ endif
 subdir('native')
 subdir('driver')
 subdir('explain')
-subdir('gradient')
 subdir('cpu')
 subdir('cuda')
 subdir('vulkan')
 
 # One library holds the rest of the compiler, and exports only what the public headers mark WEFT_API.
-compiler_parts = [front_end_lib, cpu_lib, explain_lib, gradient_lib, driver_lib, native_lib, mlir_lib]
+compiler_parts = [cpu_lib, explain_lib, driver_lib, native_lib, mlir_lib]
 compiler_parts += [script_api_lib, script_lib, cuda_lib, vulkan_lib]
 compiler_needs = [loop_dep, runtime_dep, dependency('libffi'), threads_dep, dependency('dl')]
 
@@ -50,11 +45,13 @@ compiler_needs = [loop_dep, runtime_dep, dependency('libffi'), threads_dep, depe
 # keeps LLVM alive while the process exits (see loop/support/never_destroyed.cpp).
 llvm_dep = mlir_shared_dep
 static_llvm = get_option('static_llvm')
+links_llvm_in = false
 if static_llvm.allowed()
   archives = run_command('sh', '-c', 'ls "$0"/libMLIR*.a "$0"/libLLVM*.a', llvm_libdir, check: static_llvm.enabled())
   zlib_dep = dependency('zlib', required: static_llvm)
   zstd_dep = dependency('libzstd', required: static_llvm)
-  if archives.returncode() == 0 and zlib_dep.found() and zstd_dep.found()
+  links_llvm_in = archives.returncode() == 0 and zlib_dep.found() and zstd_dep.found()
+  if links_llvm_in
     llvm_dep = declare_dependency(
       link_args: archives.stdout().strip().split('\n'),  # Meson puts archives in a group itself
       dependencies: [zlib_dep, zstd_dep],
@@ -79,12 +76,12 @@ compiler_lib = shared_library(
   install: true,
 )
 
-cpu_dep = declare_dependency(link_with: compiler_lib, dependencies: [runtime_dep, threads_dep])
+cpu_dep = declare_dependency(link_with: compiler_lib, dependencies: public_loop_dep)
 meson.override_dependency('weft-cpu', cpu_dep)
 pkgconfig.generate(
   name: 'weft-cpu',
   description: 'Image and array pipelines, compiled for CPUs',
-  requires: 'weft-runtime',
+  requires: 'weft-loop',
   libraries: ['-L${libraries}', '-Wl,-rpath,${libraries}', '-lweft'],
   variables: {'libraries': '${prefix}' / get_option('libdir')},
   uninstalled_variables: {'libraries': meson.current_build_dir()},

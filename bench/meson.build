@@ -29,14 +29,16 @@ side_parts = [
     build_by_default: false,
   ),
 ]
-bench_programs += executable(
-  'weft_side',
-  'sides/weft.cpp',
-  link_whole: side_parts,
-  link_args: hide_parts,
-  dependencies: cpu_dep,
-  build_by_default: false,
-)
+foreach name, backend : {'weft': cpu_dep, 'portable': portable_dep}
+  bench_programs += executable(
+    name + '_side',
+    'sides' / name + '.cpp',
+    link_whole: side_parts,
+    link_args: hide_parts,
+    dependencies: backend,
+    build_by_default: false,
+  )
+endforeach
 
 bench_programs += executable(
   'compare_spellings',

@@ -23,6 +23,7 @@ configure_file(
     'headers': cmake_prefix / get_option('includedir'),
     'runtime': cmake_prefix / get_option('libdir'),
     'loop': cmake_prefix / get_option('libdir'),
+    'portable': cmake_prefix / get_option('libdir'),
     'compiler': cmake_prefix / get_option('libdir'),
   },
   install_dir: cmake_dir,

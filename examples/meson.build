@@ -2,6 +2,15 @@
 loop_backend = files('loop_backend/main.cpp', 'loop_backend/walker.cpp')
 test('example loop_backend', executable('walk', loop_backend, cpp_args: '-O0', dependencies: [loop_dep, runtime_dep]))
 
+if io_dep.found()
+  picture_backend = has_mlir ? cpu_dep : declare_dependency(compile_args: '-DWITHOUT_LLVM', dependencies: portable_dep)
+  # Loading and saving a large picture does need some optimization.
+  foreach name : ['sharpen', 'resize', 'tone_map', 'denoise', 'deblur']
+    program = executable(name, 'pictures' / name + '.cpp', cpp_args: '-O1', dependencies: [picture_backend, io_dep])
+    test('example ' + name, program, workdir: meson.current_build_dir(), timeout: 120)
+  endforeach
+endif
+
 if not has_mlir
   subdir_done()
 endif
@@ -17,14 +26,6 @@ endforeach
 if has_vulkan
   gpu_lesson = executable('7_gpu', 'tutorial/7_gpu.cpp', dependencies: example_dep)
   test('example 7_gpu', gpu_lesson, env: vulkan_validation_env, timeout: 120)
-endif
-
-if io_dep.found()
-  # Loading and saving a large picture does need some optimization.
-  foreach name : ['sharpen', 'resize', 'tone_map', 'denoise', 'deblur']
-    program = executable(name, 'pictures' / name + '.cpp', cpp_args: '-O1', dependencies: [cpu_dep, io_dep])
-    test('example ' + name, program, workdir: meson.current_build_dir(), timeout: 120)
-  endforeach
 endif
 
 tbb_dep = dependency('tbb', required: false)

@@ -1,8 +1,8 @@
 /* The ABI between generated code and the device runtime. It extends kernel_abi.h, and shares its version and its rules.
  *
- * A call's work goes to one in-order queue. A storage that a GPU kernel touches has a mirror, which knows whether its latest
- * values are on the host, on the device, or on both, and copies them when the other side asks. Any thread of the call
- * may use a mirror.
+ * A call's work goes to one in-order queue. A storage that a GPU kernel touches has a mirror, which knows whether its
+ * latest values are on the host, on the device, or on both, and copies them when the other side asks. Any thread of the
+ * call may use a mirror.
  */
 #ifndef WEFT_DEVICE_ABI_H
 #define WEFT_DEVICE_ABI_H

@@ -83,6 +83,15 @@ runtime_lib = shared_library(
   install: true,
 )
 
+# What Portable writes may be for a machine that this build is not for, so users get the host's part as source too.
+install_subdir(
+  '.',
+  install_dir: get_option('datadir') / 'weft/runtime',
+  strip_directory: true,
+  exclude_directories: 'device',
+  exclude_files: ['meson.build', 'exports.map'],
+)
+
 # Compiled pipelines call the C math library for f64.
 math_dep = declare_dependency(link_args: '-lm')
 runtime_dep = declare_dependency(link_with: runtime_lib, dependencies: [weft_dep, math_dep])

@@ -161,7 +161,8 @@ void add_call(weft_profile& profile, const Recording& recording, int64_t nanosec
   for (size_t i = 0; i < recording.stages.size(); ++i) add_stage(rows[1 + i], recording, i, max_threads);
   ++rows->runs;
   rows->device_nanoseconds = 0;
-  for (const weft_profile_row& stage : std::span(rows + 1, recording.stages.size())) rows->device_nanoseconds += stage.device_nanoseconds;
+  for (const weft_profile_row& stage : std::span(rows + 1, recording.stages.size()))
+    rows->device_nanoseconds += stage.device_nanoseconds;
   rows->nanoseconds += nanoseconds;
   raise(rows->threads, std::min(threads, max_threads));
   raise(rows->peak_heap_bytes, recording.heap.peak.load());

@@ -23,7 +23,7 @@ class alignas(cache_line) Lane {
     int64_t runs = 0;
     int64_t nanoseconds = 0;  // without the spans inside
     int64_t on_device = 0;
-    int64_t typical = 0;      // the same, of one short production
+    int64_t typical = 0;  // the same, of one short production
     int short_streak = 0;
     int left_untimed = 0;
     bool has_worked = false;

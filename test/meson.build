@@ -20,6 +20,8 @@ subdir('backends/loop/gpu')
 subdir('backends/loop/math')
 subdir('backends/loop/nest')
 subdir('backends/script')
+subdir('backends/aot')
+subdir('backends/portable')
 if has_mlir
   subdir('backends/mlir')
   subdir('backends/driver')

@@ -10,9 +10,6 @@ driver::Request request<Processor::cpu>(const Options& options, Machines /*machi
 
 template struct Compiler<Processor::cpu>;
 
-// jit.hpp declares it, beside the language that this library does without.
-WEFT_API std::string loop_nest(const ir::Pipeline& pipeline) { return driver::loop_nest(pipeline); }
-
 }  // namespace weft::detail
 
 namespace weft::script {

@@ -82,7 +82,9 @@ class ToLlvm final : emit::KernelRewriter {
   Value add_shared(mlir::Type type, LLVM::Linkage linkage, size_t number) {
     mlir::OpBuilder before_function(b_.getBlock()->getParentOp());
     const std::string name = kernel_.getName().str() + "_shared_" + std::to_string(number);
-    return LLVM::AddressOfOp::create(b_, LLVM::GlobalOp::create(before_function, b_.getLoc(), type, /*isConstant=*/false, linkage, name, mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
+    return LLVM::AddressOfOp::create(
+        b_, LLVM::GlobalOp::create(before_function, b_.getLoc(), type, /*isConstant=*/false, linkage, name,
+                                   mlir::Attribute(), array_alignment, spaces::ADDRESS_SPACE_SHARED));
   }
 
   /// Past the limit for static ones, they lie in the one array whose size the launch gives.
@@ -90,14 +92,18 @@ class ToLlvm final : emit::KernelRewriter {
     llvm::SmallVector<int32_t> starts{0};
     for (const Value array : kernel_.getWorkgroupAttributions()) {
       const auto type = mlir::cast<mlir::MemRefType>(array.getType());
-      starts.push_back(starts.back() + static_cast<int32_t>(llvm::alignTo(type.getNumElements() * type.getElementTypeBitWidth() / 8, array_alignment)));
+      starts.push_back(starts.back() +
+                       static_cast<int32_t>(
+                           llvm::alignTo(type.getNumElements() * type.getElementTypeBitWidth() / 8, array_alignment)));
     }
     const bool is_static = starts.back() <= WEFT_STATIC_SHARED_BYTES;
-    const Value all = is_static ? Value() : add_shared(LLVM::LLVMArrayType::get(b_.getI8Type(), 0), LLVM::Linkage::External, 0);
+    const Value all =
+        is_static ? Value() : add_shared(LLVM::LLVMArrayType::get(b_.getI8Type(), 0), LLVM::Linkage::External, 0);
     llvm::SmallVector<Value> arrays;
     for (const Value array : kernel_.getWorkgroupAttributions()) {
-      arrays.push_back(is_static ? add_shared(array_type(array), LLVM::Linkage::Internal, arrays.size())
-                                 : LLVM::GEPOp::create(b_, all.getType(), b_.getI8Type(), all, LLVM::GEPArg(starts[arrays.size()])));
+      arrays.push_back(
+          is_static ? add_shared(array_type(array), LLVM::Linkage::Internal, arrays.size())
+                    : LLVM::GEPOp::create(b_, all.getType(), b_.getI8Type(), all, LLVM::GEPArg(starts[arrays.size()])));
     }
     return arrays;
   }
@@ -135,8 +141,10 @@ class ToLlvm final : emit::KernelRewriter {
     const int64_t words = value.getType().getIntOrFloatBitWidth() / 32;
     Value parts = LLVM::BitcastOp::create(b_, mlir::VectorType::get(words, b_.getI32Type()), value);
     for (int32_t word = 0; word < words; ++word) {
-      const llvm::SmallVector<Value> operands{number(-1), LLVM::ExtractElementOp::create(b_, parts, number(word)), number(bits), number(warp - 1)};
-      auto theirs = LLVM::CallIntrinsicOp::create(b_, b_.getI32Type(), b_.getStringAttr("llvm.nvvm.shfl.sync.bfly.i32"), operands);
+      const llvm::SmallVector<Value> operands{number(-1), LLVM::ExtractElementOp::create(b_, parts, number(word)),
+                                              number(bits), number(warp - 1)};
+      auto theirs = LLVM::CallIntrinsicOp::create(b_, b_.getI32Type(), b_.getStringAttr("llvm.nvvm.shfl.sync.bfly.i32"),
+                                                  operands);
       parts = LLVM::InsertElementOp::create(b_, parts, theirs.getResult(0), number(word));
     }
     return LLVM::BitcastOp::create(b_, value.getType(), parts);
@@ -144,10 +152,14 @@ class ToLlvm final : emit::KernelRewriter {
 
   Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) override {
     using Reduce = mlir::gpu::AllReduceOperation;
-    const Atomic kind = operation == Reduce::MINSI ? Atomic::mins : operation == Reduce::MINUI ? Atomic::minu
-                        : operation == Reduce::MAXSI ? Atomic::maxs : operation == Reduce::MAXUI ? Atomic::maxu
-                        : value.getType().isInteger() ? Atomic::addi : Atomic::addf;
-    for (int32_t bits = warp / 2; bits > 0; bits /= 2) value = mlir::arith::getReductionOp(kind, b_, b_.getLoc(), value, exchange(value, bits));
+    const Atomic kind = operation == Reduce::MINSI    ? Atomic::mins
+                        : operation == Reduce::MINUI  ? Atomic::minu
+                        : operation == Reduce::MAXSI  ? Atomic::maxs
+                        : operation == Reduce::MAXUI  ? Atomic::maxu
+                        : value.getType().isInteger() ? Atomic::addi
+                                                      : Atomic::addf;
+    for (int32_t bits = warp / 2; bits > 0; bits /= 2)
+      value = mlir::arith::getReductionOp(kind, b_, b_.getLoc(), value, exchange(value, bits));
     return value;
   }
 
@@ -182,7 +194,9 @@ void annotate(llvm::Function& kernel, int threads) {
 native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool with_listing) {
   auto kernel = mlir::cast<mlir::gpu::GPUFuncOp>(op);
   // The driver compiles PTX for its own GPU, so the oldest generation that has all we use serves every later one.
-  const auto makes_bf16 = [](mlir::arith::TruncFOp each) { return each.getType().isBF16() ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance(); };
+  const auto makes_bf16 = [](mlir::arith::TruncFOp each) {
+    return each.getType().isBF16() ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
   const bool needs_bf16 = kernel.walk(makes_bf16).wasInterrupted();
   const native::CodeGenerator generator({"nvptx64-nvidia-cuda", needs_bf16 ? "sm_80" : "sm_70", register_target});
   const mlir::OwningOpRef<mlir::ModuleOp> lowered = ToLlvm(kernel).run();
@@ -211,9 +225,18 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& context, bool
 
 const native::Accelerator& accelerator_for(int32_t features) {
   const auto make = [](bool converts_bf16) {
-    return native::Accelerator{"weft_cuda", "ptx",
-    {.rounds_as_ieee = true, .atomic_float_bits = 64, .subgroup_bits = 64, .converts_f16 = true, .converts_bf16 = converts_bf16,
-     .has_wide_accesses = true, .max_shared_bytes = most_shared_bytes, .sure_shared_bytes = WEFT_STATIC_SHARED_BYTES, .max_parameter_bytes = 4096}, compile};
+    return native::Accelerator{"weft_cuda",
+                               "ptx",
+                               {.rounds_as_ieee = true,
+                                .atomic_float_bits = 64,
+                                .subgroup_bits = 64,
+                                .converts_f16 = true,
+                                .converts_bf16 = converts_bf16,
+                                .has_wide_accesses = true,
+                                .max_shared_bytes = most_shared_bytes,
+                                .sure_shared_bytes = WEFT_STATIC_SHARED_BYTES,
+                                .max_parameter_bytes = 4096},
+                               compile};
   };
   static const native::Accelerator any = make(false), from_sm_80 = make(true);
   return (features & WEFT_NEEDS_BF16) != 0 ? from_sm_80 : any;

@@ -1,6 +1,6 @@
 #include "driver/cache.hpp"
 
-#include "native/files.hpp"
+#include "loop/support/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

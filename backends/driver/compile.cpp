@@ -3,8 +3,8 @@
 #include "driver/cache.hpp"
 #include "driver/in_place.hpp"
 #include "loop/lower.hpp"
+#include "loop/support/files.hpp"
 #include "loop/support/large_stack.hpp"
-#include "native/files.hpp"
 #include "native/link.hpp"
 #include "native/warm_up.hpp"
 #include "runtime/pool.hpp"
@@ -153,16 +153,6 @@ std::string to_text(const Pipeline& pipeline, const Request& request, Product pr
 
 std::string to_text(const loop::Module& module, const Request& request, Product product) {
   return source_to_text(module, request, product);
-}
-
-std::string loop_nest(const Pipeline& pipeline) {
-  const Accelerator any_gpu{.traits = {.rounds_as_ieee = true}};
-  std::string text;
-  detail::on_large_stack([&] {
-    Dump dump(pipeline.name);
-    text = loop::print(lower(pipeline, {.accelerator = &any_gpu}, dump, loop::pass_names().front()));
-  });
-  return text;
 }
 
 }  // namespace weft::ir::driver

@@ -41,9 +41,6 @@ std::shared_ptr<const Executable> compile(const loop::Module& module, const Requ
 std::string to_text(const Pipeline& pipeline, const Request& request, Product product);
 std::string to_text(const loop::Module& module, const Request& request, Product product);
 
-/// The script after the first pass, GPU loops and all.
-std::string loop_nest(const Pipeline& pipeline);
-
 /// An object and its header. detail::write_libraries stores them.
 detail::Library to_library(std::span<const detail::TargetedPipeline> variants, const Request& request);
 /// For the comma-separated targets of the options.

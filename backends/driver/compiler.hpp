@@ -77,7 +77,8 @@ ir::Pipeline Compiler<P>::schedule(const ir::Pipeline& pipeline, const Options& 
 template <Processor P>
 ir::Pipeline Compiler<P>::tune(const ir::Pipeline& pipeline, const Options& options, double seconds,
                                std::span<const AnyArgument> arguments) {
-  return P == Processor::cpu ? driver::tune(pipeline, options, seconds, arguments) : schedule(pipeline, options, arguments);
+  return P == Processor::cpu ? driver::tune(pipeline, options, seconds, arguments)
+                             : schedule(pipeline, options, arguments);
 }
 
 template <Processor P>

@@ -1,13 +1,11 @@
 #include "driver/dump.hpp"
 
-#include "native/files.hpp"
+#include "loop/support/files.hpp"
 
 #include <map>
 #include <mutex>
 
 namespace weft::ir::driver {
-
-using namespace native;
 
 namespace {
 

@@ -235,11 +235,11 @@ Fingerprint fingerprint_of(const Pipeline& pipeline, const Options& options, con
   static const std::string compiler = build_notes(&compiler) + build_notes(&loop::pass_names()) + LLVM_VERSION_STRING;
   Encoder encoder;
   const std::string device = machine.accelerator != nullptr ? machine.accelerator->device_function : "";
-  const auto [rounds_as_ieee, has_fma, has_f64, atomic_float_bits, subgroup_bits, converts_f16, converts_bf16, has_wide_accesses,
-              max_shared_bytes, sure_shared_bytes, max_parameter_bytes, may_cut_loops_short] =
+  const auto [rounds_as_ieee, has_fma, has_f64, atomic_float_bits, subgroup_bits, converts_f16, converts_bf16,
+              has_wide_accesses, max_shared_bytes, sure_shared_bytes, max_parameter_bytes, may_cut_loops_short] =
       machine.accelerator != nullptr ? machine.accelerator->traits : loop::DeviceTraits{};
-  encoder.all(rounds_as_ieee, has_fma, has_f64, atomic_float_bits, subgroup_bits, converts_f16, converts_bf16, has_wide_accesses,
-              max_shared_bytes, sure_shared_bytes, max_parameter_bytes, may_cut_loops_short);
+  encoder.all(rounds_as_ieee, has_fma, has_f64, atomic_float_bits, subgroup_bits, converts_f16, converts_bf16,
+              has_wide_accesses, max_shared_bytes, sure_shared_bytes, max_parameter_bytes, may_cut_loops_short);
   encoder.all(compiler, device, machine.triple, machine.tune_cpu, machine.features, options, pipeline, premises);
   return std::move(encoder).finish();
 }

@@ -1,11 +1,11 @@
 #include "driver/generate.hpp"
 
 #include "driver/mlir_context.hpp"
+#include "loop/support/files.hpp"
 #include "loop/support/guard.hpp"
 #include "mlir/emit.hpp"
 #include "mlir/passes/passes.hpp"
 #include "native/code_generator.hpp"
-#include "native/files.hpp"
 #include "native/llvm_errors.hpp"
 #include "native/llvm_passes.hpp"
 #include "native/pieces.hpp"

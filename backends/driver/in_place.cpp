@@ -1,9 +1,10 @@
 #include "driver/in_place.hpp"
 
+#include <weft/loop/memo_calls.hpp>
+
 #include "loop/automatic/overlay.hpp"
 #include "loop/in_place/pairs.hpp"
 #include "loop/in_place/writing.hpp"
-#include "loop/ir/memo_calls.hpp"
 #include "loop/lower.hpp"
 #include "loop/support/guard.hpp"
 

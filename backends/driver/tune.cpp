@@ -7,9 +7,9 @@
 
 #include "driver/cache.hpp"
 #include "driver/compile.hpp"
+#include "loop/support/files.hpp"
 #include "loop/support/large_stack.hpp"
 #include "loop/support/plain_text.hpp"
-#include "native/files.hpp"
 
 #include <unistd.h>
 
@@ -37,17 +37,6 @@ const weft_buffer* buffer_in(const AnyArgument& argument) {
   return argument.type().role == detail::Role::scalar ? nullptr : static_cast<const weft_buffer*>(argument.view());
 }
 
-std::vector<loop::automatic::Example> examples_of(std::span<const AnyArgument> arguments) {
-  std::vector<loop::automatic::Example> examples;
-  for (const AnyArgument& argument : arguments) {
-    const weft_buffer* buffer = buffer_in(argument);
-    examples.push_back(buffer != nullptr
-                           ? loop::automatic::Example{{buffer->dims, buffer->dims + buffer->rank}}
-                           : loop::automatic::Example{{}, load_bits(argument.type().type, argument.view())});
-  }
-  return examples;
-}
-
 /// Which plan to ask for.
 struct Choices {
   bool has_hints = true;
@@ -66,7 +55,7 @@ struct Choices {
 Proposal propose(const Pipeline& pipeline, const Request& wanted, std::span<const AnyArgument> arguments,
                  const Choices& choices) {
   loop::automatic::Request request = planning_for(wanted);
-  if (choices.has_hints) request.examples = examples_of(arguments);
+  if (choices.has_hints) request.examples = loop::automatic::examples_of(arguments);
   request.tweaks = choices.tweaks;
   Proposal proposal;
   detail::on_large_stack([&] { proposal = loop::automatic::propose(pipeline, request); });
@@ -260,7 +249,7 @@ class Tuner {
 Digest key_of_tuning(const Pipeline& pipeline, const Options& options, double seconds,
                      std::span<const AnyArgument> arguments) {
   std::vector<int64_t> premises{threads_here(), std::bit_cast<int64_t>(seconds), Target(options.target).cache_bytes(2)};
-  for (const auto& [dims, bits] : examples_of(arguments)) {
+  for (const auto& [dims, bits] : loop::automatic::examples_of(arguments)) {
     for (const weft_dim& dim : dims) premises.insert(premises.end(), {dim.min, dim.extent, dim.stride});
     premises.push_back(static_cast<int64_t>(bits));
   }

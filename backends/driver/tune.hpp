@@ -1,4 +1,5 @@
-// What `autoschedule` and `tune` do; the second only for a CPU. The arguments have the right types, and none is a default Buffer.
+// What `autoschedule` and `tune` do; the second only for a CPU. The arguments have the right types, and none is a
+// default Buffer.
 #pragma once
 
 #include <weft/callable.hpp>

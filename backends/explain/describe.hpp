@@ -30,6 +30,10 @@ Count points_of(const Subject& subject, int stage);
 void describe_placement(const Subject& subject, Entry& entry);
 void describe_windows(const Subject& subject, Entry& entry);
 
+/// Two facts for each kernel, by the Func that it computes.
+using KernelFacts = std::unordered_map<const loop::Function*, std::vector<Fact>>;
+KernelFacts describe_kernels(const Study& study, const Arguments& arguments);
+
 /// How a stage uses threads and vectors.
 void describe_code(const Subject& subject, const loop::PlannedStage& stage, Entry& entry);
 

@@ -112,6 +112,7 @@ class Reporter {
       describe_code(subject, stage, entry);
       for (const Footprint& read : stage.reads) add_once(entry.sources, numbers_.at(read.source));
     }
+    if (kernels_.contains(&function)) std::ranges::copy(kernels_.at(&function), std::back_inserter(entry.facts));
     return entry;
   }
 
@@ -259,6 +260,7 @@ class Reporter {
 
   const Study& study_;
   Arguments arguments_;
+  KernelFacts kernels_ = describe_kernels(study_, arguments_);
   Census census_, loops_;
   Values names_;  // the arguments, and the names in the regions
   ExprMap<loop::Expr> formulas_;

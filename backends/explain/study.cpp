@@ -26,7 +26,7 @@ bool has_gpu_schedule(const Function* function) {
 
 LowerOptions lowering_for(const Options& options, bool has_gpu) {
   LowerOptions how = loop::lowering_for(options);
-  if (has_gpu) how.device.emplace();
+  if (has_gpu) how.device = {.max_shared_bytes = 227 << 10, .sure_shared_bytes = 48 << 10};  // as the largest has
   how.profile = false;
   return how;
 }
@@ -43,6 +43,7 @@ Study::Study(const Pipeline& pipeline, const Options& options) : options(options
   }
   splice_scripts(first_module, lowering_for(options, uses_gpu));
   last_module = resume(first_module, lowering_for(options, uses_gpu), last_portable_pass);
+  if (uses_gpu) flat_module = resume(last_module, lowering_for(options, true), "flatten");
   infer_regions();
   std::vector<const For*> loops;
   list_statements(last_module.body, nullptr, loops);

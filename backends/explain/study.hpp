@@ -35,6 +35,7 @@ struct Study {
   const loop::PlannedStage* stage_of(const loop::Stmt& stmt) const;
 
   loop::Module first_module, last_module;  // after "loops" and "tidy"
+  loop::Module flat_module;                // after "flatten", if it uses a GPU
   std::deque<Emitted> emitted;
   std::vector<loop::WindowNote> windows;
   /// For each Func that is inlined, the distinct points at which each stage reads it.

@@ -14,19 +14,23 @@ E unless_nothing_is_carried(const E& carried, const E& product) {
   return pick(both(equal(carried, nothing), node(Op::is_nan, Type::boolean, {product})), nothing, product);
 }
 
-bool is_finite_constant(const E& e) { return e->op == Op::constant && std::isfinite(scalar::to_double(e->type, e->bits)); }
+bool is_finite_constant(const E& e) {
+  return e->op == Op::constant && std::isfinite(scalar::to_double(e->type, e->bits));
+}
 
 /// Whether finite arguments of a moderate size can make it infinite or NaN.
 bool has_pole(const E& root) {
   const auto is_pole = [](const E& e) {
-    constexpr std::array partial{Op::sqrt, Op::log, Op::log2, Op::log1p, Op::pow, Op::asin, Op::acos, Op::acosh, Op::atanh};
+    constexpr std::array partial{Op::sqrt, Op::log,  Op::log2,  Op::log1p, Op::pow,
+                                 Op::asin, Op::acos, Op::acosh, Op::atanh};
     if (!is_float(e->type)) return false;
     if (e->op == Op::div || e->op == Op::mod) return e->operands[1]->op != Op::constant;
     return std::ranges::count(partial, e->op) != 0 || (e->op == Op::constant && !is_finite_constant(e));
   };
   return any_node({&root, 1}, [&](const E& e) {
     if (e->op != Op::load) return is_pole(e);
-    return std::ranges::any_of(ImageOrder({&e->image, 1}), [&](const Image* image) { return std::ranges::any_of(nodes_of(*image), is_pole); });
+    return std::ranges::any_of(ImageOrder({&e->image, 1}),
+                               [&](const Image* image) { return std::ranges::any_of(nodes_of(*image), is_pole); });
   });
 }
 

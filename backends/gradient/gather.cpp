@@ -55,7 +55,8 @@ class Gatherer {
     int64_t steps = 1;
     for (const Coordinate& each : solution_.free) {
       const int64_t extent = constant_of(each.range.extent()).value_or(0);
-      if (extent < 1 || each.kind == Coordinate::Kind::ragged || (steps *= extent) > most_steps) return false;
+      steps *= extent;
+      if (extent < 1 || each.kind == Coordinate::Kind::ragged || steps > most_steps) return false;
     }
     return !scatters();
   }

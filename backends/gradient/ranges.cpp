@@ -129,7 +129,7 @@ class Ranges {
   }
 
   static Interval unless_it_wraps(const Interval& values, Type type) {
-    const Interval limits = limits_of(type);
+    Interval limits = limits_of(type);
     if (!values.is_bounded()) return limits;
     return chosen(both(at_most(limits.lo, values.lo), at_most(values.hi, limits.hi)), values, limits);
   }
@@ -163,7 +163,7 @@ class Ranges {
 
   static Interval of_remainder(const Interval& a, const Interval& b) {
     if (!b.is_bounded()) return {};
-    const Interval any{integer(0), greater(greater(b.hi, -b.lo), integer(1)) - 1};
+    Interval any{integer(0), greater(greater(b.hi, -b.lo), integer(1)) - 1};
     if (!a.is_bounded() || b.lo != b.hi || !constant_of(a.hi - a.lo) || constant_of(a.extent() - b.lo) >= 0) return any;
     return chosen(equal(a.lo / b.lo, a.hi / b.lo), {a.lo % b.lo, a.hi % b.lo}, any);
   }

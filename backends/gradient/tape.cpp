@@ -200,8 +200,11 @@ class TapeUnwinder {
       Frame frame = frame_over(point, box_, update_.func);
       // The share is the same all along a dimension of one element, so that needs a guard whatever it reads.
       for (Coordinate& each : frame.coordinates) each.kind = Coordinate::Kind::axis;
-      terms.push_back(
-          {update_.before.get(), floats_[i], point, frame, {read_of(back_, at(place_of(point)), i), {}, Idleness::unchosen, true}});
+      terms.push_back({update_.before.get(),
+                       floats_[i],
+                       point,
+                       frame,
+                       {read_of(back_, at(place_of(point)), i), {}, Idleness::unchosen, true}});
     }
     const auto is_written = [&](size_t, const Es& here) {
       E is_inside = all_of(box_.when);

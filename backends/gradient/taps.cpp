@@ -44,7 +44,7 @@ Es align(Term& tap, const Term& first) {
 /// they differ stay pure, and can run in parallel.
 Terms through_planes(Context& context, const Image& like, const std::string& name, Terms taps) {
   std::vector<Es> shifts;
-  const Terms given = taps;
+  Terms given = taps;
   for (Term& tap : taps) {
     const Es shift = align(tap, given[0]);
     const auto plane = std::ranges::find(shifts, shift) - shifts.begin();

@@ -94,7 +94,8 @@ class Sweeper {
   }
 
   bool is_in_reduction() const {
-    return std::ranges::any_of(frame_.coordinates, [](const Coordinate& each) { return each.kind != Coordinate::Kind::pure; });
+    return std::ranges::any_of(frame_.coordinates,
+                               [](const Coordinate& each) { return each.kind != Coordinate::Kind::pure; });
   }
 
   void pass_back(const E& e, Share share) {
@@ -110,7 +111,8 @@ class Sweeper {
     for (const size_t i : operands) {
       Share part = e->op == Op::select ? on_side(e, i == 1, share) : share;
       const E& result = sweep_.results.contains(e) ? sweep_.results.at(e) : e;
-      if (e->op != Op::select) part.value = through(context_.rules, e, result, i, {share.value, share.idleness, is_in_reduction()});
+      if (e->op != Op::select)
+        part.value = through(context_.rules, e, result, i, {share.value, share.idleness, is_in_reduction()});
       if (!part.value) continue;
       if (is_extreme(e->op)) part.idleness = std::max(part.idleness, Idleness::unused);
       part.value = converted(working_type(e->operands[i]->type), part.value);

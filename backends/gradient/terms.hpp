@@ -9,7 +9,7 @@ namespace weft::ir::calculus {
 /// Part of the adjoint of a node.
 struct Share {
   E value;
-  Es conditions = {};      // without them it is 0, and nothing in it may be evaluated. The outermost is first
+  Es conditions = {};  // without them it is 0, and nothing in it may be evaluated. The outermost is first
   Idleness idleness = Idleness::none;
   bool has_holes = false;  // a select or a predicate may leave out points of the box that is read
 };

@@ -95,7 +95,8 @@ void replace_stops(Update& update) {
 void count_from_zero(Step& step) {
   Replacements shifted;
   for (StepAxis& axis : step.axes) {
-    if (varies(axis.min) && !reads(axis.min)) shifted[axis.variable] = axis.variable + std::exchange(axis.min, integer(0));
+    if (varies(axis.min) && !reads(axis.min))
+      shifted[axis.variable] = axis.variable + std::exchange(axis.min, integer(0));
   }
   step.rewrite([&](const E& now, const E& before) { return shifted.contains(before) ? shifted.at(before) : now; });
 }

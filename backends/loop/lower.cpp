@@ -1,8 +1,5 @@
 #include "loop/lower.hpp"
 
-#include <weft/loop.hpp>
-
-#include "loop/automatic/automatic.hpp"
 #include "loop/gpu/passes.hpp"
 #include "loop/ir/verify.hpp"
 #include "loop/nest/build.hpp"
@@ -10,7 +7,6 @@
 #include "loop/passes/probes.hpp"
 #include "loop/passes/splice.hpp"
 #include "loop/support/guard.hpp"
-#include "loop/support/large_stack.hpp"
 #include "loop/support/plain_text.hpp"
 #include "loop/vector/vectorize.hpp"
 
@@ -122,18 +118,5 @@ Module resume(Module module, const LowerOptions& options, std::string_view last)
   run_pass(module.last_pass, [&] { verify(module); });
   return module;
 }
-
-Module lower(const Pipeline& pipeline, const Options& options, std::string_view last) {
-  Module module;
-  detail::on_large_stack([&] {
-    const LowerOptions how = lowering_for(options);
-    module = run_passes(automatic::as_compiled(pipeline, options.schedule, {how}), how,
-                        last.empty() ? passes.back().name : last);
-    refuse_gpu_loops(module);
-  });
-  return module;
-}
-
-void on_deep_stack(const std::function<void()>& work) { detail::on_large_stack(work); }
 
 }  // namespace weft::ir::loop

@@ -43,7 +43,6 @@ loop_sources = files(
   'in_place/pairs.cpp',
   'in_place/writing.cpp',
   'ir/accesses.cpp',
-  'ir/conventions.cpp',
   'ir/expr.cpp',
   'ir/memo_calls.cpp',
   'ir/print_expr.cpp',
@@ -102,6 +101,10 @@ loop_sources = files(
   'plan/reduction.cpp',
   'plan/replay.cpp',
   'plan/rfactor.cpp',
+  'public/analysis.cpp',
+  'public/conventions.cpp',
+  'public/lowering.cpp',
+  'support/files.cpp',
   'support/guard.cpp',
   'support/large_stack.cpp',
   'support/never_destroyed.cpp',
@@ -113,6 +116,8 @@ loop_sources = files(
   'vector/jam.cpp',
   'vector/narrow.cpp',
   'vector/phases.cpp',
+  'vector/polling.cpp',
+  'vector/rows.cpp',
   'vector/scans.cpp',
   'vector/vectorize.cpp',
 )
@@ -126,7 +131,9 @@ loop_lib = shared_library(
   cpp_pch: 'pch/loop_pch.hpp',
   cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition', '-fvisibility-inlines-hidden'),
   include_directories: [backends_include, runtime_include],
-  dependencies: [weft_dep, threads_dep],
+  link_whole: [front_end_lib, schedule_source_lib, aot_lib, gradient_lib],
+  dependencies: [runtime_dep, threads_dep, dependency('dl')],
+  install_rpath: '$ORIGIN',
   link_args: [lasting_library_args, '-Wl,-Bsymbolic-functions'],
   link_depends: exports_map,
   soversion: 0,
@@ -138,7 +145,8 @@ loop_dep = declare_dependency(
   dependencies: [weft_dep, threads_dep],
 )
 
-meson.override_dependency('weft-loop', declare_dependency(link_with: loop_lib, dependencies: [runtime_dep, threads_dep]))
+public_loop_dep = declare_dependency(link_with: loop_lib, dependencies: [runtime_dep, threads_dep])
+meson.override_dependency('weft-loop', public_loop_dep)
 pkgconfig.generate(
   name: 'weft-loop',
   description: 'The loop IR of Weft, and lowering to it, for backends that are written elsewhere',

@@ -4,6 +4,8 @@
 #include "loop/math/math.hpp"
 #include "loop/vector/expand.hpp"
 
+#include <mlir/IR/BuiltinTypes.h>
+
 #include <algorithm>
 
 namespace weft::ir::emit {

@@ -1,4 +1,5 @@
 // The fixed-point operations that LLVM does not find, or that need more than 64 bits.
+#include "loop/vector/expand.hpp"
 #include "mlir/expressions.hpp"
 #include "mlir/instructions.hpp"
 #include "mlir/shuffles.hpp"
@@ -185,11 +186,7 @@ Value Expressions::rounding_multiply_shift(const Expr& e) {
   const int lanes = e->lanes;
   const int bits = bits_of(e->type);
   const bool has_sign = is_signed(e->type);
-  if (const int64_t by = facts_.constant(e[2]).value_or(0); bits < 64 && by > 0 && by <= bits) {
-    const Type twice = integer_of_bits(2 * bits, has_sign);
-    const Expr rounded = (cast(twice, e[0]) * cast(twice, e[1]) + (int64_t{1} << (by - 1))) >> static_cast<int>(by);
-    return (*this)(make(Op::saturating_cast, e->type, {rounded}));
-  }
+  if (const Expr widened = widen_rounding_multiply(e, facts_)) return (*this)(widened);
   const auto wide = [&](const Expr& x) {
     return builder_.broadcast(builder_.resize(emit(x), 2 * bits, is_signed(x->type)), lanes);
   };

@@ -12,7 +12,7 @@ endif
 summary(
   {
     'Headers, Interp and runtime': 'built',
-    'Compiler (Cpu, AOT, script)': has_mlir ? 'built' : 'left out: it needs llvm-22-dev and libmlir-22-dev',
+    'Compiler (Cpu, GPUs, script)': has_mlir ? 'built' : 'left out: it needs llvm-22-dev and libmlir-22-dev',
   },
 )
 if not has_mlir
@@ -45,7 +45,6 @@ mlir_lib = static_library(
     'host/loads.cpp',
     'host/lookup.cpp',
     'host/partial_sums.cpp',
-    'host/polling.cpp',
     'host/stages.cpp',
     'host/statements.cpp',
     'host/stores.cpp',

@@ -1,13 +1,11 @@
 // The tables and the C functions through which the outside reaches a kernel. They mirror the runtime's headers.
 #include <weft/loop.hpp>
+#include <weft/loop/conventions.hpp>
+#include <weft/loop/memo_calls.hpp>
 #include "loop/gpu/kernel.hpp"
-#include "loop/ir/builders.hpp"
-#include "loop/ir/conventions.hpp"
-#include "loop/ir/memo_calls.hpp"
 #include "native/llvm_passes.hpp"
 #include "runtime/device_abi.h"
 #include "runtime/float_control.hpp"
-#include "runtime/query_flags.hpp"
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -23,26 +21,6 @@ using llvm::GlobalValue;
 constexpr int default_priority = 65535;
 constexpr int after_users_destructors = 102;
 
-bool reads_before_work(const loop::Module& module) {
-  using namespace loop;
-  bool reads = false;
-  any_stmt(module.body, [&](const Stmt& stmt) {
-    const bool is_check = is_a<Let>(stmt) || is_a<Assert>(stmt) || is_a<If>(stmt) || is_a<Needs>(stmt);
-    if (is_check) for_each_expr(stmt, [&](const Expr& e) { reads |= e->reads_memory; });
-    return !is_check;
-  });
-  return reads;
-}
-
-/// Through an extern, or through an executor.
-bool may_run_users_code(const loop::Module& module) {
-  using namespace loop;
-  return any_stmt(module.body, [](const Stmt& stmt) {
-    const bool only_probes = is_a<Let>(stmt) && is_probe(stmt.as<Let>()->value);
-    return (has_effects(stmt) && !only_probes) || is_a<CallStage>(stmt) || is_a<Task>(stmt) ||
-           is_loop(stmt, LoopKind::parallel);
-  });
-}
 using llvm::Value;
 
 class Tables {
@@ -314,11 +292,9 @@ void add_pipeline_info(llvm::Module& module, const std::string& symbol, const st
   Constant* const null = llvm::ConstantPointerNull::get(llvm::PointerType::get(module.getContext(), 0));
   Constant* info = Tables::record({
       tables.i32(WEFT_ABI_VERSION),
-      tables.i32((options.strict_layout ? WEFT_STRICT_LAYOUT : 0) |
-                 (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0) |
-                 (in_place.empty() ? 0 : WEFT_HAS_IN_PLACE) |
-                 (reads_before_work(source) ? runtime::reads_inputs_in_query : 0) |
-                 (gpu_program == nullptr && !may_run_users_code(source) ? runtime::keeps_float_control : 0)),
+      tables.i32(
+          (loop::pipeline_flags(source, options) & ~(gpu_program != nullptr ? runtime::keeps_float_control : 0)) |
+          (variant.overwrites_outputs ? WEFT_OVERWRITES_OUTPUTS : 0) | (in_place.empty() ? 0 : WEFT_HAS_IN_PLACE)),
       tables.text(source.name),
       tables.text(source.where.text()),
       module.getFunction(kernel),

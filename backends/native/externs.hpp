@@ -13,7 +13,4 @@ using Externs = std::map<std::string, loop::ForeignPtr, std::less<>>;
 void add_extern(Externs& externs, const loop::ForeignPtr& function);
 Externs externs_of(const loop::Module& module);
 
-/// Visits each distinct node of a module once, with the first statement that holds it.
-void for_each_node(const loop::Module& module, const std::function<void(const loop::Expr&, const loop::Stmt&)>& visit);
-
 }  // namespace weft::ir::native

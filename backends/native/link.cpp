@@ -2,9 +2,9 @@
 
 #include <weft/ir/format.hpp>
 
+#include "loop/support/files.hpp"
 #include "loop/support/guard.hpp"
 #include "mlir/guarded_calls.hpp"
-#include "native/files.hpp"
 #include "native/llvm_errors.hpp"
 #include "native/variant.hpp"
 #include "runtime/device_abi.h"

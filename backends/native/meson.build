@@ -9,7 +9,6 @@ native_lib = static_library(
   'code_generator.cpp',
   'exports.cpp',
   'externs.cpp',
-  'files.cpp',
   'functions.cpp',
   'in_place.cpp',
   'link.cpp',

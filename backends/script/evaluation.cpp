@@ -1,9 +1,9 @@
 #include "script/evaluation.hpp"
 
 #include <weft/ir/format.hpp>
+#include <weft/loop/conventions.hpp>
+#include <weft/loop/memo_calls.hpp>
 
-#include "loop/ir/conventions.hpp"
-#include "loop/ir/memo_calls.hpp"
 #include "script/call_foreign.hpp"
 #include "script/thread_block.hpp"
 

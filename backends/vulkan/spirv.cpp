@@ -44,9 +44,11 @@ int32_t needs_of(mlir::gpu::GPUFuncOp kernel) {
     for (const mlir::Type type : op->getResultTypes()) note(type);
     if (mlir::isa<mlir::gpu::SubgroupReduceOp>(op)) needs |= WEFT_NEEDS_SUBGROUPS;
     if (!mlir::isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op)) return;
-    const auto array = mlir::cast<mlir::MemRefType>(op->getOperand(mlir::isa<memref::AtomicRMWOp>(op) ? 1 : 0).getType());
+    const auto array =
+        mlir::cast<mlir::MemRefType>(op->getOperand(mlir::isa<memref::AtomicRMWOp>(op) ? 1 : 0).getType());
     if (array.getElementType().isF32()) needs |= WEFT_NEEDS_FLOAT_ATOMICS;
-    if (array.getElementType().isInteger(64)) needs |= array.getMemorySpace() ? WEFT_NEEDS_SHARED_ATOMICS64 : WEFT_NEEDS_ATOMICS64;
+    if (array.getElementType().isInteger(64))
+      needs |= array.getMemorySpace() ? WEFT_NEEDS_SHARED_ATOMICS64 : WEFT_NEEDS_ATOMICS64;
   });
   return needs;
 }
@@ -91,7 +93,9 @@ llvm::StringRef instruction_for(Atomic kind) {
 llvm::StringRef instruction_for(mlir::gpu::AllReduceOperation operation, mlir::Type type) {
   using Reduce = mlir::gpu::AllReduceOperation;
   switch (operation) {
-    case Reduce::ADD: return type.isInteger() ? spirv::GroupNonUniformIAddOp::getOperationName() : spirv::GroupNonUniformFAddOp::getOperationName();
+    case Reduce::ADD:
+      return type.isInteger() ? spirv::GroupNonUniformIAddOp::getOperationName()
+                              : spirv::GroupNonUniformFAddOp::getOperationName();
     case Reduce::MINSI: return spirv::GroupNonUniformSMinOp::getOperationName();
     case Reduce::MINUI: return spirv::GroupNonUniformUMinOp::getOperationName();
     case Reduce::MAXSI: return spirv::GroupNonUniformSMaxOp::getOperationName();
@@ -339,9 +343,15 @@ native::KernelCode compile(mlir::Operation* op, llvm::LLVMContext& /*context*/, 
 
 native::Accelerator accelerator_for(int32_t features, bool is_lavapipe) {
   const auto bits_if = [&](int32_t feature) { return (features & feature) != 0 ? 32 : 0; };
-  return {"weft_vulkan", "spv",
-          {.has_fma = !is_lavapipe, .has_f64 = (features & WEFT_NEEDS_FLOAT64) != 0, .atomic_float_bits = bits_if(WEFT_NEEDS_FLOAT_ATOMICS),
-           .subgroup_bits = bits_if(WEFT_NEEDS_SUBGROUPS), .max_shared_bytes = max_shared_bytes, .may_cut_loops_short = true}, compile};
+  return {"weft_vulkan",
+          "spv",
+          {.has_fma = !is_lavapipe,
+           .has_f64 = (features & WEFT_NEEDS_FLOAT64) != 0,
+           .atomic_float_bits = bits_if(WEFT_NEEDS_FLOAT_ATOMICS),
+           .subgroup_bits = bits_if(WEFT_NEEDS_SUBGROUPS),
+           .max_shared_bytes = max_shared_bytes,
+           .may_cut_loops_short = true},
+          compile};
 }
 
 const native::Accelerator any_device = accelerator_for(WEFT_NEEDS_FLOAT64, false);

@@ -179,6 +179,7 @@ class Benchmark {
     std::optional<Times> openblas;
     std::optional<Times> automatic;
     std::optional<Times> tuned;
+    std::optional<Times> portable;
     const auto run_peer = [&](const std::string& peer, std::optional<Times>& best, const std::string& schedule = {}) {
       const Sample theirs = sample(peer, name, schedule);
       check_agreement(ours, theirs, schedule.empty() ? peer : "its " + schedule + " schedule");
@@ -189,6 +190,7 @@ class Benchmark {
       keep_best(weft, ours.times);
       if (request_.with_halide) run_peer("halide", halide);
       if (with_openblas) run_peer("openblas", openblas);
+      run_peer("portable", portable);
       run_peer("weft", automatic, "automatic");
       if (round == 1) run_peer("weft", tuned, "tuned");
     }
@@ -199,6 +201,7 @@ class Benchmark {
             .openblas = openblas,
             .automatic = automatic,
             .tuned = tuned,
+            .portable = portable,
             .is_tuned_for = std::ranges::count(tuned_, name) != 0,
             .rate = (is_arithmetic ? ours.flops : static_cast<double>(ours.bytes)) / weft->run,
             .machine_rate = is_arithmetic ? peak_flops(threads_) : copy_bandwidth(threads_, ours.bytes),

@@ -56,7 +56,7 @@ std::string mean_speed_up(const std::vector<WorkloadResult>& results, Measure me
 
 using Rescheduled = std::optional<Times> WorkloadResult::*;
 
-/// By geometric mean, the time with each workload's own schedule over that with another.
+/// By geometric mean, the time with each workload's own schedule over that with another, or on another backend.
 std::string speed_of(std::span<const WorkloadResult> results, Rescheduled other) {
   double total = 0;
   for (const WorkloadResult& result : results) {
@@ -68,13 +68,13 @@ std::string speed_of(std::span<const WorkloadResult> results, Rescheduled other)
 }
 
 void add_other_schedules(Row& row, std::span<const WorkloadResult> results) {
-  for (const Rescheduled other : {&WorkloadResult::automatic, &WorkloadResult::tuned})
+  for (const Rescheduled other : {&WorkloadResult::automatic, &WorkloadResult::tuned, &WorkloadResult::portable})
     row.push_back(speed_of(results, other));
 }
 
 std::string workload_table(const char* heading, const std::vector<WorkloadResult>& results) {
   std::vector<Row> rows{{heading, "Run, ms", "Halide", "Ratio", "JIT, ms", "Halide", "Ratio", "Automatic", "Tuned",
-                         "Weft's rate", "Of the machine's"}};
+                         "Portable", "Weft's rate", "Of the machine's"}};
   for (const WorkloadResult& result : results) {
     Row row{result.name};
     add_comparison(row, result, &Times::run, 3);

@@ -18,6 +18,7 @@ struct WorkloadResult {
   Times weft;
   std::optional<Times> halide, openblas;
   std::optional<Times> automatic, tuned;  // Weft's, with those schedules in place of the workload's own
+  std::optional<Times> portable;          // with the workload's own
   bool is_tuned_for = false;
   double rate = 0;  // Weft's, a second: of operations if it is limited by them, and else of bytes
   double machine_rate = 0;

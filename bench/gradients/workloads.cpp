@@ -88,7 +88,7 @@ Passes warp() {
 Passes recursive_filter() {
   const Input<float, 2> in{"in"};
   const auto smoothed = [](const auto& source, const Expr<int32_t>& length) {
-    const Func<float, 2> scan{"scan"}, turned{"turned"};
+    Func<float, 2> scan{"scan"}, turned{"turned"};
     const RDom r(1, length - 1);
     scan(x, y) = source(x, y);
     scan(x, r) = 0.8F * scan(x, r - 1) + 0.2F * scan(x, r);

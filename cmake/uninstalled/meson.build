@@ -8,6 +8,7 @@ foreach template : [cmake_config, cmake_version]
       'headers': meson.project_source_root() / 'include',
       'runtime': meson.project_build_root() / 'runtime',
       'loop': meson.project_build_root() / 'backends/loop',
+      'portable': meson.project_build_root() / 'backends/portable',
       'compiler': meson.project_build_root() / 'backends',
     },
   )

@@ -50,12 +50,12 @@ Buffer<To, 3> converted(const Buffer<From, 3>& picture) {
   const Func<To, 3> result{"result"};
   result(x, y, c) = saturating_cast<To>(round(cast<float>(given(x, y, c))));
   const Buffer<To, 3> buffer(picture.width(), picture.height(), picture.channels());
-  jit<Cpu>(Pipeline{"convert", inputs(given), outputs(result)})(picture, buffer);
+  jit<Backend>(Pipeline{"convert", inputs(given), outputs(result)})(picture, buffer);
   return buffer;
 }
 
 Picture deblur(const Picture& photo, float sigma) {
-  const auto descend = jit<Cpu>(descent_pipeline());
+  const auto descend = jit<Backend>(descent_pipeline());
   const Picture colours = photo.cropped(2, 0, colours_of(photo));
   Buffer<float, 3> guess = converted<float>(colours), earlier = guess.copy(), next = guess.copy();
   const auto loss = Buffer<double, 0>::scalar();
@@ -79,7 +79,7 @@ Picture sharp_chart() {
 Picture blurred_chart() {
   const Picture sharp = sharp_chart();
   const Func<float, 3> seen = blurred(repeat_edge(converted<float>(sharp)), usual_sigma);
-  return converted<uint8_t>(realize<Cpu>(seen, {sharp.width(), sharp.height(), 3}));
+  return converted<uint8_t>(realize<Backend>(seen, {sharp.width(), sharp.height(), 3}));
 }
 
 /// It must come much nearer to the chart that was blurred.

@@ -1,7 +1,13 @@
 // What the picture programs share: their command line, their timing, and a chart to check themselves on.
 #pragma once
 
+#ifdef WITHOUT_LLVM
+#include <weft/portable.hpp>
+using Backend = weft::Portable;
+#else
 #include <weft/cpu.hpp>
+using Backend = weft::Cpu;
+#endif
 #include <weft/io.hpp>
 
 #include <algorithm>
@@ -25,7 +31,7 @@ Picture chart(int width, int height, Change change) {
   const weft::Expr level = 128 + 50 * sin((right * right + down * down) / 2000 + 0.6F * c);
   rings(x, y, c) = weft::saturating_cast<uint8_t>(change(x, level) + 0.5F);
   rings.vectorize(x, 16);
-  return weft::realize<weft::Cpu>(rings, {width, height, 3});
+  return weft::realize<Backend>(rings, {width, height, 3});
 }
 
 inline Picture chart(int width = 1920, int height = 1080) {
@@ -40,7 +46,7 @@ inline double distance(const Picture& a, const Picture& b) {
   const weft::Func<double, 0> squares{"squares"};
   squares() = sum(difference * difference);
   const auto total = weft::Buffer<double, 0>::scalar();
-  weft::jit<weft::Cpu>(weft::Pipeline{"distance", inputs(first, second), outputs(squares)})(a, b, total);
+  weft::jit<Backend>(weft::Pipeline{"distance", inputs(first, second), outputs(squares)})(a, b, total);
   return std::sqrt(total() / static_cast<double>(a.size()));
 }
 
@@ -56,7 +62,7 @@ template <class Signature, class... Arguments>
 Picture run_timed(const weft::Pipeline<Signature>& pipeline, const Arguments&... arguments) {
   const Picture result = std::get<sizeof...(Arguments) - 1>(std::tie(arguments...));
   weft::Callable<Signature> call;
-  std::printf("JIT: %.1f ms\n", milliseconds([&] { call = weft::jit<weft::Cpu>(pipeline); }));
+  std::printf("JIT: %.1f ms\n", milliseconds([&] { call = weft::jit<Backend>(pipeline); }));
   double best = INFINITY;
   for (int i = 0; i < 10; ++i) best = std::min(best, milliseconds([&] { call(arguments...); }));
   std::printf("Run: %.2f ms (best of 10, %d x %d x %d)\n", best, result.width(), result.height(), result.channels());

@@ -18,7 +18,8 @@ struct Destination {
   std::string target = {};
 };
 
-/// Writes `NAME.o` and `NAME.h`, where NAME is the pipeline's name, which must be a C identifier.
+/// Writes `NAME.o` and `NAME.h`, where NAME is the pipeline's name, which must be a C identifier. `Portable`
+/// writes `NAME.c` in place of the object.
 template <class Backend>
 void write(const AnyPipeline& pipeline, const Destination& destination = {}, const Options& options = {}) {
   const ir::Pipeline& recorded = detail::validated(pipeline);

@@ -4,9 +4,16 @@
 
 #include <weft/kernel_abi.h>
 #include <weft/backend.hpp>
+#include <weft/loop/analysis.hpp>
+#include <weft/loop/conventions.hpp>
+#include <weft/loop/library.hpp>
+#include <weft/loop/memo_calls.hpp>
 #include <weft/loop/stmt.hpp>
 
 namespace weft {
+
+class AnyArgument;
+
 namespace ir::loop {
 
 /// Runs the passes through the one named `last`. Throws what `jit` would for the schedule. GPU loops are refused.
@@ -15,8 +22,14 @@ namespace ir::loop {
 /// After "tidy" a backend may run every loop in order. After "vectorize" it gets vectors for `options.target`.
 Module lower(const Pipeline& pipeline, const Options& options, std::string_view last = "tidy");
 
-/// For weft_pipeline_info. The names point into the module.
-std::vector<weft_argument_info> argument_infos(const Module& module);
+/// Runs the passes that are left, on a module that may have been edited since `lower`.
+Module finish(const Module& module, const Options& options);
+
+/// What `jit<Cpu>` would compile in this process: the pipeline itself, unless `options` leave it to the planner.
+Pipeline scheduled_for_jit(const Pipeline& pipeline, const Options& options);
+
+/// What `autoschedule<Cpu>` returns.
+Pipeline autoscheduled(const Pipeline& pipeline, const Options& options, std::span<const AnyArgument> arguments);
 
 /// The module as Weft Script.
 std::string to_script(const Module& module);

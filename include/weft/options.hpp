@@ -16,7 +16,7 @@ enum class FloatMode : uint8_t {
 
 /// What becomes of a pipeline that has no directive.
 enum class Schedule : uint8_t {
-  automatic,   ///< a compiled CPU backend schedules it
+  automatic,   ///< a compiled backend schedules it
   as_written,  ///< every Func is inlined, and the loops are scalar and serial
 };
 

@@ -56,7 +56,8 @@ Handle noting(Stream stream) {
 
 /// In Weft's context. A stream of the user's may be gone, so only the whole context can be asked about those.
 Result finish_all() {
-  return has_used_other_streams.load(std::memory_order_relaxed) ? api.wait_for_context() : api.wait_for_stream(default_stream);
+  return has_used_other_streams.load(std::memory_order_relaxed) ? api.wait_for_context()
+                                                                : api.wait_for_stream(default_stream);
 }
 
 bool load_library(Problem& problem) {
@@ -171,7 +172,8 @@ bool copy(const RowCopy& copy, Problem& problem) {
   const auto queue = [&] {
     if (copy.stream != nullptr) {
       const Result queued = queue_rows(copy.direction, rows, noting(copy.stream));
-      return queued != success || copy.direction == Direction::within_device ? queued : api.wait_for_stream(copy.stream);
+      return queued != success || copy.direction == Direction::within_device ? queued
+                                                                             : api.wait_for_stream(copy.stream);
     }
     if (copy.rows > 1) return api.copy_rows(&rows);
     if (copy.direction == Direction::to_device) return api.copy_to_device(to.device, from.host, rows.width_in_bytes);
@@ -199,7 +201,9 @@ bool compile(const weft_gpu_kernel& kernel, Handle& module, Problem& problem) {
   return check(in_context(load), problem) || (log[0] != '\0' && problem.explain("%s; ", log.data()));
 }
 
-int dynamic_shared_bytes(const weft_gpu_kernel& kernel) { return kernel.shared_bytes > WEFT_STATIC_SHARED_BYTES ? kernel.shared_bytes : 0; }
+int dynamic_shared_bytes(const weft_gpu_kernel& kernel) {
+  return kernel.shared_bytes > WEFT_STATIC_SHARED_BYTES ? kernel.shared_bytes : 0;
+}
 
 bool find_function(const weft_gpu_kernel& kernel, CudaKernel& loaded, Problem& problem) {
   int threads = 0;
@@ -207,7 +211,8 @@ bool find_function(const weft_gpu_kernel& kernel, CudaKernel& loaded, Problem& p
     const Result found = api.find_function(&loaded.function, loaded.module, kernel.symbol);
     if (found != success) return found;
     const int bytes = dynamic_shared_bytes(kernel);
-    const Result allowed = bytes == 0 ? success : api.set_function_attribute(loaded.function, function_dynamic_shared_bytes, bytes);
+    const Result allowed =
+        bytes == 0 ? success : api.set_function_attribute(loaded.function, function_dynamic_shared_bytes, bytes);
     return allowed != success ? allowed : api.function_attribute(&threads, function_max_threads, loaded.function);
   };
   if (!check(in_context(find), problem)) return false;
@@ -237,7 +242,9 @@ bool launch(const DriverLaunch& launch, Problem& problem) {
   for (const uint32_t& word : launch.words) *next++ = const_cast<uint32_t*>(&word);
   const auto queue = [&] {
     return api.launch(static_cast<CudaKernel*>(launch.loaded)->function, launch.grid[0], launch.grid[1], launch.grid[2],
-                      static_cast<unsigned>(launch.kernel->threads), 1, 1, static_cast<unsigned>(dynamic_shared_bytes(*launch.kernel)), noting(launch.stream), parameters, nullptr);
+                      static_cast<unsigned>(launch.kernel->threads), 1, 1,
+                      static_cast<unsigned>(dynamic_shared_bytes(*launch.kernel)), noting(launch.stream), parameters,
+                      nullptr);
   };
   return check(in_context(queue), problem);
 }
@@ -247,24 +254,28 @@ bool wait(Problem& problem) {
 }
 
 constexpr StreamFunctions streams{
-    .record = [](void*& event, Stream stream, Problem& problem) {
-      const auto record = [&] {
-        const Result made = event == nullptr ? api.create_event(&event, event_without_timing) : success;
-        return made != success ? made : api.record_event(event, stream);
-      };
-      return check(in_context(record), problem);
-    },
-    .follow = [](Stream stream, void* event, Problem& problem) { return check(in_context([&] { return api.follow_event(stream, event, 0); }), problem); },
+    .record =
+        [](void*& event, Stream stream, Problem& problem) {
+          const auto record = [&] {
+            const Result made = event == nullptr ? api.create_event(&event, event_without_timing) : success;
+            return made != success ? made : api.record_event(event, stream);
+          };
+          return check(in_context(record), problem);
+        },
+    .follow =
+        [](Stream stream, void* event, Problem& problem) {
+          return check(in_context([&] { return api.follow_event(stream, event, 0); }), problem);
+        },
     .has_happened = [](void* event) { return in_context([&] { return api.query_event(event); }) == success; },
     .destroy = [](void* event) { in_context([&] { return api.destroy_event(event); }); },
-    .wait = [](Stream stream, Problem& problem) { return check(in_context([&] { return api.wait_for_stream(stream); }), problem); },
+    .wait = [](Stream stream,
+               Problem& problem) { return check(in_context([&] { return api.wait_for_stream(stream); }), problem); },
 };
 
 }  // namespace
 }  // namespace cuda
 
-constinit const Driver cuda_driver{cuda::open,           cuda::allocate, cuda::free_block,
-                                   cuda::check_borrowed, cuda::copy,     cuda::load,
-                                   cuda::unload,         cuda::launch,   cuda::wait, &cuda::streams};
+constinit const Driver cuda_driver{cuda::open, cuda::allocate, cuda::free_block, cuda::check_borrowed, cuda::copy,
+                                   cuda::load, cuda::unload,   cuda::launch,     cuda::wait,           &cuda::streams};
 
 }  // namespace weft::runtime

@@ -58,17 +58,17 @@ struct BufferCopy2d {
   X(function_attribute, cuFuncGetAttribute, int*, int, Handle)                                                    \
   X(launch, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, \
     void**, void**)                                                                                               \
-  X(set_function_attribute, cuFuncSetAttribute, Handle, int, int) \
-  X(queue_to_device, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle) \
-  X(queue_to_host, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle) \
-  X(queue_within_device, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle) \
-  X(queue_rows, cuMemcpy2DAsync_v2, const BufferCopy2d*, Handle) \
-  X(create_event, cuEventCreate, Handle*, unsigned) \
-  X(record_event, cuEventRecord, Handle, Handle) \
-  X(query_event, cuEventQuery, Handle) \
-  X(destroy_event, cuEventDestroy_v2, Handle) \
-  X(follow_event, cuStreamWaitEvent, Handle, Handle, unsigned) \
-  X(wait_for_context, cuCtxSynchronize, void) \
+  X(set_function_attribute, cuFuncSetAttribute, Handle, int, int)                                                 \
+  X(queue_to_device, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Handle)                                  \
+  X(queue_to_host, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Handle)                                          \
+  X(queue_within_device, cuMemcpyDtoDAsync_v2, Address, Address, size_t, Handle)                                  \
+  X(queue_rows, cuMemcpy2DAsync_v2, const BufferCopy2d*, Handle)                                                  \
+  X(create_event, cuEventCreate, Handle*, unsigned)                                                               \
+  X(record_event, cuEventRecord, Handle, Handle)                                                                  \
+  X(query_event, cuEventQuery, Handle)                                                                            \
+  X(destroy_event, cuEventDestroy_v2, Handle)                                                                     \
+  X(follow_event, cuStreamWaitEvent, Handle, Handle, unsigned)                                                    \
+  X(wait_for_context, cuCtxSynchronize, void)                                                                     \
   X(wait_for_stream, cuStreamSynchronize, Handle)
 
 struct Api {

@@ -18,7 +18,9 @@ class Device {
   bool is_open() const { return phase_.load(std::memory_order_acquire) == Phase::open; }
   /// Does nothing for a device that was never opened.
   bool wait(Problem& problem);
-  bool wait(Stream stream, Problem& problem) { return stream != nullptr && is_open() ? driver_->streams->wait(stream, problem) : wait(problem); }
+  bool wait(Stream stream, Problem& problem) {
+    return stream != nullptr && is_open() ? driver_->streams->wait(stream, problem) : wait(problem);
+  }
   /// False once the process is ending or has forked. The driver may be gone then, so what it holds is left alone.
   bool can_free() const { return is_open() && !is_exiting_.load(std::memory_order_relaxed); }
 

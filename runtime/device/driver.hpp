@@ -100,8 +100,8 @@ struct StreamFunctions {
   bool (*wait)(Stream stream, Problem& problem);
 };
 
-/// On each stream, copies and launches take effect in the order in which they were queued. Any thread may call any of these but
-/// `open`, which comes first, and may be tried again if it fails.
+/// On each stream, copies and launches take effect in the order in which they were queued. Any thread may call any of
+/// these but `open`, which comes first, and may be tried again if it fails.
 struct Driver {
   bool (*open)(DeviceLimits& limits, Problem& problem);
   /// Fills in the block, which has its size.

@@ -83,11 +83,13 @@ bool launch_parts(Device& device, DriverLaunch& launch, const int64_t* grid, uin
 }
 
 /// Under a profile a kernel runs by itself, so that the wait for it is its time.
-bool launch_timed(Call& call, Device& device, DriverLaunch& launch, const int64_t* grid, uint32_t* starts, Problem& problem) {
+bool launch_timed(Call& call, Device& device, DriverLaunch& launch, const int64_t* grid, uint32_t* starts,
+                  Problem& problem) {
   if (!is_being_profiled(call)) return launch_parts(device, launch, grid, starts, grid_rank, problem);
   if (!device.wait(launch.stream, problem)) return false;
   const int64_t start = nanoseconds_now();
-  if (!launch_parts(device, launch, grid, starts, grid_rank, problem) || !device.wait(launch.stream, problem)) return false;
+  if (!launch_parts(device, launch, grid, starts, grid_rank, problem) || !device.wait(launch.stream, problem))
+    return false;
   note_device_time(*call.recording, nanoseconds_now() - start);
   return true;
 }
@@ -130,7 +132,7 @@ int32_t weft_rt_launch(weft_frame* frame, int32_t kernel, const int64_t* grid, w
                       {},
                       {bindings, buffer_count + (has_checks ? 1 : 0)},
                       {all_words, word_count},
- device.stream_of(*frame->call->context)};
+                      device.stream_of(*frame->call->context)};
   Report report(device, launch.stream);
   Problem problem;
   const bool is_launched =

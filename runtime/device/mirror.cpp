@@ -55,7 +55,8 @@ bool weft_mirror::upload(Problem& problem) const {
   using namespace weft::runtime;
   if (needed == nullptr) return transfer(resident.buffer, host.buffer, stream, problem);
   std::array<weft_dim, WEFT_MAX_RANK> to{}, from{};
-  return transfer(part_of(resident.buffer, needed, to.data()), part_of(host.buffer, needed, from.data()), stream, problem);
+  return transfer(part_of(resident.buffer, needed, to.data()), part_of(host.buffer, needed, from.data()), stream,
+                  problem);
 }
 
 bool weft_mirror::update(Latest side, Problem& problem) {

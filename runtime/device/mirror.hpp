@@ -11,7 +11,8 @@ struct weft_mirror {
   /// does.
   enum Latest : uint8_t { nowhere = 0, on_host = 1, on_device = 2, on_both = 3 };
 
-  weft_mirror(weft::runtime::Device& device, weft::runtime::Stream stream, const char* name) : device(device), stream(stream), name(name) {}
+  weft_mirror(weft::runtime::Device& device, weft::runtime::Stream stream, const char* name)
+      : device(device), stream(stream), name(name) {}
   weft_mirror(const weft_mirror&) = delete;
   weft_mirror& operator=(const weft_mirror&) = delete;
   ~weft_mirror();

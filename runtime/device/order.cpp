@@ -28,8 +28,11 @@ bool Device::begin_use(DeviceBlock& block, Stream stream, bool writes, Problem& 
   if (!has_seen_streams()) return true;
   const StreamFunctions& streams = *driver_->streams;
   const Lock lock(order_mutex_);
-  const bool follows_own_queue = stream != nullptr && (is_unfinished(block.written_until) || (writes && is_unfinished(block.read_until)));
-  if (follows_own_queue && !(streams.record(own_event_, nullptr, problem) && streams.follow(stream, own_event_, problem))) return false;
+  const bool follows_own_queue =
+      stream != nullptr && (is_unfinished(block.written_until) || (writes && is_unfinished(block.read_until)));
+  if (follows_own_queue &&
+      !(streams.record(own_event_, nullptr, problem) && streams.follow(stream, own_event_, problem)))
+    return false;
   // A new stream may have the handle of one that is gone, so a stream follows its own events too.
   return std::ranges::all_of(block.uses, [&](const BlockUse& use) {
     const bool conflicts = use.stream != nullptr && (writes || use.writes || use.stream == stream);
@@ -49,7 +52,8 @@ void Device::end_use(DeviceBlock& block, Stream stream, bool writes) {
   Problem ignored;  // a stream that has failed goes on saying so
   if (use == block.uses.end()) {
     // This event is to stand for one of the others too.
-    use = std::ranges::min_element(block.uses, {}, [&](const BlockUse& each) { return !streams.has_happened(each.event); });
+    use = std::ranges::min_element(block.uses, {},
+                                   [&](const BlockUse& each) { return !streams.has_happened(each.event); });
     streams.follow(stream, use->event, ignored);
   }
   if (!streams.record(use->event, stream, ignored)) {

@@ -14,8 +14,18 @@ bool check_limits(const weft_gpu_kernel& kernel, const DeviceLimits& limits, Pro
   const char* const device = limits.name.data();
   if (const auto missing = static_cast<uint32_t>(kernel.needs & ~(limits.features | WEFT_CHECKS_ONLY_LOOPS));
       missing != 0) {
-    static constexpr std::array features{"8-bit integers", "16-bit integers", "64-bit integers", "64-bit floats",
-                                         "8-bit buffers",  "16-bit buffers",  "64-bit atomics", "64-bit atomics in shared memory", "atomic addition of floats", "subgroup arithmetic", "bf16 conversions", "a newer feature"};
+    static constexpr std::array features{"8-bit integers",
+                                         "16-bit integers",
+                                         "64-bit integers",
+                                         "64-bit floats",
+                                         "8-bit buffers",
+                                         "16-bit buffers",
+                                         "64-bit atomics",
+                                         "64-bit atomics in shared memory",
+                                         "atomic addition of floats",
+                                         "subgroup arithmetic",
+                                         "bf16 conversions",
+                                         "a newer feature"};
     const size_t first = std::min<size_t>(std::countr_zero(missing), features.size() - 1);
     return problem.set(WEFT_DEVICE, "it needs %s, which %s lacks. Use other types, or compute it on the host",
                        features[first], device);
@@ -42,9 +52,11 @@ bool load_kernels(Device& device, const weft_gpu_program& program, LoadedProgram
 }
 
 /// Every stream reads them, so they are waited for.
-bool load_constants(Device& device, const weft_gpu_program& program, LoadedProgram& loaded, Stream stream, Problem& problem) {
+bool load_constants(Device& device, const weft_gpu_program& program, LoadedProgram& loaded, Stream stream,
+                    Problem& problem) {
   for (const weft_gpu_constant& constant : std::span(program.constants, static_cast<size_t>(program.constant_count))) {
-    auto* const mirror = new (&loaded.constants[loaded.constant_count++]) weft_mirror(device, stream, "a constant Buffer");
+    auto* const mirror =
+        new (&loaded.constants[loaded.constant_count++]) weft_mirror(device, stream, "a constant Buffer");
     mirror->latest = weft_mirror::on_host;
     if (!mirror->describe_flat(const_cast<void*>(constant.data), constant.element_size, constant.count, problem) ||
         !mirror->bring_to_device(problem)) {

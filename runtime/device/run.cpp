@@ -49,7 +49,8 @@ class Argument {
 
   /// Comes after all the call's work has been queued.
   void end_use() const {
-    if (is_on_device() && block_of(original_) != nullptr) mirror_.device.end_use(*block_of(original_), mirror_.stream, is_output());
+    if (is_on_device() && block_of(original_) != nullptr)
+      mirror_.device.end_use(*block_of(original_), mirror_.stream, is_output());
   }
 
  private:
@@ -94,7 +95,8 @@ class Argument {
       return false;
     }
     DeviceBlock* const block = block_of(original_);
-    if (block != nullptr && !check(mirror_.device.begin_use(*block, mirror_.stream, is_output(), problem_))) return false;
+    if (block != nullptr && !check(mirror_.device.begin_use(*block, mirror_.stream, is_output(), problem_)))
+      return false;
     if (has_device_copy()) {
       lay_out_copy(declared_, original_, mirror_.resident);
     } else {
@@ -104,7 +106,8 @@ class Argument {
     if (has(WEFT_USED_BY_HOST) && !allocate_copy(owner_, declared_, original_, mirror_.host)) return false;
     if (has(WEFT_OVERWRITTEN)) return true;
     mirror_.latest = weft_mirror::on_device;
-    if (has_device_copy() && !check(transfer(mirror_.resident.buffer, original_, mirror_.stream, problem_))) return false;
+    if (has_device_copy() && !check(transfer(mirror_.resident.buffer, original_, mirror_.stream, problem_)))
+      return false;
     // Generated code takes an input to be on the host from the start, and asks only for what may change.
     const bool is_read_unasked = declared_.role == WEFT_INPUT_ARGUMENT ? has(WEFT_USED_BY_HOST) : is_only_for_host();
     return !is_read_unasked || check(mirror_.bring_to_host(problem_));
@@ -124,7 +127,8 @@ bool is_large_upload(const Call& call, int32_t argument) {
   constexpr int64_t least_bytes = 64 << 10;  // a smaller copy costs no more than asking
   if (call.pipeline->arguments[argument].role != WEFT_INPUT_ARGUMENT) return false;
   const auto& buffer = *static_cast<const weft_buffer*>(call.arguments[argument]);
-  return (call.pipeline->gpu->argument_uses[argument] & WEFT_USED_BY_DEVICE) != 0 && buffer.device == nullptr && reach_of(buffer).bytes() >= least_bytes;
+  return (call.pipeline->gpu->argument_uses[argument] & WEFT_USED_BY_DEVICE) != 0 && buffer.device == nullptr &&
+         reach_of(buffer).bytes() >= least_bytes;
 }
 
 /// Tells the mirrors of large inputs what is read of them. A script may read more than it says it needs.
@@ -135,12 +139,17 @@ void limit_uploads(weft_frame& owner) {
   auto** const regions = static_cast<weft_dim**>(alloca(static_cast<size_t>(count) * sizeof(weft_dim*)));
   for (int32_t i = 0; i < count; ++i) {
     const int64_t rank = call.pipeline->arguments[i].rank;
-    regions[i] = is_large_upload(call, i) ? static_cast<weft_dim*>(weft_rt_allocate(&owner, sizeof(weft_dim), 1, &rank, "regions")) : nullptr;
+    regions[i] = is_large_upload(call, i)
+                     ? static_cast<weft_dim*>(weft_rt_allocate(&owner, sizeof(weft_dim), 1, &rank, "regions"))
+                     : nullptr;
   }
-  if (std::count(regions, regions + count, nullptr) == count || weft_rt_required(call.pipeline, call.arguments, regions) != WEFT_OK) return;
+  if (std::count(regions, regions + count, nullptr) == count ||
+      weft_rt_required(call.pipeline, call.arguments, regions) != WEFT_OK)
+    return;
   for (int32_t i = 0; i < count; ++i) {
     const auto* buffer = static_cast<const weft_buffer*>(call.arguments[i]);
-    if (regions[i] != nullptr && first_shortfall(*buffer, regions[i]) == buffer->rank) call.mirrors[i]->needed = regions[i];
+    if (regions[i] != nullptr && first_shortfall(*buffer, regions[i]) == buffer->rank)
+      call.mirrors[i]->needed = regions[i];
   }
 }
 

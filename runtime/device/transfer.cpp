@@ -206,7 +206,8 @@ bool relay(const weft_buffer& to, const weft_buffer& from, const weft_device* de
 bool copy_within_device(const weft_buffer& to, const weft_buffer& from, Stream stream, Problem& problem) {
   const TransferPlan direct(to, from, Direction::within_device);
   const double through_host = cost_of_waiting + Packed(from).cost_with(from) + Packed(to).cost_with(to);
-  return direct.cost() <= through_host ? direct.run(*to.device->state, stream, problem) : relay(to, from, nullptr, stream, problem);
+  return direct.cost() <= through_host ? direct.run(*to.device->state, stream, problem)
+                                       : relay(to, from, nullptr, stream, problem);
 }
 
 bool spans_meet(const weft_buffer& a, const weft_buffer& b) {

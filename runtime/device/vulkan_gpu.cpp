@@ -113,7 +113,8 @@ struct Features {
   Features& operator=(const Features&) = delete;
   ~Features() = default;
 
-  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &v12};
   VkPhysicalDeviceFeatures2 v10{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &v11};
@@ -125,8 +126,10 @@ bool has_extension(VkPhysicalDevice device, const char* name) {
   uint32_t count = 0;
   vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr);
   auto* const all = static_cast<VkExtensionProperties*>(std::calloc(count, sizeof(VkExtensionProperties)));
-  const bool found = all != nullptr && vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, all) == VK_SUCCESS &&
-                     std::any_of(all, all + count, [&](const VkExtensionProperties& each) { return std::strcmp(each.extensionName, name) == 0; });
+  const bool found =
+      all != nullptr && vk.EnumerateDeviceExtensionProperties(device, nullptr, &count, all) == VK_SUCCESS &&
+      std::any_of(all, all + count,
+                  [&](const VkExtensionProperties& each) { return std::strcmp(each.extensionName, name) == 0; });
   std::free(all);
   return found;
 }
@@ -135,7 +138,8 @@ bool has_subgroup_arithmetic(VkPhysicalDevice device) {
   VkPhysicalDeviceSubgroupProperties groups{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
   VkPhysicalDeviceProperties2 properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &groups};
   vk.GetPhysicalDeviceProperties2(device, &properties);
-  return (groups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 && (groups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
+  return (groups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+         (groups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0;
 }
 
 /// Asks for what kernels can use and the device has, and for no more: some features cost speed. Gives WEFT_NEEDS_*.
@@ -159,7 +163,8 @@ int32_t choose_features(VkPhysicalDevice device, Features& wanted) {
   WEFT_TAKE(v11, storageBuffer16BitAccess, WEFT_NEEDS_STORAGE16);
   WEFT_TAKE(v12, shaderBufferInt64Atomics, WEFT_NEEDS_ATOMICS64);
   WEFT_TAKE(v12, shaderSharedInt64Atomics, WEFT_NEEDS_SHARED_ATOMICS64);
-  if (present.float_atomics.shaderSharedFloat32AtomicAdd != VK_FALSE) WEFT_TAKE(float_atomics, shaderBufferFloat32AtomicAdd, WEFT_NEEDS_FLOAT_ATOMICS);
+  if (present.float_atomics.shaderSharedFloat32AtomicAdd != VK_FALSE)
+    WEFT_TAKE(float_atomics, shaderBufferFloat32AtomicAdd, WEFT_NEEDS_FLOAT_ATOMICS);
 #undef WEFT_TAKE
   wanted.float_atomics.shaderSharedFloat32AtomicAdd = wanted.float_atomics.shaderBufferFloat32AtomicAdd;
   if ((features & WEFT_NEEDS_FLOAT_ATOMICS) != 0) wanted.v12.pNext = &wanted.float_atomics;
@@ -209,8 +214,8 @@ bool create_device(DeviceLimits& limits, Problem& problem) {
                                 .pNext = &features.v10,
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
- .enabledExtensionCount = (limits.features & WEFT_NEEDS_FLOAT_ATOMICS) != 0 ? 1U : 0U,
- .ppEnabledExtensionNames = &float_atomics_extension};
+                                .enabledExtensionCount = (limits.features & WEFT_NEEDS_FLOAT_ATOMICS) != 0 ? 1U : 0U,
+                                .ppEnabledExtensionNames = &float_atomics_extension};
   VkDevice device{};
   if (!check(vk.CreateDevice(physical, &info, nullptr, &device), "vkCreateDevice", problem)) return false;
   gpu.device = device;

@@ -196,7 +196,8 @@ bool decode_arithmetic(Opcode& opcode, const Operands& operands, Instruction& in
 /// Only the butterfly over a whole warp.
 bool decode_shuffle(Opcode& opcode, const Operands& operands, Instruction& instruction) {
   instruction.action = Action::shuffle;
-  return opcode.take("sync") && opcode.take("bfly") && operands.size() == 5 && read_values(operands[0], 1, instruction.to.data()) &&
+  return opcode.take("sync") && opcode.take("bfly") && operands.size() == 5 &&
+         read_values(operands[0], 1, instruction.to.data()) &&
          read_scalars(std::span(operands).subspan(1), instruction.from.data());
 }
 

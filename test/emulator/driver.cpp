@@ -101,7 +101,8 @@ int in_context(Body body) {
 }
 
 std::shared_ptr<Stream> stream_of(const void* handle) {
-  if (handle == nullptr && setting("CUDA_EMULATOR_NO_DEFAULT_STREAM", 0) != 0) throw Failure{invalid_handle, "the default stream is used"};
+  if (handle == nullptr && setting("CUDA_EMULATOR_NO_DEFAULT_STREAM", 0) != 0)
+    throw Failure{invalid_handle, "the default stream is used"};
   auto stream = handle == nullptr ? context().streams.legacy() : context().streams.find(handle);
   require(stream != nullptr, invalid_handle);
   return stream;
@@ -475,7 +476,8 @@ int cuMemcpy2DUnaligned_v2(const CopyOfRows* copy) {
 int cuMemcpy2DAsync_v2(const CopyOfRows* copy, void* stream) {
   constexpr size_t pitch_alignment = 512;  // of cuMemAllocPitch. The real driver may refuse any other within a device
   return in_context([&] {
-    const bool is_within_device = copy->from.memory == CopyOfRows::on_device && copy->to.memory == CopyOfRows::on_device;
+    const bool is_within_device =
+        copy->from.memory == CopyOfRows::on_device && copy->to.memory == CopyOfRows::on_device;
     require(!is_within_device || (copy->from.pitch % pitch_alignment == 0 && copy->to.pitch % pitch_alignment == 0));
     queue_rows(*copy, stream);
   });

@@ -90,7 +90,8 @@ class Runner {
         thread.next = early_read_->next;
         race("reads what another thread updates atomically");
       }
-      if (thread.next != threads_[0].next && (waiting_at(thread) != Action::exit || waiting_at(threads_[0]) != Action::exit))
+      if (thread.next != threads_[0].next &&
+          (waiting_at(thread) != Action::exit || waiting_at(threads_[0]) != Action::exit))
         fault(launch_failed, "not every thread reaches the same barrier or shuffle");
     }
   }
@@ -103,7 +104,8 @@ class Runner {
     for (const Thread& thread : threads_) given.push_back(thread.registers[now.from[0]]);
     for (size_t i = 0; i < threads_.size(); ++i) {
       const Inputs in = inputs_of(now, threads_[i].registers.data());
-      if (threads_.size() % warp != 0 || static_cast<uint32_t>(in.bits[2]) != warp - 1 || static_cast<uint32_t>(in.bits[3]) != UINT32_MAX)
+      if (threads_.size() % warp != 0 || static_cast<uint32_t>(in.bits[2]) != warp - 1 ||
+          static_cast<uint32_t>(in.bits[3]) != UINT32_MAX)
         fault(launch_failed, "a shuffle needs whole warps");
       threads_[i].registers[now.to[0]] = given[i ^ (in.bits[1] % warp)];
     }
@@ -228,7 +230,8 @@ class Runner {
     const std::vector<Variable>& variables = kernel_.layout(space).variables;
     if (address >> variable_window_bits >= variables.size()) fault(illegal_address, "the address is in no variable");
     const Variable& variable = variables[address >> variable_window_bits];
-    check_bounds(address - variable.address, size, variable.size != 0 ? variable.size : launch_.dynamic_shared_bytes, variable.name);
+    check_bounds(address - variable.address, size, variable.size != 0 ? variable.size : launch_.dynamic_shared_bytes,
+                 variable.name);
     const size_t offset = variable.offset + (address - variable.address);
     if (space == Space::shared) return {&shared_[offset], size, &shared_history_[offset]};
     return {&(space == Space::local ? thread_->local : parameters_)[offset], size, nullptr};

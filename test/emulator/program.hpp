@@ -135,7 +135,7 @@ struct Kernel {
   std::array<Layout, 3> layouts;
   uint32_t max_threads = 1024;
   mutable size_t allowed_shared_bytes = 48 * 1024;  // until cuFuncSetAttribute raises it
-  Extents required_threads{};  // all 0 without .reqntid
+  Extents required_threads{};                       // all 0 without .reqntid
 
   const Layout& layout(Space space) const { return layouts[static_cast<size_t>(space)]; }
 };

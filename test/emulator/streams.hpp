@@ -28,7 +28,9 @@ struct Stream {
   uint64_t finished = 0;
 };
 
-inline Mark end_of(const std::shared_ptr<Stream>& stream) { return {stream, stream->finished + stream->waiting.size()}; }
+inline Mark end_of(const std::shared_ptr<Stream>& stream) {
+  return {stream, stream->finished + stream->waiting.size()};
+}
 inline bool has_passed(const Mark& mark) { return !mark.stream || mark.stream->finished >= mark.count; }
 
 /// Runs what the mark depends on, and nothing else.
@@ -58,7 +60,8 @@ class Streams {
 
   void queue(const std::shared_ptr<Stream>& stream, std::function<void()> run, std::vector<Mark> after = {}) const {
     for (const auto& other : all_) {
-      const bool takes_turns = other != stream && other->is_blocking && stream->is_blocking && (other == legacy() || stream == legacy());
+      const bool takes_turns =
+          other != stream && other->is_blocking && stream->is_blocking && (other == legacy() || stream == legacy());
       if (takes_turns) after.push_back(end_of(other));
     }
     stream->waiting.push_back({std::move(run), std::move(after)});

@@ -5,13 +5,15 @@ endif
 
 check_package = find_program('check')
 if has_mlir
-  test(
-    'package installed',
-    check_package,
-    args: ['installed', meson.project_build_root()],
-    depends: [compiler_lib, runtime_static_lib, get_variable('weftc', [])],
-    timeout: 300,
-  )
+  foreach way : ['installed'] + (links_llvm_in and io_dep.found() ? ['binaries'] : [])
+    test(
+      'package ' + way,
+      check_package,
+      args: [way, meson.project_build_root()],
+      depends: [compiler_lib, portable_lib, runtime_static_lib, get_variable('weftc', [])],
+      timeout: 400,
+    )
+  endforeach
 endif
 # With LLVM, each of these would build the whole compiler again.
 test('package subproject', check_package, args: ['subproject', 'without-llvm', '-Dweft:loop=false'], timeout: 300)

@@ -19,6 +19,8 @@ class GuardedBuffer {
   ~GuardedBuffer();
 
   weft_buffer* native() { return &native_; }
+  /// Its elements and gaps.
+  std::string_view bytes() const { return {first_slot_, static_cast<size_t>(slots_ * ir::size_of(type_))}; }
   /// The first element or gap that differs from that of a buffer of the same shape.
   std::optional<std::string> difference(const GuardedBuffer& expected, bool nans_are_equal) const;
 
@@ -41,6 +43,7 @@ class Arguments {
   Arguments(const ir::Pipeline& pipeline, const Call& call);
 
   void* const* pointers() const { return pointers_.data(); }
+  const GuardedBuffer& buffer(size_t number) const { return buffers_.at(number); }
   /// Looks at the inputs too, which must not change.
   std::optional<std::string> difference(const Arguments& expected, bool nans_are_equal) const;
 

@@ -1,6 +1,7 @@
 #include "backends.hpp"
 
 #include <weft/callable.hpp>
+#include <weft/detail/portable_backend.hpp>
 #include <weft/interp.hpp>
 #include <weft/ir/float_modes.hpp>
 
@@ -204,20 +205,23 @@ Subject planned_for_gpu(const ir::Pipeline& pipeline, Mode mode, const Options& 
   Options automatic = options;
   automatic.schedule = Schedule::automatic;
   // Where some Funcs have directives, only `schedule` fills in the rest.
-  const ir::Pipeline filled = loop::automatic::has_directives(pipeline) ? (is_vulkan ? Vulkan::schedule : Cuda::schedule)(pipeline, options, {}) : pipeline;
+  const ir::Pipeline filled = loop::automatic::has_directives(pipeline)
+                                  ? (is_vulkan ? Vulkan::schedule : Cuda::schedule)(pipeline, options, {})
+                                  : pipeline;
   const auto executable = (is_vulkan ? Vulkan::compile : Cuda::compile)(filled, automatic);
   if (seed % 2 == 0) return {"planned, on host buffers", executable};
-  return {"planned, on device buffers", std::make_shared<OnDevice>(pipeline, executable, is_vulkan ? weft_vulkan() : weft_cuda())};
+  return {"planned, on device buffers",
+          std::make_shared<OnDevice>(pipeline, executable, is_vulkan ? weft_vulkan() : weft_cuda())};
 }
 
 #else
 
 [[noreturn]] void fail_without_cpu() {
-  throw std::runtime_error("this build has no Cpu backend: use --backend evaluator or --passes");
+  throw std::runtime_error("this build has no Cpu backend: use --backend evaluator, --backend portable or --passes");
 }
 std::vector<Subject> compiled(const ir::Pipeline&, Mode, uint64_t) { fail_without_cpu(); }
 Subject planned_for_gpu(const ir::Pipeline&, Mode, const Options&, uint64_t) { fail_without_cpu(); }
-std::shared_ptr<const Executable> compile_for_cpu(const ir::Pipeline&, const Options&) { fail_without_cpu(); }
+constexpr auto compile_for_cpu = Portable::compile;
 
 #endif
 
@@ -245,6 +249,12 @@ bool regroups_floats(const ir::Pipeline& pipeline, const Options& options) {
 }
 
 std::vector<Subject> subjects(const ir::Pipeline& pipeline, Mode mode, uint64_t seed) {
+  if (mode == Mode::portable) {
+    // The C compiler takes its time, so a case gets only one of the two.
+    Options options = options_for(mode, seed);
+    options.checked = seed % 5 == 1;
+    return {{(options.checked ? "checked C for " : "C for ") + options.target, Portable::compile(pipeline, options)}};
+  }
   if (mode != Mode::evaluator && mode != Mode::passes) return compiled(pipeline, mode, seed);
   return evaluators(pipeline, options_for(mode, seed), seed, mode == Mode::passes);
 }
@@ -256,7 +266,8 @@ std::shared_ptr<const Executable> as_written(const ir::Pipeline& pipeline, uint6
 Subject planned(const ir::Pipeline& pipeline, Mode mode, const Call& call) {
   const uint64_t seed = call.data_seed;
   Options options = options_for(mode, seed);
-  if (mode == Mode::automatic_vulkan || mode == Mode::automatic_cuda) return planned_for_gpu(pipeline, mode, options, seed);
+  if (mode == Mode::automatic_vulkan || mode == Mode::automatic_cuda)
+    return planned_for_gpu(pipeline, mode, options, seed);
   Dice dice(seed);
   loop::automatic::Request request{loop::lowering_for(options), dice.percent(50) ? 2 : 16};
   if (dice.percent(25)) request.examples = examples_for(pipeline, call);
@@ -273,7 +284,8 @@ Subject planned(const ir::Pipeline& pipeline, Mode mode, const Call& call) {
   if (mode == Mode::automatic_evaluated)
     return {"planned", evaluators(proposal.pipeline, options, seed, false)[0].executable};
   options.checked = seed % 3 == 0;
-  return {"planned on " + options.target, compile_for_cpu(proposal.pipeline, options)};
+  const auto compile = mode == Mode::automatic_portable ? Portable::compile : compile_for_cpu;
+  return {"planned on " + options.target, compile(proposal.pipeline, options)};
 }
 
 std::shared_ptr<const Executable> unscheduled(const ir::Pipeline& pipeline, const Options& options) {

@@ -98,7 +98,11 @@ Outcome check_call(const ir::Pipeline& pipeline, Call call, const std::vector<Su
 
 /// Inputs are just as large as the pipeline as written needs. Where that takes a call, the planner's schedule must too.
 Outcome check_planned(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& calls, const Options& options) {
-  const Subject written{"as written", as_written(pipeline, calls[0].data_seed)};
+  // On Vulkan an index that comes through floats narrows no region, under any schedule.
+  const uint64_t seed = calls[0].data_seed;
+  const Subject written{"as written", mode == Mode::automatic_vulkan
+                                          ? subjects(pipeline, Mode::vulkan, seed)[0].executable
+                                          : as_written(pipeline, seed)};
   const auto oracle = Interp::compile(pipeline, options);
   std::optional<Subject> subject;
   Outcome refusal;
@@ -164,7 +168,8 @@ Outcome check(const ir::Pipeline& pipeline, Mode mode, const std::vector<Call>& 
   if (regroups_floats(pipeline, options)) return {Kind::refused, "the schedule regroups floats, as it may"};
   if ((mode == Mode::evaluator || mode == Mode::passes) && has_math_functions(pipeline))
     return {Kind::refused, "the evaluator has math functions of its own"};
-  if (mode == Mode::automatic || mode == Mode::automatic_evaluated || mode == Mode::automatic_vulkan || mode == Mode::automatic_cuda)
+  if (mode == Mode::automatic || mode == Mode::automatic_evaluated || mode == Mode::automatic_vulkan ||
+      mode == Mode::automatic_cuda || mode == Mode::automatic_portable)
     return check_planned(pipeline, mode, calls, options);
   std::vector<Subject> all = subjects(pipeline, mode, seed);
   const auto oracle = mode == Mode::aot              ? all[0].executable

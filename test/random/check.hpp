@@ -39,9 +39,11 @@ enum class Mode : uint8_t {
   aot,                  ///< an object file with the JIT
   vulkan,               ///< Vulkan with Interp
   cuda,                 ///< Cuda with Interp
+  portable,             ///< Portable with Interp
+  automatic_portable,   ///< the same, with the planner's directives added
   automatic,            ///< Cpu, with the planner's directives added, with Interp
-  automatic_vulkan,  ///< Vulkan, with the planner's kernels, with Interp
-  automatic_cuda,  ///< the same for Cuda
+  automatic_vulkan,     ///< Vulkan, with the planner's kernels, with Interp
+  automatic_cuda,       ///< the same for Cuda
   automatic_evaluated,  ///< the same schedule, lowered and evaluated, with Interp
 };
 

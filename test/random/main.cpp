@@ -22,6 +22,7 @@ Checks random pipelines under random schedules.
 
   --backend cpu        compile each case and compare it with Interp (the default)
   --backend evaluator  evaluate the lowered IR in place of compiling it
+  --backend portable   compile each case with the C compiler that CC names
   --backend vulkan     make GPU schedules, and compare each case with Interp
   --backend cuda       the same
   --async              use async() often, with random delays, on 1, 2 and 8 threads
@@ -53,8 +54,11 @@ Settings parse_arguments(const std::vector<std::string>& words) {
                                                  {"--seed", &settings.seed},
                                                  {"--shrink", &settings.shrinks},
                                                  {"--timeout", &settings.timeout}};
-  const std::map<std::string, Mode> backends{
-      {"cpu", Mode::cpu}, {"evaluator", Mode::evaluator}, {"vulkan", Mode::vulkan}, {"cuda", Mode::cuda}};
+  const std::map<std::string, Mode> backends{{"cpu", Mode::cpu},
+                                             {"evaluator", Mode::evaluator},
+                                             {"portable", Mode::portable},
+                                             {"vulkan", Mode::vulkan},
+                                             {"cuda", Mode::cuda}};
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";
@@ -76,7 +80,10 @@ Settings parse_arguments(const std::vector<std::string>& words) {
     }
   }
   if (is_automatic) {
-    const std::map<Mode, Mode> planned{{Mode::evaluator, Mode::automatic_evaluated}, {Mode::vulkan, Mode::automatic_vulkan}, {Mode::cuda, Mode::automatic_cuda}};
+    const std::map<Mode, Mode> planned{{Mode::evaluator, Mode::automatic_evaluated},
+                                       {Mode::portable, Mode::automatic_portable},
+                                       {Mode::vulkan, Mode::automatic_vulkan},
+                                       {Mode::cuda, Mode::automatic_cuda}};
     settings.mode = planned.contains(settings.mode) ? planned.at(settings.mode) : Mode::automatic;
   }
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
@@ -86,7 +93,8 @@ Settings parse_arguments(const std::vector<std::string>& words) {
 
 Case case_for(uint64_t seed, const Settings& settings) {
   Flavor flavor = settings.flavor;
-  const bool is_compiled = settings.mode == Mode::cpu || settings.mode == Mode::async;
+  const bool is_compiled =
+      settings.mode == Mode::cpu || settings.mode == Mode::async || settings.mode == Mode::portable;
   if (settings.mode == Mode::passes) flavor.gpu = seed % 2 == 1;
   flavor.inexact = settings.mode == Mode::aot || (is_compiled && seed % 5 == 0);
   return generate(seed, flavor);

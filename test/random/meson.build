@@ -1,4 +1,4 @@
-random_deps = [script_dep]
+random_deps = [script_dep, portable_dep]
 random_args = []
 if is_variable('cpu_dep')
   random_deps += [cpu_dep, runtime_dep]
@@ -42,6 +42,10 @@ test('random evaluator', weft_random, args: ['--backend', 'evaluator', '--count'
 test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count', '60'] + patience, timeout: 300)
 foreach way : ['automatic', 'fill-in']
   test('random ' + way, weft_random, args: ['--' + way, '--backend', 'evaluator', '--count', '150'] + patience, timeout: 300)
+endforeach
+foreach way : [['', '6000', '30'], ['--automatic', '6100', '10'], ['--async', '6200', '10']]
+  arguments = ['--backend', 'portable', '--seed', way[1], '--count', way[2]] + (way[0] == '' ? [] : way[0]) + patience
+  test('random portable ' + way[0], weft_random, args: arguments, env: {'CC': 'cc -Wall -Wextra -Werror'}, timeout: 300)
 endforeach
 if is_variable('cpu_dep')
   test('random automatic cpu', weft_random, args: ['--automatic', '--seed', '500', '--count', '60'] + patience, timeout: 300)

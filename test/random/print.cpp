@@ -65,8 +65,19 @@ class Printer {
   explicit Printer(const Case& c) : case_(c), usage_(c) {}
 
   std::string run(Mode mode) {
-    constexpr std::array modes{"cpu",       "evaluator",          "passes", "async", "aot", "vulkan", "cuda",
-                               "automatic", "automatic_evaluated"};
+    constexpr std::array modes{"cpu",
+                               "evaluator",
+                               "passes",
+                               "async",
+                               "aot",
+                               "vulkan",
+                               "cuda",
+                               "portable",
+                               "automatic_portable",
+                               "automatic",
+                               "automatic_vulkan",
+                               "automatic_cuda",
+                               "automatic_evaluated"};
     Words inputs;
     Words outputs;
     std::string requirements;

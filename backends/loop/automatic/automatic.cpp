@@ -1,5 +1,6 @@
 #include "loop/automatic/automatic.hpp"
 
+#include <weft/callable.hpp>
 #include <weft/ir/walk.hpp>
 
 #include "loop/automatic/kernels.hpp"
@@ -48,7 +49,8 @@ Proposal plan_schedule(const Pipeline& pipeline, const Request& request, bool on
 /// Finds the highest ambitions that lowering takes.
 class KernelPlanner {
  public:
-  KernelPlanner(const Pipeline& pipeline, Request request) : pipeline_(pipeline), request_(std::move(request)), best_{pipeline} {
+  KernelPlanner(const Pipeline& pipeline, Request request)
+      : pipeline_(pipeline), request_(std::move(request)), best_{pipeline} {
     constexpr int blocks_at_once = 2048;
     request_.threads = blocks_at_once;
   }
@@ -92,7 +94,6 @@ class KernelPlanner {
     ambitions_ = ambitions;
     return has_plan_ = true;
   } catch (const Error& error) {
-    if (getenv("WHY")) fprintf(stderr, "WHY %s\n", error.what());
     if (best_.refusal.empty()) best_.refusal = error.what();
     return false;
   }
@@ -105,6 +106,17 @@ class KernelPlanner {
 };
 
 }  // namespace
+
+std::vector<Example> examples_of(std::span<const AnyArgument> arguments) {
+  std::vector<Example> examples;
+  for (const AnyArgument& argument : arguments) {
+    const auto* buffer = static_cast<const weft_buffer*>(argument.view());
+    examples.push_back(argument.type().role == detail::Role::scalar
+                           ? Example{{}, load_bits(argument.type().type, argument.view())}
+                           : Example{{buffer->dims, buffer->dims + buffer->rank}});
+  }
+  return examples;
+}
 
 bool is_hint(const Directive& directive, const Image& owner, const Pipeline& pipeline) {
   const auto is = [&]<class... Kinds>(const Kinds&...) {

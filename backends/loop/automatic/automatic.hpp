@@ -13,6 +13,10 @@
 
 #include "loop/plan/options.hpp"
 
+namespace weft {
+class AnyArgument;
+}
+
 namespace weft::ir::loop::automatic {
 
 /// Code that is compiled ahead of time is planned for so many threads.
@@ -23,6 +27,8 @@ struct Example {
   std::vector<weft_dim> dims;
   uint64_t bits = 0;
 };
+
+std::vector<Example> examples_of(std::span<const AnyArgument> arguments);
 
 /// Overrules one decision. A schedule with any of them is as legal as one without.
 struct Tweak {

@@ -1,5 +1,5 @@
-// Says what was decided for a CPU, as directives. Every unrolled or vector loop is split off by a constant, and every tile has a
-// tail, so none of them depends on a size.
+// Says what was decided for a CPU, as directives. Every unrolled or vector loop is split off by a constant, and every
+// tile has a tail, so none of them depends on a size.
 #include "loop/automatic/steps.hpp"
 #include "loop/automatic/writer.hpp"
 

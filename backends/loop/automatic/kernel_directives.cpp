@@ -16,7 +16,8 @@ class KernelWriter final : public Writer {
   void write(const Part& part) override {
     const Log log = log_of(part);
     part.host != nullptr ? log.add("compute_at", ComputeAt{blocks_.at(part.host)}) : log.place_at_root();
-    if (part.has_free_loops() && !part.function->is_output && part.function->rank() > 0) lay_out(log, part.function->labels, {part.dense_dimension});
+    if (part.has_free_loops() && !part.function->is_output && part.function->rank() > 0)
+      lay_out(log, part.function->labels, {part.dense_dimension});
     for (const Body& body : part.bodies) {
       const Form form = kernels_.contains(&body) ? kernels_.at(&body).form : Form::host;
       if (form == Form::grid) part.host != nullptr ? write_member(body) : write_grid(body, kernels_.at(&body));
@@ -65,7 +66,8 @@ class KernelWriter final : public Writer {
       if (side->variable == none) continue;
       const VariablePtr& loop = blocks.emplace_back(body.variables[side->variable].label);
       threads.push_back(nest.divide(loop, labels_(loop, "t"), side->points()));
-      give_each(log, nest, threads.back(), side->each, side == &kernel.across ? LoopKind::vectorized : LoopKind::unrolled);
+      give_each(log, nest, threads.back(), side->each,
+                side == &kernel.across ? LoopKind::vectorized : LoopKind::unrolled);
     }
     put_ordered_axes(body, nest);
     put_threads(log, nest, threads);
@@ -102,19 +104,22 @@ class KernelWriter final : public Writer {
       if (is_staged) put_threads(log, nest, threads);
       nest.put_the_rest();
       for (size_t i = 0; i < kernel.copies.size() && has_slabs; ++i)
-        write_copy(kernel.copies[i], kernel, level_in(*part.function, stage.number, slab), {{part.function->id, part.name()}});
+        write_copy(kernel.copies[i], kernel, level_in(*part.function, stage.number, slab),
+                   {{part.function->id, part.name()}});
     }
   }
 
   void write_copy(const SharedCopy& tile, const Kernel& kernel, const Level& level, std::vector<FuncName> readers) {
     const Function& source = *tile.source->function;
-    const auto copy = placeholder(source, "_shared", source.labels, "the threads of a block fetch a tile of it together");
+    const auto copy =
+        placeholder(source, "_shared", source.labels, "the threads of a block fetch a tile of it together");
     const Log log(copy->schedule, labels_, source.where);
     log.add("compute_at", ComputeAt{level});
     lay_out(log, source.labels, {tile.used_along});
     // Padding spreads the stores of a transpose over the banks. A product's rows stay whole vectors.
     if (tile.used_along != tile.fetched_along)
-      log.add("bound_storage", BoundStorage{source.labels[tile.used_along], whole_number(tile.height + (kernel.product != nullptr ? 4 : 1))});
+      log.add("bound_storage", BoundStorage{source.labels[tile.used_along],
+                                            whole_number(tile.height + (kernel.product != nullptr ? 4 : 1))});
     Nest nest(log, source.labels);
     const int64_t across = std::min(tile.width, kernel.threads());
     Loops threads;

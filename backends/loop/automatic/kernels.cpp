@@ -16,9 +16,9 @@ using Form = Kernel::Form;
 // bench/nvidia times variants of these.
 constexpr int64_t warp = 32, threads_in_block = 256, bytes_of_thread = 16;
 constexpr int64_t steps_of_atomic_thread = 8;
-constexpr double enough_threads = 1 << 16;    // to fill a large GPU
-constexpr size_t largest_thread_code = 256;   // operations, over all of a thread's points
-constexpr double most_recomputation = 1.75;   // of a member
+constexpr double enough_threads = 1 << 16;   // to fill a large GPU
+constexpr size_t largest_thread_code = 256;  // operations, over all of a thread's points
+constexpr double most_recomputation = 1.75;  // of a member
 constexpr int most_members = 8;
 constexpr double longest_lone_thread = 4096;  // steps
 
@@ -39,12 +39,15 @@ bool reads_a_box(const Body& body, const Access& access) {
   const auto is_own = [&](const LinearTerm& term) {
     return term.coefficient == 1 && body.number_of(term.atom) != none && taken.insert(term.atom).second;
   };
-  return is_constant(access.when, 1) && std::ranges::all_of(access.load->operands, [&](const Expr& index) { return std::ranges::all_of(Linear(index).terms(), is_own); });
+  return is_constant(access.when, 1) && std::ranges::all_of(access.load->operands, [&](const Expr& index) {
+           return std::ranges::all_of(Linear(index).terms(), is_own);
+         });
 }
 
 bool can_be_copied(const Part& source) {
   const bool is_plain = source.role == Part::Role::free && (source.is_stored || !source.has_updates());
-  return (source.function->kind == Image::Kind::input || is_plain) && source.function->storages.size() == 1 && !source.function->is_output;
+  return (source.function->kind == Image::Kind::input || is_plain) && source.function->storages.size() == 1 &&
+         !source.function->is_output;
 }
 
 class KernelShaper {
@@ -53,14 +56,17 @@ class KernelShaper {
       : algorithm_(algorithm), body_(body), may_share_(ambition == Ambition::any) {}
 
   Kernel run() {
-    const auto is_beyond_device = [&](const Expr& e) { return !has_instruction(e, *algorithm_.request.lowering.device); };
+    const auto is_beyond_device = [&](const Expr& e) {
+      return !has_instruction(e, *algorithm_.request.lowering.device);
+    };
     const bool has_f64 = std::ranges::count(body_.owner.function->types(), Type::f64) != 0;
     if (body_.any_node(is_beyond_device) || (has_f64 && !algorithm_.request.lowering.device->has_f64)) return {};
     if (share_steps()) return kernel_;
     choose_variables();
     const double steps = std::ranges::max(body_.reductions, {}, &Reduction::steps).steps;
     if (body_.points() < warp && steps > longest_lone_thread) return {};
-    if (kernel_.across.variable == none && body_.owner.unrolled.empty()) return {runs_in_one_thread() ? Form::one_thread : Form::host};
+    if (kernel_.across.variable == none && body_.owner.unrolled.empty())
+      return {runs_in_one_thread() ? Form::one_thread : Form::host};
     kernel_.form = Form::grid;
     if (kernel_.across.variable != none && !tile_product() && !transpose()) spread_points();
     return kernel_;
@@ -71,15 +77,19 @@ class KernelShaper {
 
   bool runs_in_one_thread() const {
     const PlannedStage& stage = body_.stage;
-    return body_.owner.function->rank() > 0 && !stage.domain.empty() && constant_of(stage.domain.back().extent) > 0 && stage.stops.empty();
+    return body_.owner.function->rank() > 0 && !stage.domain.empty() && constant_of(stage.domain.back().extent) > 0 &&
+           stage.stops.empty();
   }
 
   bool share_steps() {
     const Reduction& own = body_.reductions[0];
     const bool may_regroup = body_.owner.updates[static_cast<size_t>(body_.stage.number)].may_regroup;
-    if (!may_regroup || !body_.stage.stops.empty() || body_.points() >= enough_threads / 4 || own.steps < 16 * warp || extent(own.first_axis) < warp) return false;
+    if (!may_regroup || !body_.stage.stops.empty() || body_.points() >= enough_threads / 4 || own.steps < 16 * warp ||
+        extent(own.first_axis) < warp)
+      return false;
     const int64_t threads = std::min(threads_in_block, power_of_two_over(extent(own.first_axis)));
-    const int64_t each = std::min(steps_of_atomic_thread, power_of_two_over(extent(own.first_axis) / static_cast<double>(threads)));
+    const int64_t each =
+        std::min(steps_of_atomic_thread, power_of_two_over(extent(own.first_axis) / static_cast<double>(threads)));
     kernel_ = {Form::atomic, {own.first_axis, threads, each}};
     return true;
   }
@@ -107,7 +117,9 @@ class KernelShaper {
   }
 
   /// The first of three or more dimensions often is.
-  bool may_be_short() const { return !algorithm_.sizes->are_known() && body_.owner.function->rank() - body_.owner.unrolled.size() > 2; }
+  bool may_be_short() const {
+    return !algorithm_.sizes->are_known() && body_.owner.function->rank() - body_.owner.unrolled.size() > 2;
+  }
 
   /// A thread moves whole vectors, in a few rows that share their loads.
   void spread_points() {
@@ -122,35 +134,55 @@ class KernelShaper {
     }
     const auto has_room = [&] {
       const int64_t twice = 2 * across.each * down.each;
-      return is_plain && static_cast<size_t>(twice) * body_.size() <= largest_thread_code && body_.points() >= enough_threads * static_cast<double>(twice);
+      return is_plain && static_cast<size_t>(twice) * body_.size() <= largest_thread_code &&
+             body_.points() >= enough_threads * static_cast<double>(twice);
     };
-    while (has_room() && across.each < std::min<int64_t>(bytes_of_thread / bytes, 8) && extent(across.variable) >= 4.0 * warp) across.each *= 2;
-    while (has_room() && down.each < 4 && across.each * down.each < 16 && extent(down.variable) >= 2.0 * warp && !may_be_short()) down.each *= 2;
-    const int64_t widest = down.variable == none ? threads_in_block : may_be_short() && across.each > 1 ? warp / 2 : warp;
+    while (has_room() && across.each < std::min<int64_t>(bytes_of_thread / bytes, 8) &&
+           extent(across.variable) >= 4.0 * warp)
+      across.each *= 2;
+    while (has_room() && down.each < 4 && across.each * down.each < 16 && extent(down.variable) >= 2.0 * warp &&
+           !may_be_short())
+      down.each *= 2;
+    const int64_t widest = down.variable == none               ? threads_in_block
+                           : may_be_short() && across.each > 1 ? warp / 2
+                                                               : warp;
     across.threads = std::min(widest, power_of_two_over(extent(across.variable) / static_cast<double>(across.each)));
-    down.threads = std::min(threads_in_block / across.threads, power_of_two_over(extent(down.variable) / static_cast<double>(down.each)));
+    down.threads = std::min(threads_in_block / across.threads,
+                            power_of_two_over(extent(down.variable) / static_cast<double>(down.each)));
     // Too few rows leave more threads for each.
-    across.threads = std::min(threads_in_block / down.threads, power_of_two_over(extent(across.variable) / static_cast<double>(across.each)));
+    across.threads = std::min(threads_in_block / down.threads,
+                              power_of_two_over(extent(across.variable) / static_cast<double>(across.each)));
   }
 
   bool tile_product() {
     const Shape& shape = body_.shape;
-    if (!follows_shape() || shape.transposes || shape.in_registers.size() != 1 || !shape.in_registers[0]->unrolled.empty()) return false;
-    const auto number = static_cast<size_t>(std::ranges::find(body_.reductions, shape.in_registers[0], &Reduction::part) - body_.reductions.begin());
-    if (body_.reductions[0].axes != 0 || body_.shared_cost(shape.lanes.variable, shape.row_variable, number) == 0) return false;
+    if (!follows_shape() || shape.transposes || shape.in_registers.size() != 1 ||
+        !shape.in_registers[0]->unrolled.empty())
+      return false;
+    const auto number = static_cast<size_t>(
+        std::ranges::find(body_.reductions, shape.in_registers[0], &Reduction::part) - body_.reductions.begin());
+    if (body_.reductions[0].axes != 0 || body_.shared_cost(shape.lanes.variable, shape.row_variable, number) == 0)
+      return false;
     kernel_.product = shape.in_registers[0];
-    const bool is_large = !may_be_short() && body_.points() >= 16 * enough_threads && body_.size() <= 16 && kernel_.product->bytes() <= 4;
-    kernel_.across = {shape.lanes.variable, std::min<int64_t>(16, power_of_two_over(extent(shape.lanes.variable) / 4)), 4};
-    kernel_.down = {shape.row_variable, std::min<int64_t>(16, power_of_two_over(extent(shape.row_variable) / 4)), is_large ? 8 : 4};
+    const bool is_large =
+        !may_be_short() && body_.points() >= 16 * enough_threads && body_.size() <= 16 && kernel_.product->bytes() <= 4;
+    kernel_.across = {shape.lanes.variable, std::min<int64_t>(16, power_of_two_over(extent(shape.lanes.variable) / 4)),
+                      4};
+    kernel_.down = {shape.row_variable, std::min<int64_t>(16, power_of_two_over(extent(shape.row_variable) / 4)),
+                    is_large ? 8 : 4};
     if (may_share_) stage_operands(number);
     return true;
   }
 
   void stage_operands(size_t number) {
     const Reduction& reduction = body_.reductions[number];
-    if (kernel_.product->function->stages.size() != 2 || !reduction.runs_everywhere || extent(reduction.first_axis) < slab_steps) return;
+    if (kernel_.product->function->stages.size() != 2 || !reduction.runs_everywhere ||
+        extent(reduction.first_axis) < slab_steps)
+      return;
     for (const Function* source : sources_of(algorithm_.plan, reduction.stage->values)) {
-      const auto is_of_source = [&](const Access& access) { return access.source->function == source || access.source->function == copy_of(source); };
+      const auto is_of_source = [&](const Access& access) {
+        return access.source->function == source || access.source->function == copy_of(source);
+      };
       if (std::ranges::count_if(body_.accesses, is_of_source) != 1) continue;
       const Access& access = *std::ranges::find_if(body_.accesses, is_of_source);
       const size_t step = dimension_following(access, reduction.first_axis);
@@ -179,9 +211,11 @@ class KernelShaper {
   bool transpose() {
     if (!may_share_ || !follows_shape() || !body_.shape.transposes || body_.reductions[0].axes != 0) return false;
     for (const Access& access : body_.accesses) {
-      const bool is_turned = !access.is_store && !access.is_inlined && access.reduction == 0 && access.source->uses.size() == 1 &&
-                             Body::stride(access, kernel_.down.variable) == 1;
-      if (!is_turned || !add_copy(access, dimension_following(access, kernel_.across.variable), warp, dimension_following(access, kernel_.down.variable), warp)) continue;
+      const bool is_turned = !access.is_store && !access.is_inlined && access.reduction == 0 &&
+                             access.source->uses.size() == 1 && Body::stride(access, kernel_.down.variable) == 1;
+      if (!is_turned || !add_copy(access, dimension_following(access, kernel_.across.variable), warp,
+                                  dimension_following(access, kernel_.down.variable), warp))
+        continue;
       kernel_.across.threads = warp;
       kernel_.down = {kernel_.down.variable, threads_in_block / warp, warp * warp / threads_in_block};
       return true;
@@ -197,12 +231,14 @@ class KernelShaper {
 
 class KernelChooser {
  public:
-  KernelChooser(Algorithm& algorithm, const std::vector<Ambition>& ambitions) : algorithm_(algorithm), ambitions_(ambitions) {}
+  KernelChooser(Algorithm& algorithm, const std::vector<Ambition>& ambitions)
+      : algorithm_(algorithm), ambitions_(ambitions) {}
 
   Kernels run() && {
     for (auto part = algorithm_.parts.rbegin(); part != algorithm_.parts.rend(); ++part) {
       if (!part->has_free_loops() || ambitions_[part->position] == Ambition::host) continue;
-      for (const Body& body : part->bodies) kernels_[&body] = KernelShaper(algorithm_, body, ambitions_[part->position]).run();
+      for (const Body& body : part->bodies)
+        kernels_[&body] = KernelShaper(algorithm_, body, ambitions_[part->position]).run();
       if (join_readers(*part)) {
         part->reason += ". It is in the shared memory of the kernel of " + part->host->owner.name();
       } else if (kernels_[&part->bodies.back()].form == Form::host) {
@@ -215,14 +251,23 @@ class KernelChooser {
  private:
   /// The kernel that holds all its readers, if that could take a member.
   Body* head_of_readers(const Part& part) const {
-    const auto head_of = [](const Use& use) { return use.body->owner.host != nullptr ? use.body->owner.host : use.body; };
-    if (part.uses.empty() || part.function->is_output || part.function->is_viewed || part.has_updates() || part.has_bound()) return nullptr;
+    const auto head_of = [](const Use& use) {
+      return use.body->owner.host != nullptr ? use.body->owner.host : use.body;
+    };
+    if (part.uses.empty() || part.function->is_output || part.function->is_viewed || part.has_updates() ||
+        part.has_bound())
+      return nullptr;
     Body* const head = head_of(part.uses[0]);
-    if (!kernels_.contains(head) || !std::ranges::all_of(part.uses, [&](const Use& use) { return head_of(use) == head; })) return nullptr;
+    if (!kernels_.contains(head) ||
+        !std::ranges::all_of(part.uses, [&](const Use& use) { return head_of(use) == head; }))
+      return nullptr;
     const Kernel& kernel = kernels_.at(head);
     const bool has_tiles = kernel.form == Form::grid && kernel.threads() >= warp && head->reductions[0].axes == 0;
-    const bool may_share = ambitions_[part.position] == Ambition::any && ambitions_[head->owner.position] == Ambition::any;
-    return has_tiles && may_share && kernel.product == nullptr && kernel.copies.empty() && kernel.members < most_members ? head : nullptr;
+    const bool may_share =
+        ambitions_[part.position] == Ambition::any && ambitions_[head->owner.position] == Ambition::any;
+    return has_tiles && may_share && kernel.product == nullptr && kernel.copies.empty() && kernel.members < most_members
+               ? head
+               : nullptr;
   }
 
   /// Of the variables of a head or of a member, in one block.
@@ -230,9 +275,12 @@ class KernelChooser {
     Spans spans = body.spans();
     for (size_t v = 0; v < spans.size(); ++v) {
       if (body.variables[v].kind != Kind::free) continue;
-      const int64_t side = v == kernel.across.variable ? kernel.across.points() : v == kernel.down.variable ? kernel.down.points() : 1;
+      const int64_t side = v == kernel.across.variable ? kernel.across.points()
+                           : v == kernel.down.variable ? kernel.down.points()
+                                                       : 1;
       const double first = std::floor(spans[v].lo + spans[v].extent() / 4);
-      spans[v] = body.owner.host != nullptr ? body.owner.box_in_tile[body.variables[v].dimension] : Span{first, first + static_cast<double>(side) - 1};
+      spans[v] = body.owner.host != nullptr ? body.owner.box_in_tile[body.variables[v].dimension]
+                                            : Span{first, first + static_cast<double>(side) - 1};
     }
     return spans;
   }
@@ -259,13 +307,16 @@ class KernelChooser {
 
   bool join_readers(Part& part) {
     Body* const head = head_of_readers(part);
-    if (head == nullptr || kernels_[&part.bodies[0]].form != Form::grid || kernels_[&part.bodies[0]].product != nullptr || !kernels_[&part.bodies[0]].copies.empty()) return false;
+    if (head == nullptr || kernels_[&part.bodies[0]].form != Form::grid ||
+        kernels_[&part.bodies[0]].product != nullptr || !kernels_[&part.bodies[0]].copies.empty())
+      return false;
     Kernel kernel = with_room_for_halos(kernels_.at(head));
     const Spans box = box_in_block(part, kernel);
     const double blocks = head->points() / static_cast<double>(kernel.across.points() * kernel.down.points());
     kernel.shared_bytes += volume(box) * part.bytes();
     // Several blocks must fit in a multiprocessor.
-    const auto room = static_cast<double>(std::min<int64_t>(algorithm_.request.lowering.device->sure_shared_bytes, 32 << 10));
+    const auto room =
+        static_cast<double>(std::min<int64_t>(algorithm_.request.lowering.device->sure_shared_bytes, 32 << 10));
     if (kernel.shared_bytes > room || blocks * volume(box) > most_recomputation * volume(part.box)) return false;
     ++kernel.members;
     kernels_[head] = kernel;
@@ -281,6 +332,8 @@ class KernelChooser {
 
 }  // namespace
 
-Kernels choose_kernels(Algorithm& algorithm, const std::vector<Ambition>& ambitions) { return KernelChooser(algorithm, ambitions).run(); }
+Kernels choose_kernels(Algorithm& algorithm, const std::vector<Ambition>& ambitions) {
+  return KernelChooser(algorithm, ambitions).run();
+}
 
 }  // namespace weft::ir::loop::automatic

@@ -12,9 +12,9 @@ enum class Ambition : uint8_t { host, no_sharing, any };
 /// A tile of what a kernel reads, which its threads copy to shared memory together.
 struct SharedCopy {
   const Part* source = nullptr;
-  size_t fetched_along = 0;  // the dimension that is dense in the source
-  size_t used_along = 0;     // the one that the kernel's lanes or rows follow
-  size_t other = 0;          // the second that the tile extends in, beside `fetched_along`
+  size_t fetched_along = 0;       // the dimension that is dense in the source
+  size_t used_along = 0;          // the one that the kernel's lanes or rows follow
+  size_t other = 0;               // the second that the tile extends in, beside `fetched_along`
   int64_t width = 0, height = 0;  // in those two
 };
 

@@ -62,7 +62,8 @@ class Log {
 
  private:
   static const char* name_for(LoopKind kind) {
-    return std::array{"serial", "parallel", "vectorize", "unroll", "gpu_blocks", "gpu_threads"}[static_cast<size_t>(kind)];
+    return std::array{
+        "serial", "parallel", "vectorize", "unroll", "gpu_blocks", "gpu_threads"}[static_cast<size_t>(kind)];
   }
 
   std::vector<Directive>& directives_;
@@ -128,10 +129,13 @@ class Writer {
 
   Log log_of(const Part& part, int stage = 0);
   static Level level_in(const Function& function, int stage, const VariablePtr& loop);
-  static Level level_in(const Body& body, const VariablePtr& loop) { return level_in(*body.owner.function, body.stage.number, loop); }
+  static Level level_in(const Body& body, const VariablePtr& loop) {
+    return level_in(*body.owner.function, body.stage.number, loop);
+  }
   static void lay_out(const Log& log, const Loops& dimensions, const std::vector<size_t>& first);
   static void unroll_channels(const Part& part, const PlannedStage& stage, Nest& nest);
-  static std::shared_ptr<Image> placeholder(const Function& source, const std::string& suffix, Loops variables, std::string reason);
+  static std::shared_ptr<Image> placeholder(const Function& source, const std::string& suffix, Loops variables,
+                                            std::string reason);
   /// The same loops again, for arguments whose channels are as expected. There the unrolled coordinates and the
   /// strides are constants.
   void specialize(const Log& log, const Body& body) const;

@@ -12,7 +12,8 @@ constexpr size_t most_totals = 16;
 
 class BlockReducer {
  public:
-  explicit BlockReducer(Launch& launch) : launch_(launch), thread_(thread_id(launch.threads)) {}
+  BlockReducer(Launch& launch, const DeviceTraits& device)
+      : launch_(launch), widest_(std::max(device.subgroup_bits, 32)), thread_(thread_id(launch.threads)) {}
 
   void run() {
     find_other_uses();
@@ -59,7 +60,8 @@ class BlockReducer {
       if (const auto* allocation = stmt.as<Allocate>()) watched_.insert(allocation->storage);
       if (const auto* store = stmt.as<Store>()) watched_.insert(store->storage);
       const auto* update = stmt.as<Accumulate>();
-      if (update != nullptr && (!update->atomic || operations.try_emplace(update->storage, update->op).first->second != update->op))
+      if (update != nullptr &&
+          (!update->atomic || operations.try_emplace(update->storage, update->op).first->second != update->op))
         watched_.insert(update->storage);
     });
     for_each_node(all_expressions(launch_.body), [&](const Expr& e) {
@@ -69,7 +71,8 @@ class BlockReducer {
 
   Expr for_whole_block(const Expr& e, const Names& names) const {
     bool is_alike = is_pure(e);
-    for_each_node(e, [&](const Expr& node) { is_alike &= node != thread_ && (!names.contains(node) || names.at(node)); });
+    for_each_node(e,
+                  [&](const Expr& node) { is_alike &= node != thread_ && (!names.contains(node) || names.at(node)); });
     return is_alike ? substitute(e, names) : Expr();
   }
 
@@ -84,7 +87,8 @@ class BlockReducer {
 
   void redirect(Accumulate& update, const Origin& where, const Names& names) {
     const Type type = update.storage->type;
-    if (watched_.contains(update.storage) || size_of(type) < 4 || type == Type::index) return;
+    if (watched_.contains(update.storage) || bits_of(type) < 32 || bits_of(type) > widest_ || type == Type::index)
+      return;
     Accumulate target{update.storage, {}, update.op, {}, true};
     for (const Expr& each : update.indices) {
       if (!target.indices.emplace_back(for_whole_block(each, names))) return;
@@ -94,11 +98,13 @@ class BlockReducer {
     });
     if (total == totals_.end() && totals_.size() == most_totals) return;
     if (total == totals_.end())
-      total = totals_.insert(total, {target, make_storage(update.storage->name + "_total", Storage::Kind::scratch, type, 0), where});
+      total = totals_.insert(
+          total, {target, make_storage(update.storage->name + "_total", Storage::Kind::scratch, type, 0), where});
     update = {total->own, {}, update.op, update.value, false, update.lanes};
   }
 
   Launch& launch_;
+  int widest_;  // bits. Atomics of 64 in shared memory are a feature that a Vulkan device may lack
   Expr thread_;
   std::unordered_set<StoragePtr> watched_;
   std::vector<Total> totals_;
@@ -106,9 +112,9 @@ class BlockReducer {
 
 }  // namespace
 
-void reduce_within_blocks(Launch& launch) {
+void reduce_within_blocks(Launch& launch, const DeviceTraits& device) {
   const auto is_atomic = [](const Stmt& stmt) { return is_a<Accumulate>(stmt) && stmt.as<Accumulate>()->atomic; };
-  if (launch.threads > 1 && any_stmt(launch.body, is_atomic)) BlockReducer(launch).run();
+  if (launch.threads > 1 && any_stmt(launch.body, is_atomic)) BlockReducer(launch, device).run();
 }
 
 }  // namespace weft::ir::loop

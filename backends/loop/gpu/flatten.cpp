@@ -1,9 +1,10 @@
+#include <weft/loop/conventions.hpp>
 #include "loop/gpu/kernel.hpp"
+
 #include "loop/gpu/layout.hpp"
 #include "loop/gpu/load_ahead.hpp"
 #include "loop/gpu/passes.hpp"
 #include "loop/gpu/shared_memory.hpp"
-#include "loop/ir/conventions.hpp"
 #include "loop/vector/indices.hpp"
 
 #include <algorithm>
@@ -25,7 +26,8 @@ class Flattener {
  public:
   /// `layouts` has each storage that the kernel does not allocate.
   Flattener(Stmt& stmt, FlatLayouts& layouts, const DeviceTraits& device, bool checked)
-      : kernel_(stmt), device_(device),
+      : kernel_(stmt),
+        device_(device),
         launch_(*stmt.as<Launch>()),
         layouts_(layouts),
         checked_(checked),
@@ -201,8 +203,10 @@ class Flattener {
   /// Gives it extents that the host knows, if it has no constant ones that suit shared memory. Returns their product.
   Expr size_late(Allocate& allocation) {
     Wide bytes = size_of(allocation.storage->type);
-    for (const auto& dimension : allocation.dimensions) bytes = std::min<Wide>(bytes * std::max<Wide>(facts_.range(dimension.extent).high, 1), INT32_MAX);
-    if (allocation.memory != Memory::gpu_shared || bytes <= device_.max_shared_bytes || device_.sure_shared_bytes == 0) return {};
+    for (const auto& dimension : allocation.dimensions)
+      bytes = std::min<Wide>(bytes * std::max<Wide>(facts_.range(dimension.extent).high, 1), INT32_MAX);
+    if (allocation.memory != Memory::gpu_shared || bytes <= device_.max_shared_bytes || device_.sure_shared_bytes == 0)
+      return {};
     Allocate sized = allocation;
     Expr count = index(1);
     for (Allocate::Dimension& dimension : sized.dimensions) {
@@ -234,7 +238,9 @@ class Flattener {
 
   /// Each lane of a vector has its own.
   void choose_private_array(const StoragePtr& storage) {
-    const auto is_alike = [&](size_t each) { return arrays_[each].source->name == storage->name && arrays_[each].source->type == storage->type; };
+    const auto is_alike = [&](size_t each) {
+      return arrays_[each].source->name == storage->name && arrays_[each].source->type == storage->type;
+    };
     const auto spare = std::ranges::find_if(spare_arrays_, is_alike);
     array_numbers_.erase(storage.get());
     if (spare != spare_arrays_.end()) {
@@ -338,7 +344,8 @@ class Flattener {
     const std::vector<size_t> spare = spare_arrays_;
     Block then_body = flattened(node.then_body);
     spare_arrays_ = spare;
-    spare_arrays_.insert(spare_arrays_.end(), private_arrays_.begin() + static_cast<ptrdiff_t>(first), private_arrays_.end());
+    spare_arrays_.insert(spare_arrays_.end(), private_arrays_.begin() + static_cast<ptrdiff_t>(first),
+                         private_arrays_.end());
     Block else_body = flattened(node.else_body);
     spare_arrays_ = spare;
     out.push_back({If{std::move(condition), std::move(then_body), std::move(else_body)}});
@@ -427,7 +434,8 @@ class Flattener {
   std::unordered_map<const Storage*, size_t> array_numbers_, spread_numbers_;
   std::vector<Spread> spreads_;
   std::vector<KernelArray> arrays_;
-  std::vector<size_t> private_arrays_, spare_arrays_;  // in the order of their allocations; those that hold nothing here
+  std::vector<size_t> private_arrays_,
+      spare_arrays_;  // in the order of their allocations; those that hold nothing here
   std::vector<LateSize> late_sizes_;
   ExprSet own_variables_;
   std::unordered_map<StoragePtr, StoragePtr> holders_;  // of each storage that lies in another's memory

@@ -1,6 +1,6 @@
-#include "loop/gpu/layout.hpp"
+#include <weft/loop/conventions.hpp>
 
-#include "loop/ir/conventions.hpp"
+#include "loop/gpu/layout.hpp"
 
 namespace weft::ir::loop {
 namespace {

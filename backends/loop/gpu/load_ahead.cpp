@@ -58,7 +58,8 @@ class Pipeliner {
     const auto first = std::ranges::find_if_not(body, is_a<Barrier>);
     const auto barrier = std::find_if(first, body.end(), is_a<Barrier>);
     const auto stages = [&](const Stmt& stmt) { return only_stages(stmt, bound, values); };
-    if (barrier == body.end() || !std::all_of(first, barrier, stages) || values.empty() || values.size() > most_values) return {};
+    if (barrier == body.end() || !std::all_of(first, barrier, stages) || values.empty() || values.size() > most_values)
+      return {};
     ExprMap<Expr> cells;
     std::map<Type, int64_t> counts;
     for (const Expr& value : values) cells[value] = cell(value->type, counts[value->type]++);
@@ -85,7 +86,8 @@ class Pipeliner {
     Block loads;
     for (Stmt& stmt : staging) {
       if (auto* branch = stmt.as<If>()) {
-        loads.push_back({If{branch->condition, split_off_loads(branch->then_body, cells), split_off_loads(branch->else_body, cells)}});
+        loads.push_back({If{branch->condition, split_off_loads(branch->then_body, cells),
+                            split_off_loads(branch->else_body, cells)}});
       } else if (auto* let = stmt.as<Let>()) {
         const Expr& cell = cells.at(let->variable);
         append(loads, {stmt, {Store{cell->storage, cell->operands, let->variable}}});

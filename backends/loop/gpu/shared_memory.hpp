@@ -17,6 +17,7 @@ struct LateSize {
 
 /// Those arrays share equally what the others leave of the memory that every device has. Returns the host's checks
 /// that this is enough. Refuses a kernel whose arrays no device could hold.
-Block divide_shared_memory(const KernelName& kernel, std::vector<KernelArray>& arrays, const std::vector<LateSize>& late, const DeviceTraits& device);
+Block divide_shared_memory(const KernelName& kernel, std::vector<KernelArray>& arrays,
+                           const std::vector<LateSize>& late, const DeviceTraits& device);
 
 }  // namespace weft::ir::loop

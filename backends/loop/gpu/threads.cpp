@@ -132,7 +132,7 @@ class ThreadMapper {
       launch_.threads = (launch_.threads + lavapipe_lanes - 1) / lavapipe_lanes * lavapipe_lanes;
     }
     rewrite_exprs(body, [&](const Expr& e) { return e == thread_ ? thread_id(launch_.threads) : e; });
-    reduce_within_blocks(launch_);
+    reduce_within_blocks(launch_, device);
   }
 
  private:

@@ -1,4 +1,5 @@
-#include "loop/ir/memo_calls.hpp"
+
+#include <weft/loop/memo_calls.hpp>
 
 #include <algorithm>
 

@@ -120,4 +120,20 @@ void rewrite_exprs(Block& block, const std::function<Expr(const Expr&)>& rule) {
   for_each_stmt(block, [&](Stmt& stmt) { for_each_expr(stmt, [&](Expr& e) { e = rewrite(e); }); });
 }
 
+void for_each_node(const Module& module, const std::function<void(const Expr&, const Stmt&)>& visit) {
+  std::unordered_set<const Node*> seen;
+  std::vector<const Expr*> pending;
+  for_each_stmt(module.body, [&](const Stmt& stmt) {
+    for_each_expr(stmt, [&](const Expr& root) {
+      for (pending.push_back(&root); !pending.empty();) {
+        const Expr& e = *pending.back();
+        pending.pop_back();
+        if (!seen.insert(e.get()).second) continue;
+        visit(e, stmt);
+        for (const Expr& operand : e->operands) pending.push_back(&operand);
+      }
+    });
+  });
+}
+
 }  // namespace weft::ir::loop

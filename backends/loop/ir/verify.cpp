@@ -1,9 +1,9 @@
 #include "loop/ir/verify.hpp"
 
 #include <weft/ir/build.hpp>
+#include <weft/loop/conventions.hpp>
 
 #include "loop/ir/builders.hpp"
-#include "loop/ir/conventions.hpp"
 #include "loop/ir/print_expr.hpp"
 #include "loop/ir/spelling.hpp"
 #include "loop/ir/typing.hpp"

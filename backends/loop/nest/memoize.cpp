@@ -1,8 +1,9 @@
 #include "loop/nest/memoize.hpp"
 
+#include <weft/loop/memo_calls.hpp>
+
 #include "loop/ir/accesses.hpp"
 #include "loop/ir/builders.hpp"
-#include "loop/ir/memo_calls.hpp"
 
 namespace weft::ir::loop {
 namespace {

@@ -251,10 +251,13 @@ class UpdateChecker {
 
   /// As the outer loop of a split by an axis's whole extent does. That is how a serial stage gets a kernel.
   bool runs_once(size_t variable) const {
-    const auto split = std::ranges::find_if(schedule_.steps, [&](const LoopStep& step) { return !step.is_fuse && step.outer == variable; });
+    const auto split = std::ranges::find_if(
+        schedule_.steps, [&](const LoopStep& step) { return !step.is_fuse && step.outer == variable; });
     if (split == schedule_.steps.end()) return false;
-    const auto axis = std::ranges::find(update_.domain, schedule_.variables[split->whole].source, &ReductionAxis::variable);
-    return axis != update_.domain.end() && constant_of(axis->extent) && constant_of(axis->extent) <= constant_of(split->factor);
+    const auto axis =
+        std::ranges::find(update_.domain, schedule_.variables[split->whole].source, &ReductionAxis::variable);
+    return axis != update_.domain.end() && constant_of(axis->extent) &&
+           constant_of(axis->extent) <= constant_of(split->factor);
   }
 
   /// Iterations of a parallel or vector loop, which agree on all the loops outside it, must not conflict.

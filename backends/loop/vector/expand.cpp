@@ -242,6 +242,15 @@ Expr expand_integer(const Expr& e, StructuralFacts& facts) {
 
 }  // namespace
 
+Expr widen_rounding_multiply(const Expr& e, StructuralFacts& facts) {
+  const int bits = bits_of(e->type);
+  const int64_t by = facts.constant(e[2]).value_or(0);
+  if (bits == 64 || by <= 0 || by > bits) return {};
+  const Type twice = integer_of_bits(2 * bits, is_signed(e->type));
+  const Expr rounded = (cast(twice, e[0]) * cast(twice, e[1]) + (int64_t{1} << (by - 1))) >> static_cast<int>(by);
+  return make(Op::saturating_cast, e->type, {rounded});
+}
+
 Expr expand(const Expr& e, StructuralFacts& facts, const Target& target) {
   switch (e->op) {
     case Op::cast: return expand_cast(e, facts, target);

@@ -13,4 +13,7 @@ namespace weft::ir::loop {
 /// first two. A float is cast to an integer only if it fits, or if the result is not chosen.
 Expr expand(const Expr& e, StructuralFacts& facts, const Target& target);
 
+/// A rounding_mul_shift_right in a type twice as wide, if there is one and its amount is a small constant. Else null.
+Expr widen_rounding_multiply(const Expr& e, StructuralFacts& facts);
+
 }  // namespace weft::ir::loop

@@ -21,7 +21,8 @@ using Atomic = arith::AtomicRMWKind;
 using Scope = KernelArray::Scope;
 
 std::optional<Atomic> atomic_instruction(Op op, Type type, const DeviceTraits& device) {
-  if (is_float(type) && op == Op::add && bits_of(type) >= 32 && bits_of(type) <= device.atomic_float_bits) return Atomic::addf;
+  if (is_float(type) && op == Op::add && bits_of(type) >= 32 && bits_of(type) <= device.atomic_float_bits)
+    return Atomic::addf;
   if (!is_integer(type) || bits_of(type) < 32) return std::nullopt;
   switch (op) {
     case Op::add: return Atomic::addi;
@@ -237,7 +238,8 @@ class KernelEmitter {
   void add(const Accumulate& update) {
     constexpr int warp = 32;
     const auto reduction = subgroup_instruction(update.op, update.value->type, device_);
-    if (!reduction || !is_converged_ || kernel_.threads % warp != 0 || !is_same_in_all_threads(update.indices[0])) return accumulate(update);
+    if (!reduction || !is_converged_ || kernel_.threads % warp != 0 || !is_same_in_all_threads(update.indices[0]))
+      return accumulate(update);
     const Value total = gpu::SubgroupReduceOp::create(b_, pure_value(update.value), *reduction, /*uniform=*/true);
     const Value lane = arith::IndexCastOp::create(b_, b_.getI32Type(), gpu::LaneIdOp::create(b_, nullptr));
     Accumulate once = update;
@@ -248,7 +250,8 @@ class KernelEmitter {
   bool is_same_in_all_threads(const Expr& e) const {
     bool is_same = is_pure(e);
     for_each_node(e, [&](const Expr& node) {
-      is_same &= node->op != Op::thread_id && (node->op != Op::variable || std::ranges::count(kernel_.words, node, &Launch::Word::variable) != 0);
+      is_same &= node->op != Op::thread_id &&
+                 (node->op != Op::variable || std::ranges::count(kernel_.words, node, &Launch::Word::variable) != 0);
     });
     return is_same;
   }
@@ -334,7 +337,8 @@ class KernelEmitter {
     for (const Stmt& stmt : block) {
       locate(stmt.where);
       const auto* branch = stmt.as<If>();
-      is_converged_ = is_converged && (is_a<Accumulate>(stmt) || (branch != nullptr && is_same_in_all_threads(branch->condition)));
+      is_converged_ =
+          is_converged && (is_a<Accumulate>(stmt) || (branch != nullptr && is_same_in_all_threads(branch->condition)));
       std::visit([&](const auto& node) { add(node); }, stmt.node);
     }
     is_converged_ = is_converged;

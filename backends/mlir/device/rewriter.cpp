@@ -51,7 +51,9 @@ bool KernelRewriter::replace(mlir::Operation* op) {
     barrier();
   } else if (auto id = mlir::dyn_cast<arith::IndexCastOp>(op); id && !id.getType().isIndex()) {
     auto block = id.getIn().getDefiningOp<gpu::BlockIdOp>();
-    id.replaceAllUsesWith(block ? block_id(static_cast<int>(block.getDimension())) : id.getIn().getDefiningOp<gpu::LaneIdOp>() ? lane_id() : thread_id());
+    id.replaceAllUsesWith(block                                       ? block_id(static_cast<int>(block.getDimension()))
+                          : id.getIn().getDefiningOp<gpu::LaneIdOp>() ? lane_id()
+                                                                      : thread_id());
   } else {
     return false;
   }

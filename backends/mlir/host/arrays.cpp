@@ -1,7 +1,9 @@
 #include "mlir/host/arrays.hpp"
 
+#include <weft/loop/conventions.hpp>
+
 #include "loop/ir/accesses.hpp"
-#include "loop/ir/conventions.hpp"
+#include "loop/vector/rows.hpp"
 #include "mlir/host/notes.hpp"
 
 #include <algorithm>
@@ -11,7 +13,6 @@
 namespace weft::ir::emit {
 namespace {
 
-constexpr int64_t page = 4096;
 constexpr int64_t max_stack_bytes = 256 << 10;     // of one function
 constexpr int64_t max_automatic_stack = 32 << 10;  // of one allocation that does not ask for the stack
 constexpr int max_kept_allocations = 8;            // more would raise the peak, and lose the reuse of warm memory
@@ -117,21 +118,6 @@ void Arrays::place(Array array, Value first_element) {
   arrays_.insert_or_assign(storage, std::move(array));
 }
 
-/// Long rows start on cache lines, and not a multiple of a page apart, which would map a column to one cache set.
-Expr Arrays::padded_row(const Expr& extent, int element_bytes) const {
-  const int64_t line = cache_line / element_bytes;
-  const Expr rounded = (extent + (line - 1)) / line * line;
-  const Expr spread = rounded + select(eq(rounded % (page / element_bytes), index(0)), index(line), index(0));
-  const Expr is_long = both(lt(index(4 * line), extent), lt(extent, index(int64_t{1} << 32)));
-  const IntegerRange extents = kernel_.facts.range(extent);
-  if (extents.high <= Wide{4} * line) return extent;
-  // A bounded extent gives a constant stride, which costs no register.
-  if (extents.span() != 0 && extents.high * element_bytes <= page) {
-    return padded_row(index(static_cast<int64_t>(extents.high)), element_bytes);
-  }
-  return kernel_.indices.linear(select(is_long, spread, extent)).to_expr();
-}
-
 void Arrays::allocate(const Allocate& allocation) {
   const Storage& storage = *allocation.storage;
   std::vector<int> order = allocation.order;
@@ -147,7 +133,8 @@ void Arrays::allocate(const Allocate& allocation) {
   std::vector<Expr> sizes;
   for (const int d : order) {
     const bool has_rows = sizes.empty() && order.size() > 1 && !must_be_dense_.contains(&storage);
-    sizes.push_back(has_rows ? padded_row(array.extents[d], size_of(storage.type)) : array.extents[d]);
+    sizes.push_back(has_rows ? padded_row(array.extents[d], size_of(storage.type), kernel_.facts, kernel_.indices)
+                             : array.extents[d]);
     array.strides[d] = array.count;
     array.count = kernel_.indices.linear(array.count * sizes.back()).to_expr();
   }

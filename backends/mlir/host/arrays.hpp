@@ -3,6 +3,7 @@
 
 #include <weft/kernel_abi.h>
 #include <weft/loop/stmt.hpp>
+#include "loop/vector/rows.hpp"
 #include "mlir/host/kernel.hpp"
 
 #include <deque>
@@ -13,8 +14,6 @@ namespace weft::ir::emit {
 
 /// Constants and the stack get the padding that the runtime gives the heap.
 inline constexpr int64_t padding_bytes = WEFT_PADDING_BYTES;
-
-inline constexpr int cache_line = 64;
 
 struct Array {
   StoragePtr storage;
@@ -76,7 +75,6 @@ class Arrays {
   void bind_argument(const Argument& argument, int number);
   void bind_constant(const Constant& constant);
   void place(Array array, Value first_element);
-  Expr padded_row(const Expr& extent, int element_bytes) const;
   Value on_stack(const Allocate& allocation, const std::vector<Expr>& sizes, Array& array);
   Value on_heap(const Storage& storage, const std::vector<Expr>& sizes);
   void release(Value memory);

@@ -1,7 +1,8 @@
 // The state that the parts of the host emitter share, and the calls that generated code makes.
 #pragma once
 
-#include "loop/ir/conventions.hpp"
+#include <weft/loop/conventions.hpp>
+
 #include "mlir/expressions.hpp"
 
 namespace weft::ir::emit {

@@ -1,6 +1,7 @@
 #include "mlir/host/stages.hpp"
 
-#include "loop/ir/memo_calls.hpp"
+#include <weft/loop/memo_calls.hpp>
+
 #include "mlir/host/access.hpp"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "mlir/host/statements.hpp"
 
+#include "loop/vector/polling.hpp"
 #include "mlir/host/elements.hpp"
 #include "mlir/host/launches.hpp"
-#include "mlir/host/polling.hpp"
 #include "mlir/host/stages.hpp"
 
 #include <algorithm>
@@ -20,6 +20,18 @@ bool is_straight(const Stmt& stmt) {
 /// Whether it may run under weft_rt_required.
 bool belongs_to_entry(const Stmt& stmt) {
   return stmt.as<Let>() || stmt.as<Assert>() || stmt.as<If>() || stmt.as<Needs>() || stmt.as<Copy>();
+}
+
+void poll(HostKernel& kernel, const Expr& when = boolean(true)) {
+  Builder& builder = kernel.builder;
+  const auto call = [&] {
+    unwind_unless_zero(kernel, builder.call("weft_rt_poll", builder.type(Type::i32), {{builder.frame()}}));
+  };
+  if (const auto always = kernel.facts.constant(when)) {
+    if (*always != 0) call();
+  } else {
+    builder.when(builder.unlikely(kernel.values(when)), call);
+  }
 }
 
 class Statements {
@@ -259,7 +271,8 @@ class Statements {
       return !kernel_.facts.range(each.constant).within({-largest_stride, largest_stride});
     });
     // A launch is known by its address, and its kernel has strides of its own.
-    if (known.empty() || std::ranges::any_of(rest, [](const Stmt& each) { return holds_within(each, is_a<Launch>); })) return false;
+    if (known.empty() || std::ranges::any_of(rest, [](const Stmt& each) { return holds_within(each, is_a<Launch>); }))
+      return false;
     emit_with(std::move(known), Block(rest.begin(), rest.end()), Carried(chains_, {}));
     return true;
   }
@@ -380,10 +393,14 @@ class Statements {
     });
   }
 
+  Expr polls_of(const For& loop) {
+    return when_to_poll(loop, loop_depth_, builder_.function_level() > 0, kernel_.facts, kernel_.indices);
+  }
+
   /// Carries the counter after the tokens.
   void add_with_exit(const For& loop) {
     const Value end = largest_active(loop.end, Binary::smax);
-    const Expr polls = when_to_poll(kernel_, loop, loop_depth_);
+    const Expr polls = polls_of(loop);
     const Carried carried(chains_, {&loop.body});
     const auto with_counter = [&](Value counter) {
       ValueList all = carried.get();
@@ -422,14 +439,15 @@ class Statements {
       });
       return;
     }
-    const Expr polls = when_to_poll(kernel_, loop, loop_depth_);
+    const Expr polls = polls_of(loop);
     const Carried carried(chains_, {&loop.body});
     const auto body = [&](Value counter, ValueSpan tokens) {
       bind(counter);
       carried.set(tokens);
       poll(kernel_, polls);
       choose_early(loop);
-      if (!any_stmt(loop.body, is_a<For>)) kernel_.innermost = {loop.variable, most_iterations(kernel_, loop)};
+      if (!any_stmt(loop.body, is_a<For>))
+        kernel_.innermost = {loop.variable, most_iterations(loop, kernel_.facts, kernel_.indices)};
       emit(loop.body);
       kernel_.innermost = {};
       return carried.get();

@@ -15,11 +15,12 @@ struct TargetedPipeline {
   Target target;
 };
 
-/// The contents of `NAME.o` and `NAME.h`.
+/// The contents of `NAME.h`, and of the object or the source that goes with it.
 struct Library {
   std::string name;
   std::string object;
   std::string header;
+  std::string extension = ".o";
 };
 
 /// Splits "avx512,avx2". The result has one architecture and no repeats, and its best target comes first.

@@ -71,13 +71,55 @@ inline DLDevice hand_over_from_cuda(const weft_device* device, const Conversion&
   return {kDLCUDA, chosen == nullptr ? 0 : static_cast<int>(std::strtol(chosen, nullptr, 10))};
 }
 
-/// A tensor, with what it points at.
-template <class T, int N>
-struct Exported {
-  Buffer<T, N> buffer;
-  std::array<int64_t, N> shape{}, strides{};
-  DLManagedTensor managed{};
-};
+template <class T, int N, class Backend, class Managed>
+Buffer<T, N> take_over(Managed* tensor, const Conversion& conversion) {
+  if (tensor == nullptr) conversion.refuse("the tensor is null");
+  constexpr auto release = [](Managed* done) {
+    if (done->deleter != nullptr) done->deleter(done);
+  };
+  const auto owner = std::make_shared<std::unique_ptr<Managed, decltype(release)>>();
+  const Buffer<T, N> buffer = view_of<T, N, Backend>(tensor->dl_tensor, owner, conversion);
+  owner->reset(tensor);
+  return buffer;
+}
+
+template <class Managed, class Backend, class T, int N>
+Managed* share(const Buffer<T, N>& buffer, const Conversion& conversion) {
+  /// A tensor, with what it points at.
+  struct Exported {
+    Buffer<T, N> buffer;
+    std::array<int64_t, N> shape{}, strides{};
+    Managed managed{};
+  };
+  const weft_buffer view = buffer.native();
+  DLDevice device{kDLCPU, 0};
+  if constexpr (std::same_as<Backend, Cuda>) {
+    device = hand_over_from_cuda(view.device, conversion);
+  } else {
+    static_cast<void>(buffer.data(conversion.where));  // refuses a default Buffer, and one on a device
+  }
+  auto* const exported = new Exported{buffer};
+  for (int d = 0; d < N; ++d) {
+    exported->shape[N - 1 - d] = buffer.extent(d);
+    exported->strides[N - 1 - d] = buffer.stride(d);
+  }
+  Managed& managed = exported->managed;
+  managed.dl_tensor = {view.data, device, N, dlpack_type<T>, exported->shape.data(), exported->strides.data(), 0};
+  managed.manager_ctx = exported;
+  managed.deleter = [](Managed* self) { delete static_cast<Exported*>(self->manager_ctx); };
+  return &managed;
+}
+
+#ifdef DLPACK_MAJOR_VERSION
+template <class T>
+void check_versioned(const DLManagedTensorVersioned& tensor, const Conversion& conversion) {
+  if (tensor.version.major != DLPACK_MAJOR_VERSION)
+    conversion.refuse(printed("the tensor is of DLPack %u, and this program of DLPack %d", tensor.version.major,
+                              DLPACK_MAJOR_VERSION));
+  if (!std::is_const_v<T> && (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0)
+    conversion.refuse("the tensor is read-only: ask for a const element type");
+}
+#endif
 
 }  // namespace detail::interop
 
@@ -90,39 +132,36 @@ Buffer<T, N> as_buffer(const DLTensor& tensor, ir::Location where = ir::Location
 /// Takes over a tensor, whose deleter runs when the last handle goes. After a failure it is still the caller's.
 template <class T, int N, detail::interop::DlpackBackend Backend = Cpu>
 Buffer<T, N> from_dlpack(DLManagedTensor* tensor, ir::Location where = ir::Location::current()) {
-  const detail::interop::Conversion conversion{"from_dlpack", where};
-  if (tensor == nullptr) conversion.refuse("the tensor is null");
-  constexpr auto release = [](DLManagedTensor* done) {
-    if (done->deleter != nullptr) done->deleter(done);
-  };
-  const auto owner = std::make_shared<std::unique_ptr<DLManagedTensor, decltype(release)>>();
-  const Buffer<T, N> buffer = detail::interop::view_of<T, N, Backend>(tensor->dl_tensor, owner, conversion);
-  owner->reset(tensor);
-  return buffer;
+  return detail::interop::take_over<T, N, Backend>(tensor, {"from_dlpack", where});
 }
 
 /// Shares the elements of a Buffer until the tensor's deleter is called, which its consumer must do once.
 template <detail::interop::DlpackBackend Backend = Cpu, class T, int N>
 [[nodiscard]] DLManagedTensor* to_dlpack(const Buffer<T, N>& buffer, ir::Location where = ir::Location::current()) {
   static_assert(!std::is_const_v<T>, "weft: a DLManagedTensor can always be written: use to_dlpack(buffer.copy())");
-  using Exported = detail::interop::Exported<T, N>;
-  const weft_buffer view = buffer.native();
-  DLDevice device{kDLCPU, 0};
-  if constexpr (std::same_as<Backend, Cuda>) {
-    device = detail::interop::hand_over_from_cuda(view.device, {"to_dlpack", where});
-  } else {
-    static_cast<void>(buffer.data(where));  // refuses a default Buffer, and one on a device
-  }
-  auto* const exported = new Exported{buffer};
-  for (int d = 0; d < N; ++d) {
-    exported->shape[N - 1 - d] = buffer.extent(d);
-    exported->strides[N - 1 - d] = buffer.stride(d);
-  }
-  exported->managed = {
-      {view.data, device, N, detail::interop::dlpack_type<T>, exported->shape.data(), exported->strides.data(), 0},
-      exported,
-      [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
-  return &exported->managed;
+  return detail::interop::share<DLManagedTensor, Backend>(buffer, {"to_dlpack", where});
 }
+
+#ifdef DLPACK_MAJOR_VERSION
+/// From DLPack 1.0 on. A tensor that is read-only needs a const `T`.
+template <class T, int N, detail::interop::DlpackBackend Backend = Cpu,
+          std::same_as<DLManagedTensorVersioned> Versioned>
+Buffer<T, N> from_dlpack(Versioned* tensor, ir::Location where = ir::Location::current()) {
+  const detail::interop::Conversion conversion{"from_dlpack", where};
+  if (tensor != nullptr) detail::interop::check_versioned<T>(*tensor, conversion);
+  return detail::interop::take_over<T, N, Backend>(tensor, conversion);
+}
+
+/// The tensor is read-only if `T` is const.
+template <detail::interop::DlpackBackend Backend = Cpu, class T, int N>
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack_versioned(const Buffer<T, N>& buffer,
+                                                            ir::Location where = ir::Location::current()) {
+  auto* const tensor =
+      detail::interop::share<DLManagedTensorVersioned, Backend>(buffer, {"to_dlpack_versioned", where});
+  tensor->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  tensor->flags = std::is_const_v<T> ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+  return tensor;
+}
+#endif
 
 }  // namespace weft

@@ -70,6 +70,17 @@ inline NodePtr cast_constant(Type to, Type from, uint64_t bits, const Location& 
 /// An integer, cast to any type.
 inline NodePtr number(Type type, int64_t value) { return cast_constant(type, Type::i64, static_cast<uint64_t>(value)); }
 
+/// Rounds a 32-bit integer to odd, so that an f32 holds it and rounding that to a bf16 is like rounding once.
+inline NodePtr fit_for_bf16(const NodePtr& value) {
+  const Type type = value->type;
+  const auto with = [&](Op op, const NodePtr& a, int64_t b) { return make(op, type, {a, number(type, b)}); };
+  const NodePtr sticky = with(Op::add, with(Op::bit_and, value, 255), 255);
+  const NodePtr odd = with(Op::bit_and, make(Op::bit_or, type, {value, sticky}), ~255);
+  const NodePtr high = with(Op::shift_right, value, 24);
+  const NodePtr is_short = make(Op::eq, Type::boolean, {high, with(Op::shift_right, high, 8)});
+  return make(Op::select, type, {is_short, value, odd});
+}
+
 /// A cast. The 16-bit floats convert only to and from f32 and f64.
 inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}) {
   const Type from = value->type;
@@ -78,7 +89,8 @@ inline NodePtr convert(Type to, const NodePtr& value, const Location& where = {}
   if (value->op == Op::constant) return cast_constant(to, from, value->bits, place);
   NodePtr source = value;
   if ((is_half(to) || is_half(from)) && to != Type::f32 && to != Type::f64 && from != Type::f32 && from != Type::f64) {
-    source = make(Op::cast, to == Type::bf16 && bits_of(from) > 16 ? Type::f64 : Type::f32, {value});
+    const int bits = to == Type::bf16 ? bits_of(from) : 0;
+    source = make(Op::cast, bits == 64 ? Type::f64 : Type::f32, {bits == 32 ? fit_for_bf16(value) : value});
   }
   return make_node(Op::cast, to, {&source, 1}, place);
 }

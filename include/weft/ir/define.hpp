@@ -222,7 +222,9 @@ inline void check_definable(const Image& func, const Location& where) {
   }
   if (func.extern_stage) fail(Errc::bad_definition, where, func.name + " is an extern stage, which has no updates");
   if (func.readers->is_differentiated) {
-    fail(Errc::bad_definition, where, func.name + " has been differentiated, so it can have no more updates. Put this one before gradient or derivative");
+    fail(Errc::bad_definition, where,
+         func.name +
+             " has been differentiated, so it can have no more updates. Put this one before gradient or derivative");
   }
 }
 

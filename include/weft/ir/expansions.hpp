@@ -28,11 +28,21 @@ inline NodePtr mux(const NodePtr& index, std::span<const NodePtr> values, const 
 /// The largest value of an integer type of at most 32 bits, as a constant of the type `as`.
 inline NodePtr full_scale(Type type, Type as) { return number(as, static_cast<int64_t>(scalar::highest(type))); }
 
+/// The whole part of w * (2^32 - 1), without the f64 that some GPUs lack. Inside (0, 1), w * 2^32 is exact, and its
+/// fraction is either 0 or more than w.
+inline NodePtr fixed_weight_of_32_bits(const NodePtr& w) {
+  const NodePtr above = make(Op::ceil, Type::f32, {apply(Op::mul, w, int64_t{1} << 32)});
+  const NodePtr inside = apply(Op::saturating_sub, convert(Type::u32, above), 1);
+  return choose(compare(Op::le, number(Type::f32, 1), w), full_scale(Type::u32, Type::u32), inside);
+}
+
 /// A weight as a fraction of the range of the unsigned type `to`.
 inline NodePtr fixed_weight(Type to, const NodePtr& weight) {
   const Type from = weight->type;
+  if (to == Type::u32 && is_float(from) && from != Type::f64)
+    return fixed_weight_of_32_bits(convert(Type::f32, weight));
   if (is_float(from)) {
-    const Type real = to == Type::u32 || from == Type::f64 ? Type::f64 : Type::f32;
+    const Type real = from == Type::f64 ? Type::f64 : Type::f32;
     return convert(to, apply(Op::mul, convert(real, weight), full_scale(to, real)));
   }
   if (from == to) return weight;

@@ -62,7 +62,7 @@ struct Readers {
     size_t definitions = 0;  // that the Func had by then
     Location where;
   };
-  std::atomic<bool> has_funcs{false};  // so an update could close a cycle
+  std::atomic<bool> has_funcs{false};          // so an update could close a cycle
   std::atomic<bool> is_differentiated{false};  // its derivatives would not follow an update
   std::mutex mutex;
   std::vector<Condition> conditions;

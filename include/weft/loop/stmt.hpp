@@ -287,6 +287,9 @@ void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& v
 void for_each_stmt(Block& block, const std::function<void(Stmt&)>& visit);
 void for_each_stmt(const Block& block, const std::function<void(const Stmt&)>& visit);
 
+/// Each distinct node of a module once, with the first statement that holds it.
+void for_each_node(const Module& module, const std::function<void(const Expr&, const Stmt&)>& visit);
+
 /// Whether `test` holds for a statement at any depth.
 bool any_stmt(const Block& block, const std::function<bool(const Stmt&)>& test);
 

@@ -1,4 +1,6 @@
 // Each claim of a report is held against the compiled code: what it evaluates, what it allocates, or its instructions.
+#include <weft/cuda.hpp>
+
 #include "backends/explain/support.hpp"
 
 #include <atomic>
@@ -281,6 +283,22 @@ TEST_CASE("explain takes a GPU schedule") {
   check_fact(explanation, "out", "parallel", "GPU blocks over y, GPU blocks over x, GPU threads over yi");
   check_fact(explanation, "across", "stored", "shared memory: 16 x 10 of f32");
   check_fact(explanation, "across", "work", "1.25 times");
+  check_fact(explanation, "out", "kernel", "blocks of 160 threads, with 640 bytes of shared memory");
+  check_fact(explanation, "out", "accesses", "writes of out coalesce");
+}
+
+TEST_CASE("explain gives a kernel's grid, and says which accesses do not coalesce") {
+  const Input<float, 2> in{"in"};
+  const Func<float, 2> turned{"turned"};
+  turned(x, y) = in(y, x);
+  const Pipeline pipeline{"turn", inputs(in), outputs(turned)};
+  const Buffer<float, 2> square(256, 256);
+  check_fact(explain(autoschedule<Cuda>(pipeline), square, square.copy()), "turned", "accesses",
+             "reads of in coalesce; writes of turned coalesce");
+  turned.gpu_tile(x, y, xi, yi, 32, 4);
+  const Explanation by_hand = explain(pipeline, square, square.copy());
+  check_fact(by_hand, "turned", "kernel", "8 x 64 x 1 blocks of 128 threads, with no shared memory");
+  check_fact(by_hand, "turned", "accesses", "reads of in do not coalesce: a warp uses 12%");
 }
 
 std::string tags_of(const std::string& page) {

@@ -169,7 +169,8 @@ TEST_CASE("a Func's own adjoint replaces the one that would be derived") {
   CHECK(slopes(2 * rounded(1), {0.2, 0.7}) == Reals{0, 0});
   const Adjoints straight_through = Adjoints().define(rounded, in, [](const Signal& adjoint) { return adjoint; });
   CHECK(slopes(2 * rounded(1), {0.2, 0.7}, straight_through) == Reals{0, 2});
-  const Adjoints replaced = Adjoints(straight_through).define(rounded, in, [](const Signal& adjoint) { return adjoint; });
+  const Adjoints replaced =
+      Adjoints(straight_through).define(rounded, in, [](const Signal& adjoint) { return adjoint; });
   CHECK(slopes(2 * rounded(1), {0.2, 0.7}, replaced) == Reals{0, 2});
 }
 

@@ -18,6 +18,10 @@ if has_mlir and has_interop
   test('interop', interop_test, env: cuda_emulator_env, depends: cuda_emulator_lib)
 endif
 
+if has_interop and cpp.has_header_symbol('dlpack/dlpack.h', 'DLPACK_MAJOR_VERSION')
+  test('interop versioned', executable('versioned_test', 'versioned_test.cpp', dependencies: [test_dep, runtime_dep]))
+endif
+
 clang = find_program('clang++-22', required: false)
 libcxx = [clang, '-std=c++23', '-stdlib=libc++']
 if clang.found() and run_command(libcxx, '-M', '-xc++', '-include', 'mdspan', '/dev/null', check: false).returncode() == 0

@@ -2,6 +2,9 @@
 #ifdef WITHOUT_COMPILER
 #include <weft/weft.hpp>
 using Backend = weft::Interp;
+#elif defined(ON_PORTABLE)
+#include <weft/portable.hpp>
+using Backend = weft::Portable;
 #else
 #include <weft/cpu.hpp>
 using Backend = weft::Cpu;
@@ -23,7 +26,7 @@ int main() {
   const Buffer<int32_t, 1> result(100);
   jit<Backend>(pipeline)(3, result);
   std::printf("99 x 3 = %d", result(99));
-#ifndef WITHOUT_COMPILER
+#if !defined(WITHOUT_COMPILER) && !defined(ON_PORTABLE)
   if (to_llvm<Cpu>(pipeline).find("<8 x i32>") != std::string::npos) std::printf(", in vectors");
 #endif
   std::puts("");

@@ -41,9 +41,8 @@ TEST_CASE("a pipeline with no directive is scheduled, unless the options or a di
   CHECK(!is_scheduled({}));
 }
 
-TEST_CASE("a GPU backend and Interp add no directive") {
+TEST_CASE("Interp adds no directive") {
   const Blurs blurs(2);
-  CHECK(loop_nest(autoschedule<Vulkan>(blurs.pipeline())) == loop_nest(blurs.pipeline()));
   CHECK(loop_nest(autoschedule<Interp>(blurs.pipeline())) == loop_nest(blurs.pipeline()));
 }
 

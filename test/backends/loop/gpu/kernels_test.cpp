@@ -1,68 +1,16 @@
-// GPU schedules, on the backend that WEFT_TEST_GPU names.
-#include <weft/aot.hpp>
-#include <weft/cuda.hpp>
+// GPU schedules.
 #include <weft/script.hpp>
-#include <weft/vulkan.hpp>
 
-#include "backends/cpu/support.hpp"
+#include "support.hpp"
 
 #include <cmath>
 #include <thread>
 
 using namespace weft;
 using namespace weft::test;
+using namespace weft::test::gpu;
 
 namespace {
-
-const bool on_cuda = std::getenv("WEFT_TEST_GPU") == std::string("cuda");
-
-struct Gpu {
-  static constexpr auto compile = [](const ir::Pipeline& pipeline, const Options& options) {
-    return on_cuda ? Cuda::compile(pipeline, options) : Vulkan::compile(pipeline, options);
-  };
-  static constexpr auto to_mlir = [](const ir::Pipeline& pipeline, const Options& options) {
-    return on_cuda ? Cuda::to_mlir(pipeline, options) : Vulkan::to_mlir(pipeline, options);
-  };
-  static constexpr auto to_library = [](std::span<const detail::TargetedPipeline> variants, const Options& options) {
-    return on_cuda ? Cuda::to_library(variants, options) : Vulkan::to_library(variants, options);
-  };
-};
-
-uint64_t counted(weft_device_counter counter) {
-  return weft_device_count(on_cuda ? weft_cuda() : weft_vulkan(), counter);
-}
-
-template <class T, int N>
-Buffer<T, N> on_device(const Buffer<T, N>& buffer) {
-  return on_cuda ? buffer.template to<Cuda>() : buffer.template to<Vulkan>();
-}
-
-using Grid = Func<int32_t, 2>;
-using Plane = Buffer<int32_t, 2>;
-const Var x{"x"}, y{"y"}, xi{"xi"}, yi{"yi"}, bx{"bx"}, by{"by"};
-const Input<int32_t, 2> src{"src"};
-
-Plane noise(int width, int height) {
-  Plane plane(width, height);
-  for (int i = 0; i < width * height; ++i) plane.data()[i] = static_cast<int32_t>((i * 2654435761U) >> 24) - 100;
-  return plane;
-}
-
-bool same(const Plane& a, const Plane& b) { return std::equal(a.data(), a.data() + a.size(), b.data()); }
-
-auto pipeline_of(const Grid& out) { return Pipeline{"p", inputs(src), outputs(out)}; }
-
-void check_against_interp(const Grid& out, const Options& options = {}) {
-  const auto on_gpu = jit<Gpu>(pipeline_of(out), options);
-  const auto oracle = jit<Interp>(pipeline_of(out), options);
-  for (const auto& [width, height] : {std::pair{0, 3}, {1, 1}, {37, 21}}) {
-    CAPTURE(width);
-    const Plane input = noise(40, 24), got(width, height), wanted(width, height);
-    on_gpu(input, got);
-    oracle(input, wanted);
-    CHECK(same(got, wanted));
-  }
-}
 
 Bundle through_object(const AnyPipeline& pipeline) {
   const TemporaryDirectory folder;
@@ -74,12 +22,6 @@ Bundle through_object(const AnyPipeline& pipeline) {
 
 void check_refused(Errc code, const std::string& words, const Grid& out) {
   check_error(code, words, [&] { jit<Gpu>(pipeline_of(out)); });
-}
-
-int occurrences(const std::string& text, const std::string& part) {
-  int count = 0;
-  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
 }
 
 struct Blur {
@@ -442,12 +384,12 @@ TEST_CASE("what a GPU cannot do is refused by name") {
   };
   refused(Errc::limit, "64 x 32 threads", [](const Grid&, const Grid& out) { out.gpu_tile(x, y, xi, yi, 64, 32); });
   refused(Errc::limit, "bytes of shared memory (across: ", [](const Grid& across, const Grid& out) {
-    out.tile(x, y, xi, yi, 256, 128).gpu_blocks(x, y).gpu_threads(xi).reorder(yi, xi);
+    out.tile(x, y, xi, yi, 256, 256).gpu_blocks(x, y).gpu_threads(xi).reorder(yi, xi);
     across.compute_at(out, x);
   });
   refused(Errc::bad_schedule, "no small constant size", [](const Grid& across, const Grid& out) {
-    out.gpu_blocks(y).gpu_threads(x);
-    across.compute_at(out, y);
+    out.gpu_tile(y, yi, 4);
+    across.compute_at(out, yi);
   });
   refused(Errc::bad_schedule, "inside a thread loop",
           [](const Grid&, const Grid& out) { out.gpu_blocks(x).gpu_threads(y); });

@@ -23,7 +23,10 @@ endif
 
 gpu_test = executable(
   'gpu_test',
+  'hardware_test.cpp',
   'kernels_test.cpp',
+  'planned_test.cpp',
+  'streams_test.cpp',
   cpp_args: '-DWEFT_MLIR_OPT="@0@"'.format(llvm_libdir / '../bin/mlir-opt'),
   dependencies: [test_dep, cpu_dep, gpu_modules_dep],
   export_dynamic: true,
@@ -37,4 +40,9 @@ foreach gpu : tested_gpus
     depends: gpu[3],
     timeout: 300,
   )
+  if gpu[0] == 'vulkan'
+    lacking = 'WEFT_VULKAN_WITHOUT=shaderFloat64,shaderSharedInt64Atomics,shaderBufferFloat32AtomicAdd,subgroupArithmetic'
+    only_masked = [gpu_test, '--no-skip', '--test-suite=masked']
+    test('kernels with features masked', find_program('env'), args: ['WEFT_TEST_GPU=vulkan', lacking, only_masked], env: gpu[2])
+  endif
 endforeach
