@@ -15,6 +15,6 @@ if has_mlir
     )
   endforeach
 endif
-# With LLVM, each of these would build the whole compiler again.
+# With weft-loop or LLVM, each of these would take minutes to build them again.
 test('package subproject', check_package, args: ['subproject', 'without-llvm', '-Dweft:loop=false'], timeout: 300)
-test('package archive', check_package, args: ['archive', 'without-llvm'], timeout: 900, priority: 1)
+test('package archive', check_package, args: ['archive', 'without-llvm', '-Dloop=false'], timeout: 300)

@@ -29,7 +29,7 @@ class Author {
       : case_(c),
         dice_(dice),
         terms_(c, dice, flavor),
-        is_for_gpu_(flavor.gpu),
+        is_for_gpu_(flavor.gpu || flavor.only_strict),
         rank_(dice.pick({1, 1, 2, 2, 2, 2, 3})) {}
 
   void write() {

@@ -202,6 +202,7 @@ uint64_t sample(Type type, uint64_t seed);
 struct Flavor {
   bool async = false;        // many async stages, and calls that delay them
   bool gpu = false;          // most stages in kernels, and no calls of C functions
+  bool only_strict = false;  // no Func asks for another float mode, as with `gpu`
   bool unscheduled = false;  // no directive at all
   bool inexact = false;      // functions such as exp, whose last bits differ from Interp's
 };

@@ -88,6 +88,7 @@ Settings parse_arguments(const std::vector<std::string>& words) {
   }
   if (settings.flavor.async && settings.mode == Mode::cpu) settings.mode = Mode::async;
   settings.flavor.gpu = settings.mode == Mode::vulkan || settings.mode == Mode::cuda;
+  settings.flavor.only_strict = settings.mode == Mode::automatic_vulkan;
   return settings;
 }
 

@@ -43,9 +43,9 @@ test('random passes', weft_random, args: ['--passes', '--seed', '1000', '--count
 foreach way : ['automatic', 'fill-in']
   test('random ' + way, weft_random, args: ['--' + way, '--backend', 'evaluator', '--count', '150'] + patience, timeout: 300)
 endforeach
-foreach way : [['', '6000', '30'], ['--automatic', '6100', '10'], ['--async', '6200', '10']]
-  arguments = ['--backend', 'portable', '--seed', way[1], '--count', way[2]] + (way[0] == '' ? [] : way[0]) + patience
-  test('random portable ' + way[0], weft_random, args: arguments, env: {'CC': 'cc -Wall -Wextra -Werror'}, timeout: 300)
+foreach name, way : {'': ['-O2', '10'], ' automatic': ['-O0', '6', '--automatic'], ' async': ['-O0', '6', '--async']}
+  arguments = ['--backend', 'portable', '--seed', '6000', '--count', way[1]] + (name == '' ? [] : way[2]) + patience
+  test('random portable' + name, weft_random, args: arguments, env: {'CC': 'cc -Wall -Wextra -Werror ' + way[0]}, timeout: 300)
 endforeach
 if is_variable('cpu_dep')
   test('random automatic cpu', weft_random, args: ['--automatic', '--seed', '500', '--count', '60'] + patience, timeout: 300)

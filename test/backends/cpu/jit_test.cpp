@@ -268,6 +268,7 @@ TEST_CASE("WEFT_DUMP_DIR gets a numbered file for each pass, and keeps those of 
   CHECK(std::ranges::any_of(names, [](const std::string& name) { return name.ends_with("-emit.mlir"); }));
   CHECK(names[names.size() - 2].ends_with("-optimize.ll"));
   CHECK(names.back() == "___dumped." + std::to_string(names.size()) + "-codegen.s");
+  jit<Cpu>(scaling(2, 8, "../dumped"));
   CHECK(fs::exists(directory / "___dumped-2.01-loops.py"));
 
   const ScopedVariable into_a_file("WEFT_DUMP_DIR", directory / names.front());

@@ -84,7 +84,7 @@ TEST_CASE_FIXTURE(Workshop, "no path goes through a shell, and nothing is left b
 TEST_CASE("labels and messages stay text") {
   const ScopedVariable compiler("CC", "cc -Wall -Wextra -Werror");
   for (const std::string label :
-       {"*/ #error no\n", "\"); abort(); (\"%s%n", "int", "frame", "NULL", "\xFF\1??/", "f32x8", ""}) {
+       {"*/ #error no\n", "\"); abort(); (\"%s%n", "int", "frame", "NULL", "\xFF\1?\?/", "f32x8", ""}) {
     CAPTURE(label);
     const Var column{label};
     const Param<int32_t> limit{label};
