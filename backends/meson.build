@@ -17,6 +17,7 @@ if has_loop
   subdir('front_end')
   subdir('aot')
   subdir('gradient')
+  subdir('ranks')
   subdir('loop')
   subdir('portable')
 endif

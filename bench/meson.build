@@ -64,6 +64,17 @@ bench_programs += executable(
   build_by_default: false,
 )
 
+if has_mpi
+  executable(
+    'compare_heat',
+    'heat.cpp',
+    cpp_args: ['-march=native', '-ffp-contract=fast'],
+    dependencies: [cpu_dep, mpi_dep],
+    override_options: ['optimization=3'],
+    build_by_default: false,
+  )
+endif
+
 # The peers take only the front end from Weft.
 halide_flags = get_option('halide')
 halide_adjoints = []

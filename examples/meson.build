@@ -28,6 +28,11 @@ if has_vulkan
   test('example 7_gpu', gpu_lesson, env: vulkan_validation_env, timeout: 120)
 endif
 
+if has_mpi
+  heat_on_ranks = executable('heat_on_ranks', 'heat_on_ranks.cpp', dependencies: [example_dep, mpi_dep])
+  test('example heat_on_ranks', mpi_launch, args: ['2', heat_on_ranks], timeout: 120)
+endif
+
 tbb_dep = dependency('tbb', required: false)
 # ThreadSanitizer cannot see the synchronization inside oneTBB.
 if tbb_dep.found() and get_option('b_sanitize') != 'thread'

@@ -8,7 +8,7 @@ base_packages=(g++ meson ninja-build pkg-config ccache libpng-dev libjpeg-dev do
 build_packages=("${base_packages[@]}" lld-22 llvm-22-dev libmlir-22-dev libffi-dev zlib1g-dev libzstd-dev libvulkan-dev)
 # Programs and libraries that some tests use. Mesa brings an older LLVM, which one test runs beside.
 test_packages=(mlir-22-tools gdb clang-22 cmake libtbb-dev qemu-user git dpkg-dev libopencv-core-dev libeigen3-dev
-  libdlpack-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools)
+  libdlpack-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools libopenmpi-dev openmpi-bin)
 # For std::mdspan. Only CI installs it, since it displaces any other version of libc++.
 [[ ${CI:-} != true ]] || test_packages+=(libc++-22-dev libc++abi-22-dev)
 [[ $(uname -m) == aarch64 ]] || test_packages+=(g++-aarch64-linux-gnu)

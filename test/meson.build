@@ -32,6 +32,7 @@ if has_mlir
   subdir('backends/weftc')
 endif
 subdir('random')
+subdir('mpi')
 subdir('stored')
 subdir('host')
 subdir('package')

@@ -48,6 +48,8 @@ bool needs_brackets(std::string_view before, std::string_view expression, std::s
                      before.ends_with(", ") || before.ends_with(" = ");
   const bool closes = after.empty() || std::string_view(")]},;").find(after[0]) != std::string_view::npos;
   const bool sum_follows = closes || after.starts_with(" + ") || after.starts_with(" - ");
+  if (expression.starts_with('!') && (after.starts_with(" == ") || after.starts_with(" != ")))
+    return true;  // or gcc warns
   switch (binding_of(expression)) {
     case Binding::tight: return after.starts_with('[') || (before.ends_with('-') && expression.starts_with('-'));
     case Binding::product: return !sum_follows || !(opens || before.ends_with(" + ") || before.ends_with(" - "));

@@ -17,7 +17,7 @@ std::string describe(Type type, size_t rank) {
   return std::string(name_of(type)) + " in " + std::to_string(rank) + " dimensions";
 }
 
-bool is_npy(const std::filesystem::path& path) { return path.extension() == ".npy" || path.extension() == ".NPY"; }
+bool is_npy(const std::filesystem::path& path) { return ir::has_npy_extension(path.native()); }
 
 /// Calls `work` with a value of the C++ type of a picture's samples.
 template <class Work>
@@ -78,7 +78,6 @@ FileArray load_array(const std::filesystem::path& path, Type type, int rank) {
   if (!is_npy(path)) return load_picture(path, type, rank);
   const std::string bytes = read_file(path);
   try {
-    if (!bytes.starts_with(npy_magic)) throw Error(Errc::bad_argument, "it is not a .npy file");
     FileArray array = decode_npy(bytes);
     if (array.type == type && std::ssize(array.dims) == rank) return array;
     throw Error(Errc::bad_argument, "it holds " + describe(array.type, array.dims.size()) + ", but the argument is " +

@@ -17,6 +17,8 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
+  /// For a writer that adds to the contents.
+  const std::filesystem::path& temporary() const { return temporary_; }
   void commit();
 
  private:
