@@ -23,6 +23,9 @@ foreach lesson : ['1_first_pipeline', '2_schedules', '3_reductions', '4_async', 
   test('example ' + lesson, executable(lesson, 'tutorial' / lesson + '.cpp', dependencies: example_dep), timeout: 120)
 endforeach
 
+draw_schedules = executable('draw_schedules', 'tutorial/draw_schedules.cpp', dependencies: example_dep)
+test('example draw_schedules', draw_schedules, args: files('tutorial/schedules.svg'))
+
 if has_vulkan
   gpu_lesson = executable('7_gpu', 'tutorial/7_gpu.cpp', dependencies: example_dep)
   test('example 7_gpu', gpu_lesson, env: vulkan_validation_env, timeout: 120)

@@ -1,4 +1,5 @@
 // Lesson 2: taking control, with a schedule of your own. A schedule changes the time, and never the values.
+// schedules.svg, which ../README.md explains, has a picture of each.
 #include <weft/cpu.hpp>
 
 #include <algorithm>

@@ -243,8 +243,20 @@ class Grouper {
       const double block = block_of(head, v);
       if (side != head.tiling.sides[v]) head.tiling.sides[v] = std::max(std::floor(side / block), 1.0) * block;
     }
+    if (group.members.empty() && head.shape.packed.empty()) prefer_order_of_memory(group);
     price_(group, head.tiling);
     for (Part* member : group.members) narrow_to_tile(*member);
+  }
+
+  /// Rows that follow each other in memory are prefetched as one stream, which the price leaves out.
+  void prefer_order_of_memory(const Group& group) {
+    constexpr double gain = 1.1;
+    Tiling& tiling = group.head->tiling;
+    Tiling in_order = tiling;
+    for (size_t v = 0; v < tiling.sides.size() && tiling.slide != none; ++v) {
+      if (group.head->variables[v].kind == Kind::free && v != group.head->shape.lanes.variable) in_order.slide = v;
+    }
+    if (in_order.slide != tiling.slide && price_(group, in_order) <= gain * price_(group, tiling)) tiling = in_order;
   }
 
   static void narrow_to_tile(Part& member) {
