@@ -150,14 +150,24 @@ class ToLlvm final : emit::KernelRewriter {
     return LLVM::BitcastOp::create(b_, value.getType(), parts);
   }
 
-  Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) override {
+  static Atomic kind_of(mlir::gpu::AllReduceOperation operation, mlir::Type type) {
     using Reduce = mlir::gpu::AllReduceOperation;
-    const Atomic kind = operation == Reduce::MINSI    ? Atomic::mins
-                        : operation == Reduce::MINUI  ? Atomic::minu
-                        : operation == Reduce::MAXSI  ? Atomic::maxs
-                        : operation == Reduce::MAXUI  ? Atomic::maxu
-                        : value.getType().isInteger() ? Atomic::addi
-                                                      : Atomic::addf;
+    switch (operation) {
+      case Reduce::MINSI: return Atomic::mins;
+      case Reduce::MINUI: return Atomic::minu;
+      case Reduce::MINNUMF: return Atomic::minnumf;
+      case Reduce::MAXSI: return Atomic::maxs;
+      case Reduce::MAXUI: return Atomic::maxu;
+      case Reduce::MAXNUMF: return Atomic::maxnumf;
+      case Reduce::AND: return Atomic::andi;
+      case Reduce::OR: return Atomic::ori;
+      case Reduce::XOR: return Atomic::xori;
+      default: return type.isInteger() ? Atomic::addi : Atomic::addf;
+    }
+  }
+
+  Value reduce_in_subgroup(mlir::gpu::AllReduceOperation operation, Value value) override {
+    const Atomic kind = kind_of(operation, value.getType());
     for (int32_t bits = warp / 2; bits > 0; bits /= 2)
       value = mlir::arith::getReductionOp(kind, b_, b_.getLoc(), value, exchange(value, bits));
     return value;

@@ -58,7 +58,7 @@ LlvmTarget machine_for_jit(const Request& request) {
 std::vector<int64_t> premises_of_plan(const Pipeline& pipeline, const Request& request) {
   if (loop::automatic::has_directives(pipeline)) return {};
   const Target target = lowering_for(request).target;
-  return {threads_here(), target.cache_bytes(1), target.cache_bytes(2)};
+  return {threads_here(), target.cache_bytes(1), target.cache_bytes(2), request.lacking_features};
 }
 
 std::shared_ptr<const Executable> compile_pipeline(const Pipeline& pipeline, const Request& request) {
@@ -102,13 +102,25 @@ FloatUnit float_unit(const Request& request) {
 
 int threads_here() { return weft_rt_threads(); }
 
-loop::automatic::Request planning_for(const Request& request) { return {lowering_for(request), threads_here()}; }
+loop::automatic::Request planning_for(const Request& request) {
+  loop::automatic::Request planning{lowering_for(request), threads_here()};
+  if (request.lacking_features == 0) return planning;
+  // Only finished code shows all that a kernel needs: `sin` of an f32 has 64-bit integers in it.
+  planning.try_on_device = [request](const Pipeline& planned) {
+    Dump dump(planned.name + "_trial");
+    const Variant variant{lower(planned, request, dump), LlvmTarget(request.options.target, request.accelerator)};
+    if ((needs_of_kernels(variant, request.options, dump) & request.lacking_features) != 0)
+      throw Error(Errc::unsupported, "the GPU kernel of " + planned.name + " needs a feature that the device lacks");
+  };
+  return planning;
+}
 
 Pipeline as_compiled(const Pipeline& pipeline, const Request& request, int threads) {
   Pipeline scheduled;
-  detail::on_large_stack([&] {
-    scheduled = loop::automatic::as_compiled(pipeline, request.options.schedule, {lowering_for(request), threads});
-  });
+  loop::automatic::Request planning = planning_for(request);
+  planning.threads = threads;
+  detail::on_large_stack(
+      [&] { scheduled = loop::automatic::as_compiled(pipeline, request.options.schedule, planning); });
   return scheduled;
 }
 

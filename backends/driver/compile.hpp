@@ -14,6 +14,7 @@ namespace weft::ir::driver {
 struct Request {
   Options options;
   const Accelerator* accelerator = nullptr;  // for the GPU loops; without one they are refused
+  int32_t lacking_features = 0;              // the WEFT_NEEDS_* that the device at hand does not meet
 };
 
 /// The threads that a call has by default.

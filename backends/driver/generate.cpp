@@ -74,6 +74,14 @@ class Compilation {
     return text;
   }
 
+  int32_t needs_of_kernels(const Variant& variant) {
+    emit_mlir(variant, variant.module, kernel_name(variant));
+    compile_gpu_kernels(*variant.machine.accelerator, false);
+    int32_t needs = 0;
+    for (const KernelCode& code : codes_) needs |= code.needs;
+    return needs;
+  }
+
   /// Adds a kernel and its weft_pipeline_info to the LLVM module.
   void add(const Variant& variant, const std::string& info) {
     const std::string kernel = kernel_name(variant);
@@ -255,6 +263,12 @@ std::string generate(const Variant& variant, const Options& options, Product pro
   if (product == Product::assembly && variant.machine.accelerator != nullptr) return compilation->kernels_text(variant);
   compilation->add(variant, std::string(info_symbol));
   return compilation->finish(product);
+}
+
+int32_t needs_of_kernels(const Variant& variant, const Options& options, Dump& dump) {
+  const CatchFatalErrors catching;
+  const Fragile<Compilation> compilation(new Compilation(variant.machine, options, dump));
+  return compilation->needs_of_kernels(variant);
 }
 
 std::string generate_library(std::span<const Variant> variants, const Options& options, Dump& dump) {

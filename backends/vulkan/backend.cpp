@@ -12,8 +12,12 @@ driver::Request request<Processor::vulkan>([[maybe_unused]] const Options& optio
   if (machines != Machines::this_one || weft_device_open(weft_vulkan()) != WEFT_OK)
     return {options, &ir::vulkan::any_device};
   const bool is_lavapipe = std::string_view(weft_device_name(weft_vulkan())).starts_with("llvmpipe");
-  static const auto own = ir::vulkan::accelerator_for(weft_rt_device_features(weft_vulkan()), is_lavapipe);
-  return {options, &own};
+  const int32_t features = weft_rt_device_features(weft_vulkan());
+  static const auto own = ir::vulkan::accelerator_for(features, is_lavapipe);
+  constexpr int32_t of_types = WEFT_NEEDS_INT8 | WEFT_NEEDS_INT16 | WEFT_NEEDS_INT64 | WEFT_NEEDS_FLOAT64 |
+                               WEFT_NEEDS_STORAGE8 | WEFT_NEEDS_STORAGE16 | WEFT_NEEDS_ATOMICS64 |
+                               WEFT_NEEDS_SHARED_ATOMICS64;
+  return {options, &own, of_types & ~features};
 #else
   fail_as_left_out("vulkan");
 #endif

@@ -100,6 +100,11 @@ llvm::StringRef instruction_for(mlir::gpu::AllReduceOperation operation, mlir::T
     case Reduce::MINUI: return spirv::GroupNonUniformUMinOp::getOperationName();
     case Reduce::MAXSI: return spirv::GroupNonUniformSMaxOp::getOperationName();
     case Reduce::MAXUI: return spirv::GroupNonUniformUMaxOp::getOperationName();
+    case Reduce::MINNUMF: return spirv::GroupNonUniformFMinOp::getOperationName();
+    case Reduce::MAXNUMF: return spirv::GroupNonUniformFMaxOp::getOperationName();
+    case Reduce::AND: return spirv::GroupNonUniformBitwiseAndOp::getOperationName();
+    case Reduce::OR: return spirv::GroupNonUniformBitwiseOrOp::getOperationName();
+    case Reduce::XOR: return spirv::GroupNonUniformBitwiseXorOp::getOperationName();
     default: throw std::logic_error("a reduction has no form in SPIR-V");
   }
 }

@@ -177,6 +177,12 @@ void run_on_mirrors(weft_frame& owner, const ArgumentSpan* placements, void** ar
 void run_with_device(Call& call, const ArgumentSpan* placements, weft_context* context) {
   Problem problem;
   Device& device = *call.pipeline->gpu->device()->state;
+  // CU_STREAM_PER_THREAD would be another stream on each of the call's threads.
+  if (reinterpret_cast<uintptr_t>(device.stream_of(*call.context)) == 2) {
+    problem.set(WEFT_BAD_ARGUMENT, "a Context cannot name cudaStreamPerThread: create a stream");
+    fail(call, problem);
+    return;
+  }
   if (!load(*call.pipeline->gpu, device.stream_of(*call.context), problem)) {
     fail(call, problem);
     return;

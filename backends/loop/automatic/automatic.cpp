@@ -90,6 +90,7 @@ class KernelPlanner {
     LowerOptions careful = request_.lowering;
     careful.device->max_shared_bytes = std::exchange(careful.device->sure_shared_bytes, 0);
     run_passes(planned, careful, "flatten");
+    if (request_.try_on_device) request_.try_on_device(planned);
     best_.pipeline = planned;
     ambitions_ = ambitions;
     return has_plan_ = true;

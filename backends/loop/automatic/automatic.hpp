@@ -45,6 +45,8 @@ struct Request {
   int threads = threads_ahead_of_time;
   std::vector<Example> examples = {};  // one for each argument, or none
   std::vector<Tweak> tweaks = {};
+  /// For a GPU that may lack what a plan's kernels turn out to need. It throws if it does.
+  std::function<void(const Pipeline&)> try_on_device = {};
 };
 
 struct Proposal {

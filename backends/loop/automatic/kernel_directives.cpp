@@ -76,20 +76,20 @@ class KernelWriter final : public Writer {
     nest.put_the_rest();
     const Level& block = blocks_[&body] = level_in(body, mark_blocks(log, nest, first_block));
     if (kernel.product != nullptr) {
-      write_product(kernel, kernel.copies.empty() ? level_in(body, threads[0]) : block);
+      write_product(kernel, kernel.is_product_of_block ? block : level_in(body, threads[0]));
     } else {
       for (const SharedCopy& copy : kernel.copies) write_copy(copy, kernel, block, {});
     }
     specialize(log, body);
   }
 
-  /// With copies of its operands it is computed for the block, so that its sums outlive their barriers.
+  /// Computed for the block, its sums outlive the barriers of its operands' copies.
   void write_product(const Kernel& kernel, const Level& level) {
     const Part& part = *kernel.product;
     const bool is_staged = !kernel.copies.empty();
     overlay_[part.function->id].reason = "each thread accumulates a tile of it in registers";
     log_of(part).add("compute_at", ComputeAt{level});
-    if (is_staged) log_of(part).add("store_in", StoreIn{Memory::registers});
+    if (kernel.is_product_of_block) log_of(part).add("store_in", StoreIn{Memory::registers});
     for (const PlannedStage& stage : part.function->stages) {
       const Log log = log_of(part, stage.number);
       Nest nest(log, stage);
@@ -101,7 +101,8 @@ class KernelWriter final : public Writer {
       const bool has_slabs = is_staged && !stage.domain.empty();
       const VariablePtr slab = has_slabs ? stage.domain[0].label : nullptr;
       if (has_slabs) nest.put_next(nest.divide(slab, labels_(slab, "i"), slab_steps));
-      if (is_staged) put_threads(log, nest, threads);
+      for (size_t a = 0; a < stage.domain.size() && !is_staged; ++a) nest.put_next(stage.domain[a].label);
+      if (kernel.is_product_of_block) put_threads(log, nest, threads);
       nest.put_the_rest();
       for (size_t i = 0; i < kernel.copies.size() && has_slabs; ++i)
         write_copy(kernel.copies[i], kernel, level_in(*part.function, stage.number, slab),

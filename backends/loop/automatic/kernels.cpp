@@ -13,7 +13,7 @@ namespace {
 using Kind = BodyVariable::Kind;
 using Form = Kernel::Form;
 
-// bench/nvidia times variants of these.
+// bench/nvidia times hand schedules with other values of these.
 constexpr int64_t warp = 32, threads_in_block = 256, bytes_of_thread = 16;
 constexpr int64_t steps_of_atomic_thread = 8;
 constexpr double enough_threads = 1 << 16;   // to fill a large GPU
@@ -170,6 +170,7 @@ class KernelShaper {
                       4};
     kernel_.down = {shape.row_variable, std::min<int64_t>(16, power_of_two_over(extent(shape.row_variable) / 4)),
                     is_large ? 8 : 4};
+    kernel_.is_product_of_block = may_share_;
     if (may_share_) stage_operands(number);
     return true;
   }
@@ -240,15 +241,19 @@ class KernelChooser {
       for (const Body& body : part->bodies)
         kernels_[&body] = KernelShaper(algorithm_, body, ambitions_[part->position]).run();
       if (join_readers(*part)) {
-        part->reason += ". It is in the shared memory of the kernel of " + part->host->owner.name();
+        add_reason(*part, "is in the shared memory of the kernel of " + part->host->owner.name());
       } else if (kernels_[&part->bodies.back()].form == Form::host) {
-        part->reason += ". It stays on the host, as it is serial or needs what the device lacks";
+        add_reason(*part, "stays on the host, as it is serial or needs what the device lacks");
       }
     }
     return std::move(kernels_);
   }
 
  private:
+  static void add_reason(Part& part, const std::string& text) {
+    part.reason += (part.reason.empty() ? "it " : ". It ") + text;
+  }
+
   /// The kernel that holds all its readers, if that could take a member.
   Body* head_of_readers(const Part& part) const {
     const auto head_of = [](const Use& use) {

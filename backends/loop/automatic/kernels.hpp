@@ -37,6 +37,7 @@ struct Kernel {
   Side across = {}, down = {};  // neighbouring threads run across
   /// A product, of which each thread keeps its own points in registers.
   const Part* product = nullptr;
+  bool is_product_of_block = false;  // else of each thread, where a tail keeps its sums out of registers
   /// Of the product's operands, for each slab of its first axis; or else of what is read across its rows.
   std::vector<SharedCopy> copies = {};
   double shared_bytes = 0;  // of the Funcs that are computed in its blocks

@@ -21,8 +21,8 @@ class BlockReducer {
     if (totals_.empty()) return;
     Block before, after, by_first;
     for (const Total& total : totals_) {
-      const Type type = total.target.storage->type;
-      const Expr nothing = identity_of(total.target.op, type);
+      const Type type = total.own->type, stored = total.target.storage->type;
+      const Expr nothing = cast(type, identity_of(total.target.op, stored));
       const StoragePtr shared = make_storage(total.own->name + "_in_block", Storage::Kind::scratch, type, 0);
       append(before, {{Allocate{.storage = total.own, .memory = Memory::stack}},
                       {Allocate{.storage = shared, .memory = Memory::gpu_shared}},
@@ -31,9 +31,10 @@ class BlockReducer {
       after.push_back({Accumulate{shared, {}, total.target.op, load(total.own, {}), true}});
       // A block that took no step may lie outside the target.
       Accumulate last = total.target;
-      last.value = load(shared, {});
+      const Expr all = load(shared, {});
+      last.value = cast(stored, all);
       const Type bits = unsigned_type(type);
-      by_first.push_back({If{ne(reinterpret(bits, last.value), reinterpret(bits, nothing)), {{last, total.where}}}});
+      by_first.push_back({If{ne(reinterpret(bits, all), reinterpret(bits, nothing)), {{last, total.where}}}});
     }
     before.push_back({Barrier{}});
     append(before, std::move(launch_.body));
@@ -86,7 +87,10 @@ class BlockReducer {
   }
 
   void redirect(Accumulate& update, const Origin& where, const Names& names) {
-    const Type type = update.storage->type;
+    // A narrow integer's total has 32 bits, whose low ones come out the same.
+    const Type stored = update.storage->type;
+    const bool widens = is_integer(stored) && bits_of(stored) < 32 && update.op != Op::saturating_add;
+    const Type type = widens ? integer_type(is_signed(stored), 4) : stored;
     if (watched_.contains(update.storage) || bits_of(type) < 32 || bits_of(type) > widest_ || type == Type::index)
       return;
     Accumulate target{update.storage, {}, update.op, {}, true};
@@ -100,7 +104,7 @@ class BlockReducer {
     if (total == totals_.end())
       total = totals_.insert(
           total, {target, make_storage(update.storage->name + "_total", Storage::Kind::scratch, type, 0), where});
-    update = {total->own, {}, update.op, update.value, false, update.lanes};
+    update = {total->own, {}, update.op, cast(type, update.value), false, update.lanes};
   }
 
   Launch& launch_;

@@ -39,7 +39,11 @@ std::optional<gpu::AllReduceOperation> subgroup_instruction(Op op, Type type, co
   using Reduce = gpu::AllReduceOperation;
   if (bits_of(type) < 32 || bits_of(type) > device.subgroup_bits) return std::nullopt;
   if (op == Op::add) return Reduce::ADD;
-  if (is_float(type) || !is_extreme(op)) return std::nullopt;
+  if (op == Op::bit_and) return Reduce::AND;
+  if (op == Op::bit_or) return Reduce::OR;
+  if (op == Op::bit_xor) return Reduce::XOR;
+  if (!is_extreme(op)) return std::nullopt;
+  if (is_float(type)) return op == Op::min ? Reduce::MINNUMF : Reduce::MAXNUMF;
   if (op == Op::min) return is_signed(type) ? Reduce::MINSI : Reduce::MINUI;
   return is_signed(type) ? Reduce::MAXSI : Reduce::MAXUI;
 }

@@ -19,16 +19,31 @@ auto summing() {
   return Pipeline{"p", inputs(src), outputs(total)};
 }
 
-TEST_CASE_TEMPLATE("a block reduces its own values, and then makes one atomic", T, int32_t, int64_t, float, double) {
+TEST_CASE_TEMPLATE("a block reduces its own values, and then makes one atomic", T, uint8_t, int32_t, int64_t, float,
+                   double) {
   const Plane input = noise(300, 2);
   const Buffer<T, 1> got(2);
   jit<Gpu>(summing<T>())(input, got);
   CHECK(got(1) == static_cast<T>(std::accumulate(&input(0, 1), &input(0, 1) + 300, 0)));
-  CHECK(holds(to_mlir<Gpu>(summing<T>()), "gpu.barrier") == (on_cuda || sizeof(T) == 4));
+  CHECK(holds(to_mlir<Gpu>(summing<T>()), "gpu.barrier") == (on_cuda || sizeof(T) <= 4));
   if (!on_cuda) return;
   const std::string ptx = to_assembly<Cuda>(summing<T>());
   check_contains(ptx, "shfl.sync.bfly");
-  CHECK(!holds(ptx, ".cas."));
+  CHECK(holds(ptx, ".cas.") == (sizeof(T) < 4));
+}
+
+TEST_CASE("extremes and bit operations are reduced within a warp too") {
+  const Func<std::tuple<float, int8_t, int32_t>, 1> all{"all"};
+  const RDom r(0, src.width());
+  const RVar block{"block"}, thread{"thread"};
+  all(x) = {-1e9F, int8_t{127}, 0};
+  all(x) = {max(cast<float>(src(r, x)), get<0>(all(x))), min(get<1>(all(x)), cast<int8_t>(src(r, x))),
+            get<2>(all(x)) ^ src(r, x)};
+  all.update().atomic().split(r, block, thread, 128).gpu_blocks(block, x).gpu_threads(thread);
+  const Pipeline pipeline{"p", inputs(src), outputs(all)};
+  CHECK(verify<Gpu>(pipeline, noise(300, 2), Buffer<float, 1>(2), Buffer<int8_t, 1>(2), Buffer<int32_t, 1>(2))
+            .message.empty());
+  if (on_cuda) CHECK(occurrences(to_mlir<Cuda>(pipeline), "gpu.subgroup_reduce") >= 3);
 }
 
 TEST_CASE_TEMPLATE("conversions of 16-bit floats are exact for every value and every tie", T, f16, bf16) {
@@ -149,6 +164,13 @@ TEST_SUITE("masked" * doctest::skip()) {
     check_against_interp(out);
     out.gpu_tile(x, y, xi, yi, 8, 8);
     check_error(Errc::device, "64-bit floats", [&] { jit<Gpu>(pipeline_of(out)); });
+  }
+
+  TEST_CASE("the planner also leaves there what needs doubles only once it is compiled") {
+    const Grid out{"out"};
+    out(x, y) = cast<int32_t>(1e6F / cast<float>(src(x, y) | 1));
+    out.float_mode(FloatMode::strict);
+    check_against_interp(out);
   }
 
   TEST_CASE("a sum does without subgroups and float atomics, but not without shared atomics of its width") {

@@ -42,6 +42,14 @@ TEST_CASE("a product stages both operands, and a transpose goes through shared m
   check_contains(check_planned(turned, 1), "gpu.barrier");
 }
 
+TEST_CASE("a product whose operands cannot be staged still keeps its sums in registers") {
+  const Grid gram{"gram"};
+  const RDom k(0, src.width() - 100);
+  gram(x, y) = sum(src(k, y) * src(k, x));
+  check_planned(gram, 1);
+  if (on_cuda) CHECK(!holds(to_assembly<Cuda>(pipeline_of(gram)), ".local"));
+}
+
 TEST_CASE("a histogram is atomic, and a short scan of it stays on the device") {
   const Func<int32_t, 1> count{"count"}, below{"below"};
   const RDom all(src), level(1, 255);

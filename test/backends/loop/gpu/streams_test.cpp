@@ -73,6 +73,12 @@ TEST_SUITE("streams" * doctest::skip(!on_cuda)) {
     CHECK(corner_of(c) == 13);
   }
 
+  TEST_CASE("the stream that differs from thread to thread is refused") {
+    Context context;
+    context.set_cuda_stream(reinterpret_cast<void*>(2));
+    check_error(Errc::bad_argument, "cudaStreamPerThread", [&] { adder()(context, filled(1), filled(0)); });
+  }
+
   TEST_CASE("streams that share a Buffer keep the order of the calls") {
     const auto add = adder();
     const Plane a = filled(10), b = filled(0), c = filled(0), d = filled(0);
