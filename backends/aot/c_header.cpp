@@ -37,6 +37,7 @@ struct Parameter {
 std::string parameter_name(std::string_view label, std::set<std::string>& used) {
   std::string stem = label.empty() ? "argument" : plain_name(label);
   for (char& c : stem) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  stem.erase(std::ranges::unique(stem, [](char a, char b) { return a == '_' && b == '_'; }).begin(), stem.end());
   if (!is_free_identifier(stem + "_1")) stem.insert(0, "argument_");
   std::string name = stem;
   for (int repeat = 1; !is_free_identifier(name) || !used.insert(name).second; ++repeat) {

@@ -116,10 +116,11 @@ LoadedLibrary compile_and_load(const std::string& source, const std::string& nam
   const std::string compiler = words[0];
   const auto first_flag = std::find_if(words.begin() + 1, words.end(), [](auto& word) { return word[0] == '-'; });
   std::ranges::copy(flags_for_speed(target), std::inserter(words, first_flag));
+  // gcc copies a file's name into its assembly unescaped, so the path must not be that name.
+  const std::string file = workshop.write("pipeline.c", "#line 1 \"pipeline.c\"\n" + source);
   // An extern's exception passes through one C function on its way to the guard.
-  words.insert(words.end(),
-               {"-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fexceptions", "-fPIC", "-shared",
-                "-I" + workshop / "", workshop.write("pipeline.c", source), runtime_library(), "-lm", "-o", library});
+  words.insert(words.end(), {"-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fexceptions", "-fPIC", "-shared",
+                             "-I" + workshop / "", file, runtime_library(), "-lm", "-o", library});
   std::string failure = run(words, log);
   if (failure.empty() && !fs::exists(library)) failure = "made no library";
   if (!failure.empty()) {

@@ -54,10 +54,15 @@ std::string x86_test(const Target& target) {
   if (!target.has(Feature::avx2)) return {};
   const bool is_wide = target.has(Feature::avx512);
   const std::string registers = is_wide ? "v" : "x";
+  // The instructions are in AT&T's syntax, which clang would take for Intel's with the operands reversed.
+  constexpr const char* dialect = R"c(__attribute__((used)) static void weft_check_syntax(void) {
+  __asm__("{|.error \"compile this file without -masm=intel\"}" ::);
+}
+)c";
   return (is_wide ? "#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__) && defined(__FMA__)\n"
                   : "#if defined(__AVX2__) && defined(__FMA__)\n") +
          ("#define WEFT_X86\n#ifdef __clang__ /* given the choice, it always takes memory */\n#define WEFT_SOURCE \"" +
-          registers + "\"\n#else\n#define WEFT_SOURCE \"" + registers + "m\"\n#endif\n#endif\n");
+          registers + "\"\n#else\n#define WEFT_SOURCE \"" + registers + "m\"\n#endif\n" + dialect + "#endif\n");
 }
 
 bool Helpers::define(const std::string& key, const std::function<std::string()>& text) {

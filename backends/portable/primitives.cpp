@@ -35,6 +35,7 @@ std::string infix(const std::string& a, const char* sign, const std::string& b) 
 std::string logic(Op op, const Texts& operands, bool on_masks) {
   const std::string& a = operands.front();
   const std::string& b = operands.back();
+  if (op == Op::bit_and && (a == "true" || b == "true")) return a == "true" ? b : a;
   const std::string opposite = on_masks ? "~" : "!";
   const char* const both = on_masks ? " & " : " && ";
   const char* const either = on_masks ? " | " : " || ";

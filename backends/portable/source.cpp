@@ -6,8 +6,10 @@
 namespace weft::ir::portable {
 namespace {
 
-constexpr const char* prelude = R"(#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
-#error "This code needs IEEE arithmetic: compile it without -ffast-math"
+constexpr const char* prelude =
+    R"(#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || \
+    defined(__RECIPROCAL_MATH__) || defined(__NO_SIGNED_ZEROS__)
+#error "This code needs IEEE arithmetic: compile it without -ffast-math and its parts"
 #endif
 
 /* Products are fused only where the code says fma. */
@@ -19,12 +21,16 @@ constexpr const char* prelude = R"(#if defined(__FAST_MATH__) || __FINITE_MATH_O
 #pragma GCC diagnostic ignored "-Wstringop-overread"
 #pragma GCC diagnostic ignored "-Waggressive-loop-optimizations"
 #else
+#ifdef __clang__
+#pragma float_control(precise, on)
+#endif
 #pragma STDC FP_CONTRACT OFF
 #endif
 
 /* These warnings would be about the algorithm, or about branches that the checks on entry rule out. */
 #ifdef __GNUC__
 #pragma GCC diagnostic ignored "-Warray-bounds"
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #pragma GCC diagnostic ignored "-Wuninitialized"
@@ -65,7 +71,7 @@ constexpr const char* test_for_vectors = R"(#if defined(__has_builtin) && !defin
 
 // What makes the file part of a bundle, where it is linked into a shared library. $N is the pipeline's name.
 constexpr const char* bundle_entry = R"(
-#ifdef __ELF__
+#if defined(__ELF__) && defined(__GNUC__)
 static int32_t weft_entry_run(weft_context* context, void* const* arguments) {
   return weft_rt_run(&weft_info, context, arguments);
 }
@@ -150,9 +156,10 @@ std::string c_functions(const Module& module) {
 
 void refuse_name_of_helper(const Module& module, const std::string& code) {
   const auto declares = [&](const char* next) { return code.find(" " + module.name + next) != std::string::npos; };
-  if (!is_helper_name(module.name) || (!declares("(") && !declares(" __attribute__"))) return;
+  const bool is_helper = is_helper_name(module.name) && (declares("(") || declares(" __attribute__"));
+  if (!is_helper && !is_from_headers(module.name)) return;
   fail(Errc::bad_definition, module.where,
-       "the pipeline \"" + module.name + "\" has the name of a helper in its own C file: choose another");
+       "the pipeline \"" + module.name + "\" has a name that its own C file uses: choose another");
 }
 
 std::string exports(const Module& module) {

@@ -102,6 +102,12 @@ std::string identifier(std::string_view label) {
   return is_taken || is_helper_name(name) ? name + "_" : name;
 }
 
+bool is_from_headers(std::string_view name) {
+  const bool is_limit = std::ranges::none_of(name, is_lower) && (name.ends_with("_MAX") || name.ends_with("_MIN"));
+  return is_limit || name.starts_with("atomic_") || name.starts_with("ATOMIC_") || name.starts_with("memory_order") ||
+         name == "kill_dependency" || name == "ptrdiff_t" || name == "max_align_t";
+}
+
 bool is_helper_name(std::string_view name) {
   const std::string_view last = name.substr(name.rfind('_') + 1);
   return last.size() > 1 && std::string_view("iuf").find(last[0]) != std::string_view::npos &&

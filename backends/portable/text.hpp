@@ -54,6 +54,9 @@ std::string quoted(std::string_view bytes);
 /// A name like the label that is no keyword, macro, type or helper.
 std::string identifier(std::string_view label);
 
+/// Whether the standard headers that the source includes may declare it.
+bool is_from_headers(std::string_view name);
+
 /// Whether the source may give a type or a helper this name.
 bool is_helper_name(std::string_view name);
 

@@ -42,14 +42,14 @@ Intent intent_to(const std::string& facts) {
   return {(Hash() << facts).value(), [=] { return facts; }};
 }
 
-bool agree(const Group& group, const std::optional<Error>& failure, const Intent& intent, bool flag) {
-  // The largest complement is that of the least hash.
-  const auto hash = static_cast<int64_t>(intent.hash);
-  std::array<int64_t, 4> largest{failure ? group.size - group.rank : 0, hash, ~hash, flag ? 1 : 0};
+bool agree(const Group& group, const std::optional<Error>& failure, const Intent& intent, uint64_t version) {
+  // The largest complement is that of the least value.
+  const auto hash = static_cast<int64_t>(intent.hash), own = static_cast<int64_t>(version);
+  std::array<int64_t, 5> largest{failure ? group.size - group.rank : 0, hash, ~hash, own, ~own};
   group.maximum(largest);
   if (largest[0] != 0) throw_failure_of(group, group.size - static_cast<int>(largest[0]), failure);
   if (largest[1] != ~largest[2]) throw_difference(group, intent);
-  return largest[3] != 0;
+  return largest[3] == ~largest[4];
 }
 
 void collectively(const Group& group, const std::function<void()>& work) { agree(group, attempt(work)); }

@@ -39,8 +39,9 @@ struct Intent {
 };
 Intent intent_to(const std::string& facts);
 
-/// Throws on all ranks if any has failed, or if their intents differ. Otherwise tells whether `flag` holds on any.
-bool agree(const Group& group, const std::optional<Error>& failure, const Intent& intent = {}, bool flag = false);
+/// Throws on all ranks if any has failed, or if their intents differ. Otherwise tells whether all have the same
+/// `version`.
+bool agree(const Group& group, const std::optional<Error>& failure, const Intent& intent = {}, uint64_t version = 0);
 
 /// The root's text, on every rank.
 std::string broadcast(const Group& group, int root, const std::string& text);

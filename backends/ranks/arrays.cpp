@@ -26,7 +26,8 @@ class GridSearch {
     double cost(double points, int ranks) const { return largest_block + 8 * faces * points / ranks; }
   };
 
-  /// Over the first `rank` dimensions. A tie goes to the outer ones, whose faces are dense in memory.
+  /// Over the first `rank` dimensions. The faces of outer ones are denser in memory, so they count for less. That
+  /// also gives one grid to Arrays that are nearly cubes, as those of a staggered mesh are.
   Grid best(size_t rank, int ranks) {
     if (rank == 0) return {};
     if (const auto found = known_.find({rank, ranks}); found != known_.end()) return found->second;
@@ -38,8 +39,8 @@ class GridSearch {
       Grid grid = best(rank - 1, ranks / count);
       grid.counts.push_back(count);
       grid.largest_block *= std::ceil(extent / count);
-      grid.faces += (count - 1) / extent;
-      if (!chosen || grid.cost(points, ranks) < chosen->cost(points, ranks) * (1 - 1e-9)) chosen = grid;
+      grid.faces = 1.25 * grid.faces + (count - 1) / extent;
+      if (!chosen || grid.cost(points, ranks) < chosen->cost(points, ranks)) chosen = grid;
     }
     return known_[{rank, ranks}] = chosen.value_or(Grid());
   }

@@ -73,6 +73,9 @@ NpyHeader matching_header(const Distribution& array, const std::string& path) {
 }
 
 void transfer(const Distribution& array, View own, const std::string& path, const NpyHeader& header, bool writes) {
+  constexpr size_t longest_path = 220;  // Open MPI 4 aborts on one that is a little longer
+  if (path.size() > longest_path)
+    throw Error(Errc::limit, "its path is too long for MPI-IO: use one of up to 200 bytes");
   Box whole = array.whole;
   if (header.is_fortran) {
     std::ranges::reverse(whole);

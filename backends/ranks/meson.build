@@ -9,6 +9,7 @@ ranks_lib = static_library(
   'graph.cpp',
   'localize.cpp',
   'origin.cpp',
+  'patches.cpp',
   'phases.cpp',
   'plan.cpp',
   'program.cpp',

@@ -4,6 +4,7 @@
 #include <weft/target.hpp>
 
 #include "ranks/boxes.hpp"
+#include "ranks/patches.hpp"
 #include "ranks/reductions.hpp"
 
 #include <algorithm>
@@ -82,8 +83,9 @@ uint32_t cuttable_dimensions(const Image& output) {
 Origin::Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler)
     : options(std::move(given_options)), compiler(given_compiler) {
   ir::validate(given);
-  pipeline =
-      copied(given, {.image = keep_elements, .size = [&](const NodePtr& size) { return with_params(size, sizes); }});
+  as_given = copied(given, {.image = keep_elements});
+  pipeline = copied(as_given, {.size = [&](const NodePtr& size) { return with_params(size, sizes); }});
+  pipeline = copied(pipeline, {.image = [&](Image& func) { needs_new_schedule |= turn_patches_into_selects(func); }});
   parameters = parameters_of(pipeline);
   names = names_in(pipeline, sizes);
   sweeps = find_sweeps(pipeline, options.float_mode);

@@ -16,9 +16,10 @@ struct GivenSize {
 struct Origin {
   Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler);
 
-  ir::Pipeline pipeline;
+  ir::Pipeline as_given, pipeline;
   Options options;
   Compiler compiler;
+  bool needs_new_schedule = false;
   std::vector<Parameter> parameters;
   std::vector<GivenSize> sizes;  // their slots follow those of the parameters
   Names names;

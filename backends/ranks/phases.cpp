@@ -141,11 +141,11 @@ class PhaseCompiler {
     const ir::Pipeline pipeline = with_whole_outputs(given, kept, phases_.names);
     Phase phase;
     try {
-      phase = compiled(pipeline);
+      phase = compiled(origin_.needs_new_schedule ? without_schedule(pipeline) : pipeline);
+      if (origin_.needs_new_schedule && has_directives(pipeline)) phase.refusal = "updates have become selects";
     } catch (const Error& error) {
       if ((error.code() != Errc::bad_schedule && error.code() != Errc::limit) || !has_directives(pipeline)) throw;
-      origin_.compiler.compile(with_all_inputs(origin_.pipeline.outputs),
-                               origin_.options);  // it throws if the user is at fault
+      origin_.compiler.compile(origin_.as_given, origin_.options);  // it throws if the user is at fault
       phase = compiled(without_schedule(pipeline));
       phase.refusal = error.what();
     }

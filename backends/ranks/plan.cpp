@@ -79,12 +79,12 @@ class Planner {
 
   std::vector<Workers> cheapest_way(const Phase& phase) const {
     const std::vector<std::vector<Workers>> ways = ways_to_divide(phase, slots_, group_.size);
-    if (ways.size() == 1) return ways[0];
     std::vector<double> own, totals(ways.size());
     collectively(group_, [&] {
       for (const std::vector<Workers>& way : ways) own.push_back(cost_of(phase, way));
     });
     for (size_t i = 0; const double cost : from_each_rank<double>(group_, own)) totals[i++ % ways.size()] += cost;
+    totals[0] *= 0.75;  // another way has more copies and a second exchange, so it must be clearly better
     return ways[static_cast<size_t>(std::ranges::min_element(totals) - totals.begin())];
   }
 

@@ -22,6 +22,11 @@ struct Call {
     for (const Argument& argument : arguments) add(origin.parameters[slots.size()], argument);
     check_tuples(origin);
     for (size_t output = origin.pipeline.inputs.size(); output < slots.size(); ++output) {
+      for (size_t other = origin.pipeline.inputs.size(); other < output; ++other) {
+        if (memories[other].data == memories[output].data && may_overlap(memories[other], memories[output]))
+          throw Error(Errc::bad_argument, "the outputs " + origin.parameters[other].name + " and " +
+                                              origin.parameters[output].name + " overlap");
+      }
       for (size_t input = 0; input < origin.pipeline.inputs.size(); ++input)
         is_in_place |= memories[input].data != nullptr && may_overlap(memories[input], memories[output]);
     }
@@ -176,7 +181,7 @@ class Program {
  private:
   struct Kept {
     Plan plan;
-    uint64_t scalars = 0;  // that it is known to serve
+    uint64_t made_for = 0, scalars = 0;  // those that it was made for, and the last that it served
     bool is_in_place = false;
   };
 
@@ -215,7 +220,8 @@ class Program {
     const uint64_t key = (Hash(call.shapes) << group.rank << group.size).value();
     const auto found = plans_.find(key);
     const bool has_plan = found != plans_.end() && serves(found->second, call, group);
-    if (agree(group, {}, intent, !has_plan)) replan(key, call, group);
+    // A rank may have its plan from a call with other ranks and other Params, and must then not send by it.
+    if (!agree(group, {}, intent, has_plan ? found->second.made_for | 1 : 0) || !has_plan) replan(key, call, group);
     const Plan& plan = plans_.at(key).plan;
     call.slots = with_added_slots(std::move(call.slots), plan);
     return plan;
@@ -228,7 +234,7 @@ class Program {
     Plan plan = make_plan(
         *origin_, [&](const auto& combined) { return phases_for(combined); }, call.slots, group, call.is_in_place);
     collectively(group, [&] { reserve_scratch(plan.scratch_bytes); });
-    plans_[key] = {std::move(plan), call.scalars.value(), call.is_in_place};
+    plans_[key] = {std::move(plan), call.scalars.value(), call.scalars.value(), call.is_in_place};
   }
 
   /// All plans share it. Its pages are untouched until a call needs them.

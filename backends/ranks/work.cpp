@@ -1,6 +1,7 @@
 #include "ranks/work.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace weft::detail::ranks {
 namespace {
@@ -35,16 +36,8 @@ Workers in_slabs(const Output& output, const Box& whole, int skipped, int ranks)
   return holdings_of(slabs);
 }
 
-/// `preferred` gives the Workers of an output that the blocks of its own Array do not decide.
-template <class Preferred>
-std::vector<Workers> way_with(const Phase& phase, const Slots& slots, const Preferred& preferred) {
-  std::vector<Workers> way;
-  for (const Output& output : phase.outputs) {
-    const Box whole = slots[output.slot].whole();
-    const Workers own = like_any(std::span(slots).subspan(output.slot, output.elements), output, whole);
-    way.push_back(own || output.cuttable == 0 ? own : preferred(output, whole));
-  }
-  return way;
+Workers own_blocks(const Output& output, const Slots& slots) {
+  return like_any(std::span(slots).subspan(output.slot, output.elements), output, slots[output.slot].whole());
 }
 
 /// How much of a box is left to the rim, at each end of each dimension.
@@ -124,18 +117,23 @@ class Peeler {
     return true;
   }
 
-  /// Grows the interior from the middle point, rows first so that they are long.
+  /// Grows the interior from the middle point.
   bool find_margins() {
     const Box& box = boxes_[largest_];
     for (size_t d = 0; d < box.size(); ++d) {
       if ((cuttable() >> d & 1) != 0) margins_[d] = {box[d].extent / 2, (box[d].extent - 1) / 2};
     }
     if (cuttable() == 0 || is_empty(box) || !interior_is_at_hand()) return false;
+    // Dimensions that can be whole go first, short ones before long. A period is at hand if it is whole, although a
+    // part that crosses its edge is not; and each channel may read other neighbours.
+    std::vector<size_t> order(box.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](size_t d) { return box[d].extent; });
+    for (const size_t d : order) {
+      const Margin middle = std::exchange(margins_[d], {});
+      if (!interior_is_at_hand()) margins_[d] = middle;
+    }
     for (Margin& margin : margins_) {
-      // A period is at hand if it is whole, although a part of it that crosses the edge is not.
-      const Margin middle = std::exchange(margin, {});
-      if (interior_is_at_hand()) continue;
-      margin = middle;
       narrow(margin.before);
       narrow(margin.after);
     }
@@ -166,20 +164,28 @@ class Peeler {
 
 std::vector<std::vector<Workers>> ways_to_divide(const Phase& phase, const Slots& slots, int ranks) {
   constexpr double few_points = 1 << 16;
-  int dimensions = 0;
-  double points = 0;
-  const std::vector<Workers> everywhere = way_with(phase, slots, [&](const Output& output, const Box& whole) {
-    dimensions = std::max(dimensions, std::popcount(output.cuttable));
-    points += volume(whole);
-    return Workers();
-  });
   std::vector<std::vector<Workers>> ways;
-  if (points <= few_points) ways.push_back(everywhere);
-  for (int skipped = -1; dimensions > 0 && skipped < dimensions; ++skipped) {
-    ways.push_back(way_with(phase, slots, [&](const Output& output, const Box& whole) {
-      const Workers like_input = skipped < 0 ? like_any(slots, output, whole) : Workers();
-      return like_input ? like_input : in_slabs(output, whole, skipped, ranks);
-    }));
+  const auto add_way = [&](bool keeps_blocks, const std::function<Workers(const Output&, const Box&)>& otherwise) {
+    for (std::vector<Workers>& way = ways.emplace_back(); const Output& output : phase.outputs) {
+      const Workers own = keeps_blocks ? own_blocks(output, slots) : Workers();
+      way.push_back(own || output.cuttable == 0 ? own : otherwise(output, slots[output.slot].whole()));
+    }
+  };
+  const auto is_small_buffer = [&](const Output& output) {
+    return slots[output.slot].array == nullptr && volume(slots[output.slot].whole()) <= few_points;
+  };
+  add_way(true, [&](const Output& output, const Box& whole) {
+    return is_small_buffer(output) ? Workers() : in_slabs(output, whole, 0, ranks);
+  });
+  int dimensions = 0;
+  for (const Output& output : phase.outputs) dimensions = std::max(dimensions, std::popcount(output.cuttable));
+  for (const bool keeps_blocks : {true, false}) {
+    for (int skipped = -1; dimensions > 0 && skipped < dimensions; ++skipped) {
+      add_way(keeps_blocks, [&](const Output& output, const Box& whole) {
+        const Workers like_input = skipped < 0 ? like_any(slots, output, whole) : Workers();
+        return like_input ? like_input : in_slabs(output, whole, skipped, ranks);
+      });
+    }
   }
   // Another rank cannot be given an empty part of such outputs, so it is spared only if it has no others.
   if (std::ranges::all_of(phase.outputs, [](const Output& output) { return output.cuttable == 0; })) {

@@ -9,8 +9,8 @@ namespace weft::detail::ranks {
 /// Who computes an output: ranks whose boxes tile it, or none if each computes all of it.
 using Workers = std::optional<std::vector<Holding>>;
 
-/// The ways to divide the outputs, each with the Workers of every output. A rank computes its own block of an Array
-/// wherever it can, so usually there is only one.
+/// The ways to divide the outputs, each with the Workers of every output. In the first, a rank computes its own block
+/// of an Array wherever it can.
 std::vector<std::vector<Workers>> ways_to_divide(const Phase& phase, const Slots& slots, int ranks);
 
 /// The box of each output that a rank computes. Empty if it has no work.

@@ -36,6 +36,8 @@ TEST_CASE("blocks tile the whole, have small faces, and may be empty") {
   CHECK(wide.local().height() == 5);
   CHECK(square.local().width() == (ranks() == 4 ? 50 : 100));
   CHECK(mpi::Array<float, 3>(MPI_COMM_WORLD, {640, 480, 3}).local().channels() == 3);
+  const Plane wider(MPI_COMM_WORLD, {513, 512}), taller(MPI_COMM_WORLD, {512, 513});
+  CHECK(std::abs(wider.local().width() - taller.local().width()) <= 1);
   CHECK(!Plane());
   check_error(Errc::bad_argument, "extent -1", [] { Plane(MPI_COMM_WORLD, {this_rank() == 0 ? -1 : 1, 1}); });
 }
@@ -110,6 +112,7 @@ TEST_CASE_FIXTURE(SharedDirectory, "a file that does not match is refused, and t
   check_error(Errc::bad_argument, "cut short",
               [&] { array.read(file("cut.npy", contents_of(file("floats.npy")).substr(0, 140))); });
   check_error(Errc::bad_argument, "cannot write", [&] { array.write(file("short.raw/inside")); });
+  check_error(Errc::limit, "too long", [&] { array.write(file(std::string(220, 'n'))); });
   CHECK(agrees(array.local(), whole));
 }
 

@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <set>
+#include <sstream>
 #include <thread>
 
 namespace weft::test {
@@ -73,6 +74,57 @@ TEST_CASE("a transpose, a resampling and a scan send only what is lacking") {
   CHECK(bytes_for(Pipeline{"turn", inputs(src), outputs(turned)}, height, width) == off_diagonal);
   CHECK(bytes_for(Pipeline{"halve", inputs(src), outputs(half)}, width / 2, height / 2) == 0);
   CHECK(bytes_for(Pipeline{"scan", inputs(src), outputs(down)}) == 2 * off_diagonal);
+  const Grid after{"after"};
+  after(x, y) = 2 * down(x, y);
+  CHECK(bytes_for(Pipeline{"scan", inputs(src), outputs(after)}) == 2 * off_diagonal);
+}
+
+TEST_CASE("walls, points and boxes that updates set cost only halos") {
+  const Grid out{"out"};
+  const RDom inside(1, src.width() - 2, 0, src.height() - 2);
+  inside.where(src(inside.x, inside.y + 1) > 10);
+  out(x, y) = src(x, y);
+  out(inside.x, inside.y + 1) += src(inside.x - 1, inside.y) + src(inside.x + 1, inside.y + 2);
+  out(0, y) = out(1, y);
+  out(x, src.height() - 1) = 7;
+  out(5, 50) += 1;
+  CHECK(bytes_for(Pipeline{"walls", inputs(src), outputs(out)}) <= neighbours() * row_bytes);
+  out.update().parallel(inside.y);
+  CHECK(bytes_for(Pipeline{"walls", inputs(src), outputs(out)}) <= neighbours() * row_bytes);
+}
+
+TEST_CASE("channels that read different neighbours still leave an interior that is not copied") {
+  const Grid edge = repeat_edge(src);
+  const Func<int32_t, 3> slope{"slope"};
+  slope(x, y, z) = select(z == 0, edge(x + 1, y), edge(x, y + 1)) - src(x, y);
+  const mpi::Array<int32_t, 3> both(MPI_COMM_WORLD, {200, 200, 2});
+  std::istringstream report(
+      explain(Pipeline{"slope", inputs(src), outputs(slope)}, spread(Plane(200, 200)), both).text);
+  std::array<int64_t, 5> first_rank{};
+  report.ignore(1000, '\n').ignore(1000, '\n');
+  for (int64_t& figure : first_rank) REQUIRE(static_cast<bool>(report >> figure));
+  CHECK(first_rank.back() < 8000);
+}
+
+TEST_CASE("one Callable serves several communicators") {
+  if (ranks() != 4) return;
+  const Param<int32_t> reach{"reach"};
+  const Grid out{"out"};
+  out(x, y) = repeat_edge(src)(x, y - reach);
+  const auto call = mpi::jit<Cpu>(Pipeline{"shift", inputs(src, reach), outputs(out)});
+  const Plane whole = noise<int32_t>(10, 40);
+  // Each rank has the same place in its second pair, and a plan from its first.
+  for (const auto& [colour, by] :
+       {std::pair(this_rank() / 2, 1 + this_rank() / 2), {this_rank() % 3 == 0 ? 1 : 0, 2}}) {
+    MPI_Comm pair = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, colour, this_rank() % 2, &pair);
+    const mpi::Array<int32_t, 2> in(pair, {10, 40}), result(pair, {10, 40});
+    in.local().copy_from(whole);
+    call(in, by, result);
+    const int row = result.local().min(1);
+    CHECK(result.local()(3, row) == whole(3, std::max(row - by, 0)));
+    MPI_Comm_free(&pair);
+  }
 }
 
 TEST_CASE("a schedule for whole Buffers serves blocks of any size") {
@@ -187,7 +239,7 @@ TEST_CASE("explain gives the bytes that each rank sends, and why one holds a who
   check_contains(halos, ranks() == 1 ? "     0             0" : "     0          1200            1          1200");
   CHECK(!holds(halos, "whole"));
   const Grid looked_up{"<looked up>"};
-  looked_up(x, y) = src(x, clamp(src(x, y), 0, height - 1));
+  looked_up(x, y) = src(clamp(src(x, y), 0, width - 1), clamp(src(x, y), 0, height - 1));
   const Explanation why = explain(Pipeline{"look_up", inputs(src), outputs(looked_up)}, rows, result);
   CHECK(holds(why.text, "whole of src: <looked up> has an index that comes from data") == (ranks() > 1));
   CHECK(!holds(why.html, "<looked"));

@@ -151,11 +151,14 @@ size_t find_loop(const PlannedStage& stage, const LoopSchedule& schedule, const 
                  const Directive& directive) {
   if (const auto position = schedule.position_of(label)) return *position;
   std::string loops;
+  bool has_namesake = false;
   for (size_t position = schedule.loops.size(); position-- > 0;) {
+    has_namesake |= schedule.label(position)->name == label->name;
     loops += (loops.empty() ? "" : ", ") + schedule.label(position)->name;
   }
   refuse(directive, stage.name() + " has no loop over " + label->name + ". " +
-                        (loops.empty() ? "It has no loops." : "Its loops, innermost first, are " + loops + "."));
+                        (loops.empty() ? "It has no loops." : "Its loops, innermost first, are " + loops + ".") +
+                        (has_namesake ? " Its own " + label->name + " is another Var with the same label." : ""));
 }
 
 void apply_to_loops(Importer& importer, PlannedStage& stage, LoopSchedule& schedule, const Directive& directive) {

@@ -27,8 +27,25 @@ TEST_CASE_FIXTURE(Workshop, "the source and the header are all that a C program 
   write_file(*this / "main.c", calls_pairs);
   for (const std::string flags : {"-O0", "-O2 -march=native", "-O2 -DWEFT_NO_VECTORS -pedantic"})
     CHECK(run(c_compiler + flags + " -std=c11 main.c pairs.c" + static_runtime + " -lm && ./a.out") == none_wrong);
-  CHECK(!succeeds(c_compiler + std::string("-ffast-math -c pairs.c")));
-  check_contains(contents_of(*this / "errors"), "IEEE arithmetic");
+}
+
+TEST_CASE_FIXTURE(Workshop, "a flag that would change values is refused, or has no effect") {
+  const Param<float> small{"small"};
+  const Func<float, 1> out{"out"};
+  out(x) = min((small + 1e8F) - 1e8F, cast<float>(x));
+  const Buffer<float, 1> result(64);
+  for (const std::string compiler : {"gcc", "clang-22"}) {
+    for (const std::string flag : {" -ffast-math", " -funsafe-math-optimizations", " -masm=intel"}) {
+      if (!has_program(compiler) || !Target::host().is_x86()) continue;
+      const ScopedVariable command("CC", compiler + flag);
+      try {
+        jit<Portable>(Pipeline{"cancel", inputs(small), outputs(out)})(1, result.fill(9));
+        CHECK(result(63) == 0);
+      } catch (const Error& error) {
+        check_contains(error.what(), flag == " -masm=intel" ? "without -masm=intel" : "IEEE arithmetic");
+      }
+    }
+  }
 }
 
 TEST_CASE_FIXTURE(Workshop, "the source and the runtime are cross-compiled") {
@@ -54,8 +71,9 @@ TEST_CASE_FIXTURE(Workshop, "sources make a bundle") {
   CHECK(out(8) == 16);
 }
 
-TEST_CASE_FIXTURE(Workshop, "a C file has one target") {
+TEST_CASE_FIXTURE(Workshop, "a C file has one target, and a name of its own") {
   check_error(Errc::bad_argument, "one target", [&] { write<Portable>(doubler(), "avx2,sse4.2"); });
+  check_error(Errc::bad_definition, "atomic_load", [&] { write<Portable>(pairs("atomic_load")); });
   CHECK(names().empty());
 }
 
