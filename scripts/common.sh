@@ -3,9 +3,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # What Portable needs, and what configuring the tests, examples and benchmarks needs besides.
-base_packages=(g++ meson ninja-build pkg-config ccache libpng-dev libjpeg-dev doctest-dev)
+base_packages=(g++ meson ninja-build pkg-config ccache libpng-dev libjpeg-dev libffi-dev doctest-dev)
 # What the other compiled backends need too.
-build_packages=("${base_packages[@]}" lld-22 llvm-22-dev libmlir-22-dev libffi-dev zlib1g-dev libzstd-dev libvulkan-dev)
+build_packages=("${base_packages[@]}" lld-22 llvm-22-dev libmlir-22-dev zlib1g-dev libzstd-dev libvulkan-dev)
 # Programs and libraries that some tests use. Mesa brings an older LLVM, which one test runs beside.
 test_packages=(mlir-22-tools gdb clang-22 cmake libtbb-dev qemu-user git dpkg-dev libopencv-core-dev libeigen3-dev
   libdlpack-dev mesa-vulkan-drivers vulkan-validationlayers spirv-tools libopenmpi-dev openmpi-bin)
