@@ -1,4 +1,5 @@
-doctest_dep = dependency('doctest')
+# Debian 13 has only the header.
+doctest_dep = dependency('doctest', required: not cpp.has_header('doctest/doctest.h'))
 # Optimizing a test takes far longer than running it.
 test_args = ['-O0']
 test_main_lib = static_library('test-main', 'main.cpp', cpp_args: test_args, dependencies: doctest_dep)
