@@ -136,7 +136,8 @@ class Listing::Printer {
 
   void print_value(const Line& line) {
     const std::string expression = resolved(line.text);
-    if (uses_[line.name].is_in_place &= expression.size() <= longest_in_place) {
+    uses_[line.name].is_in_place &= expression.size() <= longest_in_place;
+    if (uses_[line.name].is_in_place) {
       spellings_[line.name] = expression;
     } else {
       write("const " + names_[line.name].type + " " + spelling(line.name) + " = " + bare(expression) + ";");

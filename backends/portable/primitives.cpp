@@ -112,7 +112,7 @@ std::string Primitives::on_scalars(const Expr& e, std::span<const Value> operand
 Value Primitives::vector_conversion(const Expr& e, const Value& operand) {
   const Type to = held_as(e->type);
   if (e->op == Op::reinterpret) return vectors_.reinterpreted(to, operand);
-  const Value lanes = vectors_.converted_to(to, operand);
+  Value lanes = vectors_.converted_to(to, operand);
   if (e[0]->type != Type::boolean) return lanes;
   return vectors_.from_pieces(to, lanes.lanes, [&](size_t number) { return lanes.pieces[number] + " & 1"; });
 }

@@ -4,6 +4,7 @@
 
 #include <weft/detail/ranks.hpp>
 
+#include <algorithm>
 #include <optional>
 
 namespace weft::detail::ranks {

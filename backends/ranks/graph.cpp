@@ -47,9 +47,9 @@ class Copier {
   /// Its wrappers move to the pipeline. They may use its shape, and in its own log would then own it.
   void copy_input(ir::PipelineInput& input) {
     const std::shared_ptr<Image> copy = copy_of(*input.image);
-    const auto wrappers = std::ranges::stable_partition(copy->schedule, is_one_of<ir::TraceLoads>);
-    input.wrappers.insert(input.wrappers.begin(), wrappers.begin(), wrappers.end());
-    copy->schedule.erase(wrappers.begin(), wrappers.end());
+    const auto is_wrapper = is_one_of<ir::Wrap>;
+    std::ranges::copy_if(copy->schedule, std::inserter(input.wrappers, input.wrappers.begin()), is_wrapper);
+    std::erase_if(copy->schedule, is_wrapper);
     input.image = copies_[copy->id] = copy;
   }
 

@@ -80,12 +80,17 @@ uint32_t cuttable_dimensions(const Image& output) {
   return cuttable;
 }
 
-Origin::Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler)
+Origin::Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler, bool turns_patches)
     : options(std::move(given_options)), compiler(given_compiler) {
   ir::validate(given);
   as_given = copied(given, {.image = keep_elements});
   pipeline = copied(as_given, {.size = [&](const NodePtr& size) { return with_params(size, sizes); }});
-  pipeline = copied(pipeline, {.image = [&](Image& func) { needs_new_schedule |= turn_patches_into_selects(func); }});
+  const auto turn_patches = [&](Image& func) {
+    const size_t definitions = func.definitions.size();
+    needs_new_schedule |= turn_patches_into_selects(func);
+    has_turned_patches |= func.definitions.size() < definitions;
+  };
+  if (turns_patches) pipeline = copied(pipeline, {.image = turn_patches});
   parameters = parameters_of(pipeline);
   names = names_in(pipeline, sizes);
   sweeps = find_sweeps(pipeline, options.float_mode);

@@ -14,12 +14,13 @@ struct GivenSize {
 };
 
 struct Origin {
-  Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler);
+  /// See patches.hpp for the last.
+  Origin(const ir::Pipeline& given, Options given_options, Compiler given_compiler, bool turns_patches = true);
 
   ir::Pipeline as_given, pipeline;
   Options options;
   Compiler compiler;
-  bool needs_new_schedule = false;
+  bool has_turned_patches = false, needs_new_schedule = false;
   std::vector<Parameter> parameters;
   std::vector<GivenSize> sizes;  // their slots follow those of the parameters
   Names names;

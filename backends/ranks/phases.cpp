@@ -81,6 +81,7 @@ class PhaseCompiler {
       }
     };
     const ir::Pipeline rest = copied(origin_.pipeline, {.image = edit});
+    std::ranges::copy(rest.inputs, inputs_.begin());  // with their wrappers as they have been edited
     for (size_t i = 0; i < parts_.size(); ++i) add_phase_of_parts(parts_[i], phases_.reductions[i]);
     add_last_phase(with_all_inputs(rest.outputs));
     return std::move(phases_);

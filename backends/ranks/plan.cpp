@@ -17,7 +17,7 @@ class Planner {
       : origin_(origin),
         group_(group),
         is_in_place_(is_in_place),
-        plan_{std::move(phases)},
+        plan_{&origin, std::move(phases)},
         slots_(std::move(arguments)) {}
 
   /// The last phase goes first, since what it reads of the parts of a reduction is what their phase computes.
@@ -204,9 +204,9 @@ class Planner {
 
 }  // namespace
 
-bool Plan::serves(const Origin& origin, const Slots& slots, const Group& group) const {
+bool Plan::serves(const Slots& slots, const Group& group) const {
   for (const Phases::Reduction& reduction : phases->reductions) {
-    if (share_of_domain(origin.sweeps.all[reduction.sweep], phases->names, slots, group) !=
+    if (share_of_domain(origin->sweeps.all[reduction.sweep], phases->names, slots, group) !=
         slots[reduction.share].whole())
       return false;
   }

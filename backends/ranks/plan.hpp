@@ -29,6 +29,7 @@ struct Scratch {
 };
 
 struct Plan {
+  const Origin* origin = nullptr;
   std::shared_ptr<const Phases> phases;
   std::vector<Step> steps;  // one for each phase
   Slots added_slots;        // by the reductions
@@ -41,7 +42,7 @@ struct Plan {
   std::set<size_t> given_up;
 
   /// Whether it also serves the same shapes with the Params in `slots`, which has the added ones too.
-  bool serves(const Origin& origin, const Slots& slots, const Group& group) const;
+  bool serves(const Slots& slots, const Group& group) const;
 };
 
 using PhasesFor = std::function<std::shared_ptr<const Phases>(const std::vector<size_t>& combined)>;

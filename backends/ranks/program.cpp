@@ -147,8 +147,8 @@ class Program {
   Program(const ir::Pipeline& pipeline, const Options& options, Compiler compiler) {
     failure_ = attempt([&] {
       origin_ = std::make_unique<Origin>(pipeline, options, compiler);
-      // Otherwise the phases depend on how the first call's Arrays are divided.
-      if (origin_->sweeps.all.empty()) phases_for({});
+      // Otherwise the phases depend on the first call.
+      if (origin_->sweeps.all.empty() && !origin_->has_turned_patches) phases_for(*origin_, {});
     });
   }
 
@@ -175,7 +175,7 @@ class Program {
     const std::scoped_lock lock(mutex_);
     Call call;
     const Plan& plan = plan_for(group, arguments, refusal, "an explanation", call);
-    return report_on(plan, *origin_, call.slots, group);
+    return report_on(plan, call.slots, group);
   }
 
  private:
@@ -185,9 +185,9 @@ class Program {
     bool is_in_place = false;
   };
 
-  std::shared_ptr<const Phases> phases_for(const std::vector<size_t>& combined) {
-    std::shared_ptr<const Phases>& phases = phases_[combined];
-    if (!phases) phases = std::make_shared<Phases>(compile_phases(*origin_, combined));
+  std::shared_ptr<const Phases> phases_for(const Origin& origin, const std::vector<size_t>& combined) {
+    std::shared_ptr<const Phases>& phases = phases_[{&origin, combined}];
+    if (!phases) phases = std::make_shared<Phases>(compile_phases(origin, combined));
     return phases;
   }
 
@@ -201,7 +201,7 @@ class Program {
     if (kept.is_in_place != call.is_in_place) return false;
     if (kept.scalars == call.scalars.value()) return true;
     bool does = false;
-    attempt([&] { does = kept.plan.serves(*origin_, with_added_slots(call.slots, kept.plan), group); });
+    attempt([&] { does = kept.plan.serves(with_added_slots(call.slots, kept.plan), group); });
     if (does) kept.scalars = call.scalars.value();
     return does;
   }
@@ -227,12 +227,30 @@ class Program {
     return plan;
   }
 
+  /// A select narrows what is read only where its coordinates are plain. Elsewhere the updates stay as they are.
+  Plan new_plan(const Call& call, const Group& group) {
+    const auto plan_from = [&](const Origin& origin) {
+      return make_plan(
+          origin, [&](const auto& combined) { return phases_for(origin, combined); }, call.slots, group,
+          call.is_in_place);
+    };
+    try {
+      return plan_from(*origin_);
+    } catch (const Error&) {
+      if (!origin_->has_turned_patches) throw;
+    }
+    collectively(group, [&] {
+      if (!with_updates_)
+        with_updates_ = std::make_unique<Origin>(origin_->as_given, origin_->options, origin_->compiler, false);
+    });
+    return plan_from(*with_updates_);
+  }
+
   void replan(uint64_t key, const Call& call, const Group& group) {
     constexpr size_t most_plans = 64;
     plans_.erase(key);
     if (plans_.size() >= most_plans) plans_.clear();
-    Plan plan = make_plan(
-        *origin_, [&](const auto& combined) { return phases_for(combined); }, call.slots, group, call.is_in_place);
+    Plan plan = new_plan(call, group);
     collectively(group, [&] { reserve_scratch(plan.scratch_bytes); });
     plans_[key] = {std::move(plan), call.scalars.value(), call.scalars.value(), call.is_in_place};
   }
@@ -245,10 +263,10 @@ class Program {
     scratch_bytes_ = bytes;
   }
 
-  std::unique_ptr<const Origin> origin_;
+  std::unique_ptr<const Origin> origin_, with_updates_;
   std::optional<Error> failure_;
   std::mutex mutex_;
-  std::map<std::vector<size_t>, std::shared_ptr<const Phases>> phases_;
+  std::map<std::pair<const Origin*, std::vector<size_t>>, std::shared_ptr<const Phases>> phases_;
   std::map<uint64_t, Kept> plans_;
   Allocation scratch_;
   size_t scratch_bytes_ = 0;

@@ -69,7 +69,8 @@ std::string as_page(const std::string& text) {
 
 }  // namespace
 
-Explanation report_on(const Plan& plan, const Origin& origin, const Slots& slots, const Group& group) {
+Explanation report_on(const Plan& plan, const Slots& slots, const Group& group) {
+  const Origin& origin = *plan.origin;
   const Figures own = figures_of(plan, slots, group.size);
   std::string text = plain_text(origin.pipeline.name) + printed(", on %d ranks. Bytes, for one call:\n", group.size) +
                      "  rank         sends  in messages      receives       scratch\n";

@@ -5,6 +5,6 @@
 namespace weft::detail::ranks {
 
 /// Collective. Every rank gets the same.
-Explanation report_on(const Plan& plan, const Origin& origin, const Slots& slots, const Group& group);
+Explanation report_on(const Plan& plan, const Slots& slots, const Group& group);
 
 }  // namespace weft::detail::ranks

@@ -128,7 +128,7 @@ class Peeler {
     // part that crosses its edge is not; and each channel may read other neighbours.
     std::vector<size_t> order(box.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](size_t d) { return box[d].extent; });
+    std::ranges::sort(order, {}, [&](size_t d) { return std::pair(box[d].extent, d); });
     for (const size_t d : order) {
       const Margin middle = std::exchange(margins_[d], {});
       if (!interior_is_at_hand()) margins_[d] = middle;

@@ -93,6 +93,15 @@ TEST_CASE("walls, points and boxes that updates set cost only halos") {
   CHECK(bytes_for(Pipeline{"walls", inputs(src), outputs(out)}) <= neighbours() * row_bytes);
 }
 
+TEST_CASE("an update stays one where a select would need more of an Input") {
+  const Grid patched{"patched"}, out{"out"};
+  const RDom r(0, 10);
+  patched(x, y) = 0;
+  patched(r, y) = src(r + width - 10, y);
+  out(x, y) = patched(x * x % 50, y);
+  CHECK(bytes_for(Pipeline{"squares", inputs(src), outputs(out)}) == 0);
+}
+
 TEST_CASE("channels that read different neighbours still leave an interior that is not copied") {
   const Grid edge = repeat_edge(src);
   const Func<int32_t, 3> slope{"slope"};
@@ -128,12 +137,14 @@ TEST_CASE("one Callable serves several communicators") {
 }
 
 TEST_CASE("a schedule for whole Buffers serves blocks of any size") {
+  const Input<int32_t, 2> src{"src"};
   const Grid edge = repeat_edge(src), across{"across"}, out{"out"};
   const Var xi{"xi"}, yi{"yi"};
   across(x, y) = edge(x - 1, y) + edge(x + 1, y);
   out(x, y) = across(x, y - 1) + across(x, y + 1) + out.width();
   out.bound(x, 0, width).bound(y, 0, height).tile(x, y, xi, yi, 20, 24, Tail::round_up).vectorize(xi).parallel(y);
   across.compute_at(out, x);
+  src.in(edge).compute_root().split(src.args()[1], z, yi, 8, Tail::round_up);
   CHECK(bytes_for(Pipeline{"tiled", inputs(src), outputs(out)}) == neighbours() * row_bytes);
 }
 
