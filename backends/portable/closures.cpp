@@ -5,8 +5,9 @@ namespace {
 
 using Captures = std::vector<Listing::Capture>;
 
-std::string head_of(const std::string& name, const std::string& leading, const Captures& captures) {
-  std::string head = "static inline int32_t " + name + "(" + leading;
+std::string head_of(const std::string& name, const std::string& leading, const Captures& captures,
+                    bool stays_apart = false) {
+  std::string head = (stays_apart ? "WEFT_APART int32_t " : "static inline int32_t ") + name + "(" + leading;
   for (const auto& [capture, type] : captures)
     head += ",\n    " + type + (type.ends_with('*') ? " restrict " : " ") + capture;
   return head + ")";
@@ -21,12 +22,12 @@ Listing::Body finishing(Listing& listing, const Listing::Body& body) {
 
 }  // namespace
 
-std::string direct_call(Listing& listing, const std::string& label, const Listing::Body& body) {
+std::string direct_call(Listing& listing, const std::string& label, bool stays_apart, const Listing::Body& body) {
   const std::string name = listing.global_name(label);
   Texts arguments{"frame"};
   listing.function(finishing(listing, body), [&](const Captures& captures) {
     for (const Listing::Capture& capture : captures) arguments.push_back(capture.name);
-    return Listing::Frame{head_of(name, "weft_frame* frame WEFT_UNUSED", captures)};
+    return Listing::Frame{head_of(name, "weft_frame* frame WEFT_UNUSED", captures, stays_apart)};
   });
   return call(name, arguments);
 }

@@ -7,7 +7,7 @@
 namespace weft::ir::portable {
 
 /// Writes `body` as a function, and returns a call of it.
-std::string direct_call(Listing& listing, const std::string& label, const Listing::Body& body);
+std::string direct_call(Listing& listing, const std::string& label, bool stays_apart, const Listing::Body& body);
 
 struct Closure {
   std::string function;

@@ -38,12 +38,14 @@ constexpr const char* prelude =
 #pragma GCC diagnostic ignored "-Wpsabi" /* no vector is passed to another file */
 #define WEFT_UNUSED __attribute__((unused))
 #define WEFT_INLINE static inline __attribute__((always_inline, unused))
+#define WEFT_APART static __attribute__((noinline))
 #define WEFT_RARE static __attribute__((noinline, cold, unused))
 #define WEFT_FRESH static __attribute__((noinline, malloc))
 #define WEFT_PREFETCH(address) __builtin_prefetch((const void*)(address))
 #else
 #define WEFT_UNUSED
 #define WEFT_INLINE static inline
+#define WEFT_APART static
 #define WEFT_RARE static
 #define WEFT_FRESH static
 #define WEFT_PREFETCH(address) (void)(address)

@@ -26,7 +26,7 @@ class Statements {
     const auto body = [&] {
       arrays_.bind(module_);
       if (!any_stmt(module_.body, [](const Stmt& stmt) { return stmt.as<Needs>() != nullptr; })) finish_if_query();
-      listing_.add("return " + direct_call(listing_, module_.name, [&] { emit(module_.body); }) + ";");
+      listing_.add("return " + direct_call(listing_, module_.name, false, [&] { emit(module_.body); }) + ";");
     };
     listing_.function(body, [](const auto&) {
       return Listing::Frame{"static int32_t weft_body(weft_frame* frame, void* const* arguments WEFT_UNUSED)"};
@@ -103,8 +103,22 @@ class Statements {
       stage_ = identifier(production.storages.front()->name);
       listing_.comment(stage_);
     }
-    listing_.block("", [&] { emit(production.body); });
+    const auto body = [&] { emit(production.body); };
+    if (needs_own_function(production)) {
+      const std::string status = listing_.labelled("int32_t", "status", direct_call(listing_, stage_, true, body));
+      listing_.add("if (" + status + " != 0) return " + status + ";");
+    } else {
+      listing_.block("", body);
+    }
     stage_ = outer;
+  }
+
+  /// A C compiler's time grows faster than a function's length, so a long pipeline's later stages get their own.
+  bool needs_own_function(const Produce& production) {
+    constexpr int most_in_one_function = 16;
+    const bool is_at_root = loop_depth_ == 0 && !is_in_closure_ && !kernel_.mask;
+    return is_at_root && ++productions_at_root_ > most_in_one_function &&
+           !any_stmt(production.body, [](const Stmt& stmt) { return stmt.as<Task>() != nullptr; });
   }
 
   void add(const Needs& needs) {
@@ -254,6 +268,7 @@ class Statements {
   std::map<ChainPtr, std::string> chains_;
   std::string stage_;   // the Func that is being produced
   int loop_depth_ = 0;  // of the serial loops in the current function
+  int productions_at_root_ = 0;
   bool is_in_closure_ = false;
   bool may_be_query_ = true;
 };

@@ -151,6 +151,26 @@ TEST_CASE("a product is fused just where the target fuses it") {
   CHECK(result_with({}) == (Target::host().has_fma() ? 0x1p-12F + 0x1p-26F : 0x1p-12F));
 }
 
+TEST_CASE_FIXTURE(Workshop, "the later stages of a long pipeline are functions of their own, and can fail") {
+  const Param<int32_t> limit{"limit"};
+  Func<int32_t, 1> last{"first"};
+  last(x) = x;
+  for (int i = 1; i <= 40; ++i) {
+    const Func<int32_t, 1> next{"stage" + std::to_string(i)};
+    next(x) = i == 30 ? require(x < limit, last(x) + 1, "too far") : last(x) + 1;
+    last.compute_root().vectorize(x, 4);
+    last = next;
+  }
+  const Pipeline pipeline{"chain", inputs(limit), outputs(last)};
+  write<Portable>(pipeline);
+  check_contains(contents_of(*this / "chain.c"), "WEFT_APART int32_t weft_stage30");
+  const auto call = jit<Portable>(pipeline);
+  const Buffer<int32_t, 1> result(9);
+  check_error(Errc::requirement_failed, "too far", [&] { call(8, result); });
+  call(9, result);
+  CHECK(result(8) == 48);
+}
+
 TEST_CASE("what Portable cannot do is refused") {
   check_error(Errc::unsupported, "cannot profile", [] { jit<Portable>(doubler(), {.profile = true}); });
   const Func<int32_t, 2> out{"out"};
