@@ -122,4 +122,20 @@ TEST_CASE("each specialization has its own run-ahead") {
                    {{4932, {3}, {{{{0, 1}, {0, 1}}, Spacing::dense}}}});
 }
 
+TEST_CASE("a vector of indices is a narrowing cast of data") {
+  Func<std::tuple<uint64_t, uint32_t>, 2> f1{"f1"};
+  Var x{"x"};
+  Var y{"y"};
+  f1(x, y) = {cast<uint64_t>(1), cast<uint32_t>(1)};
+  Func<std::tuple<uint64_t, uint32_t>, 2> f2{"f2"};
+  f2(x, y) = {cast<uint64_t>(1), cast<uint32_t>(1)};
+  Func<float, 2> f3{"f3"};
+  f3(x, y) = cast<float>(f1(1, cast<int32_t>(f2(1, y).get<0>())).get<0>());
+  f3.vectorize(y, 2);
+  f2.compute_root();
+  f1.compute_root();
+  expect_agreement(Pipeline{"random_case", inputs(), outputs(f3)}, Mode::portable,
+                   {{2558, {}, {{{{0, 1}, {0, 1}}, Spacing::dense}}}});
+}
+
 }  // namespace

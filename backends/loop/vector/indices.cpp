@@ -182,6 +182,9 @@ std::optional<ConditionalRamp> Indices::as_ramp(const Expr& e, int lanes) {
   const auto is_varying = [&](const LinearTerm& term) { return varies(term.atom); };
   if (std::ranges::count_if(whole.terms(), is_varying) != 1) return std::nullopt;
   const auto term = std::ranges::find_if(whole.terms(), is_varying);
+  // The normal form of a narrow integer may be just its own cast.
+  if (const Expr inner = unconverted(term->atom); inner->op == Op::cast && inner[0]->depth >= e->depth)
+    return std::nullopt;
   std::optional<ConditionalRamp> ramp = term->coefficient == 1 ? atom_as_ramp(term->atom, lanes) : std::nullopt;
   if (!ramp) return std::nullopt;
   ramp->first = (whole.without(term->atom) + linear(ramp->first)).to_expr();

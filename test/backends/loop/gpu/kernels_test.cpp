@@ -142,12 +142,14 @@ TEST_CASE("a very long loop finishes, or is reported") {
   Func<float, 1> total{"total"};
   total(x) = sum(cast<float>(r % 2 + x));
   total.gpu_threads(x);
-  if (on_cuda) {
-    CHECK(realize<Gpu>(total, {1})(0) == 35'000);
-  } else {
-    check_error(Errc::limit, "lavapipe stops a thread's loops", [&] { realize<Gpu>(total, {1}); });
-    const auto stored = through_object(Pipeline{"p", inputs(), outputs(total)});
-    check_error(Errc::limit, "lavapipe stops a thread's loops", [&] { stored.get("p")(Buffer<float, 1>(1)); });
+  const Pipeline pipeline{"p", inputs(), outputs(total)};
+  const auto stored = through_object(pipeline);
+  for (const AnyCallable& call : {AnyCallable(jit<Gpu>(pipeline)), stored.get("p")}) {
+    const Buffer<float, 1> result(1);
+    const Status status = call.try_call(result);
+    // Older releases of lavapipe cut it short.
+    if (status || on_cuda) CHECK(result(0) == 35'000);
+    if (!status) check_contains(status.message(), "lavapipe stops a thread's loops");
   }
 }
 
