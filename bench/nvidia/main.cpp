@@ -177,13 +177,18 @@ class Session {
   void check_random() {
     const std::vector<bench::RecordedCall> calls = bench::recorded_calls();
     const int failed_before = failed_;
+    int refused = 0;
     for (const bench::RecordedCall& recorded : calls) {
       const weft_entry& entry = pipeline(recorded.pipeline);
       std::string problem = bench::replay(entry, recorded, false);
       if (problem.empty()) problem = bench::replay(entry, recorded, true);
-      if (!problem.empty()) report(entry.name, problem);
+      // That is a stated limit of kernels, which only the call can tell.
+      const bool is_refused = problem.find("an index past 32 bits") != std::string::npos;
+      refused += is_refused ? 1 : 0;
+      if (!problem.empty() && !is_refused) report(entry.name, problem);
     }
-    if (failed_ == failed_before) report(std::to_string(calls.size()) + " random pipelines", {});
+    if (failed_ == failed_before)
+      report(weft::detail::printed("%zu random pipelines, %d refused", calls.size(), refused), {});
   }
 
   /// The seconds for one call, in the best batch of calls that are queued together. Nothing if the result is wrong.
